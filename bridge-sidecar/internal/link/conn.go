@@ -1,0 +1,202 @@
+package link
+
+import (
+	"bufio"
+	"encoding/binary"
+	"errors"
+	"fmt"
+	"io"
+	"net"
+	"sync"
+)
+
+var (
+	// ErrMalformed means that a message breaks the format or one of its limits.
+	ErrMalformed = errors.New("malformed link message")
+	// ErrVersion means that the peer speaks another version of the link, or something else altogether.
+	ErrVersion = errors.New("unsupported link version")
+)
+
+const (
+	readBuffer = 32 << 10
+	// A body up to this size is copied behind its header, to go out in one write.
+	inlineBody = 16 << 10
+)
+
+// Conn is one connection of the link. Send and Close are safe for concurrent use; Receive is for one
+// goroutine. After an error from Receive, the caller must close the connection.
+type Conn struct {
+	conn net.Conn
+
+	sending sync.Mutex
+	out     encoder
+
+	in     *bufio.Reader
+	fields [maxPlain]byte
+	body   body
+}
+
+// NewConn takes ownership of conn.
+func NewConn(conn net.Conn) *Conn {
+	in := bufio.NewReaderSize(conn, readBuffer)
+	return &Conn{conn: conn, in: in, body: body{in: in}}
+}
+
+// Close closes the connection and ends a blocked Send or Receive.
+func (c *Conn) Close() error { return c.conn.Close() }
+
+// Send writes m, and keeps none of its data. A message that breaks a limit gets ErrMalformed and leaves the
+// connection usable. Any other failure closes the connection, so the peer never takes a part for the whole.
+func (c *Conn) Send(m Message) error {
+	c.sending.Lock()
+	defer c.sending.Unlock()
+
+	c.out = encoder{buf: append(c.out.buf[:0], version, byte(m.kind()), 0, 0, 0, 0)}
+	m.encode(&c.out)
+	size := int64(len(c.out.buf) - headerSize)
+	switch m := m.(type) {
+	case Output:
+		size += int64(len(m.Data))
+	case Command:
+		c.out.within("a command's size", m.Size, MaxCommand)
+		size += m.Size
+	}
+	if !c.out.within("the payload's size", size, m.kind().maxPayload()) {
+		return fmt.Errorf("send %T: %w", m, c.out.err)
+	}
+	binary.BigEndian.PutUint32(c.out.buf[2:], uint32(size))
+	if err := c.write(m); err != nil {
+		_ = c.conn.Close()
+		return fmt.Errorf("send %T: %w", m, err)
+	}
+	return nil
+}
+
+func (c *Conn) write(m Message) error {
+	switch m := m.(type) {
+	case Output:
+		if len(m.Data) > inlineBody {
+			_, err := (&net.Buffers{c.out.buf, m.Data}).WriteTo(c.conn)
+			return err
+		}
+		c.out.buf = append(c.out.buf, m.Data...)
+	case Command:
+		return c.writeCommand(m)
+	}
+	_, err := c.conn.Write(c.out.buf)
+	return err
+}
+
+func (c *Conn) writeCommand(m Command) error {
+	fields, inline := len(c.out.buf), min(m.Size, inlineBody)
+	c.out.buf = append(c.out.buf, make([]byte, inline)...)
+	if _, err := io.ReadFull(m.Body, c.out.buf[fields:]); err != nil {
+		return unexpected(err)
+	}
+	if _, err := c.conn.Write(c.out.buf); err != nil || inline == m.Size {
+		return err
+	}
+	_, err := io.CopyN(c.conn, m.Body, m.Size-inline)
+	return unexpected(err)
+}
+
+// Receive returns the next message, or io.EOF if the peer hung up between two messages.
+func (c *Conn) Receive() (Message, error) {
+	if c.body.left > 0 {
+		if _, err := io.Copy(io.Discard, &c.body); err != nil {
+			return nil, err
+		}
+	}
+	header := c.fields[:headerSize]
+	if _, err := io.ReadFull(c.in, header); err != nil {
+		return nil, err
+	}
+	if header[0] != version {
+		return nil, fmt.Errorf("%w %d: this is version %d; run the same pi-bridge at both ends", ErrVersion, header[0], version)
+	}
+	k, size := kind(header[1]), int64(binary.BigEndian.Uint32(header[2:]))
+	var d decoder
+	if !d.within("the payload's size", size, k.maxPayload()) {
+		return nil, d.err
+	}
+	switch k {
+	case kindOutput:
+		return c.receiveOutput(int(size))
+	case kindCommand:
+		return c.receiveCommand(int(size))
+	default:
+		return c.receivePlain(k, int(size))
+	}
+}
+
+func (c *Conn) readFields(size int) decoder {
+	var d decoder
+	if size <= len(c.fields) {
+		d.buf = c.fields[:size]
+	} else {
+		d.buf = make([]byte, size)
+	}
+	_, err := io.ReadFull(c.in, d.buf)
+	d.err = unexpected(err)
+	return d
+}
+
+func (c *Conn) receivePlain(k kind, size int) (Message, error) {
+	d := c.readFields(size)
+	m := d.message(k)
+	if len(d.buf) > 0 {
+		d.fail("%d bytes follow the last field", len(d.buf))
+	}
+	if d.err != nil {
+		return nil, d.err
+	}
+	return m, nil
+}
+
+func (c *Conn) receiveOutput(size int) (Message, error) {
+	d := c.readFields(min(size, outputFields))
+	m := Output{Process: d.uint(), Offset: d.offset(), Time: d.time()}
+	if d.err != nil {
+		return nil, d.err
+	}
+	size -= outputFields
+	m.pooled = borrow(size)
+	m.Data = (*m.pooled)[:size]
+	if _, err := io.ReadFull(c.in, m.Data); err != nil {
+		m.Release()
+		return nil, unexpected(err)
+	}
+	return m, nil
+}
+
+func (c *Conn) receiveCommand(size int) (Message, error) {
+	d := c.readFields(min(size, commandFields))
+	m := Command{Process: d.uint(), Number: d.uint(), Size: int64(size - commandFields), Body: &c.body}
+	if d.err != nil {
+		return nil, d.err
+	}
+	c.body.left = m.Size
+	return m, nil
+}
+
+// body reads the rest of a Command. Unlike io.LimitedReader, it tells a cut connection from the body's end.
+type body struct {
+	in   io.Reader
+	left int64
+}
+
+func (b *body) Read(p []byte) (int, error) {
+	if b.left == 0 {
+		return 0, io.EOF
+	}
+	n, err := b.in.Read(p[:min(int64(len(p)), b.left)])
+	b.left -= int64(n)
+	return n, unexpected(err)
+}
+
+func unexpected(err error) error {
+	if errors.Is(err, io.EOF) {
+		return io.ErrUnexpectedEOF
+	}
+	return err
+}

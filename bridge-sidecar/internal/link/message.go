@@ -1,0 +1,164 @@
+// Package link is the protocol between the bridge and the launcher.
+//
+// The bridge listens on a unix socket; the launcher dials it, again and again for as long as it lives, and
+// opens each connection with Hello. Anything in Pi's container can dial that socket too, so the decoder
+// bounds every size before it allocates.
+//
+// A message is a header and a payload:
+//
+//	version (1 byte) | kind (1 byte) | payload length (4 bytes)
+//
+// The payload holds the message's fields in the order of its struct. Integers, times (Unix nanoseconds) and
+// durations take 8 bytes, a boolean 1, and a string or a list starts with its 4-byte length, all big-endian.
+// Output.Data and Command.Body run to the end of the payload.
+package link
+
+import (
+	"io"
+	"time"
+)
+
+const (
+	// Window is the most output that the launcher holds or has in flight unconfirmed. Beyond it, Pi waits.
+	Window = 2 << 20
+	// MaxOutput bounds Output.Data.
+	MaxOutput = 256 << 10
+	// MaxCommand bounds Command.Size: a 64 MiB command, with room for a rewritten id and the line feed.
+	MaxCommand = 64<<20 + 64<<10
+	// MaxDetail bounds Exited.Detail.
+	MaxDetail = 8 << 10
+	// MaxName bounds the short strings: ids, versions, stages, steps and signals.
+	MaxName = 256
+	// MaxStart bounds an encoded Start, at about what an operating system accepts for a new process.
+	MaxStart = 2 << 20
+)
+
+// The stages at which a process can end.
+const (
+	// StagePi is the exit of Pi itself. At every other stage Pi never ran.
+	StagePi = "Pi"
+	// StageSpawn means that Pi could not be executed, or was stopped just before.
+	StageSpawn = "Spawn"
+	// StageVersion means that Pi is older than Start.MinVersion.
+	StageVersion = "Version"
+	// StageConfig means that the configuration could not be copied into Pi's agent directory.
+	StageConfig = "Config"
+	// StageWorkspace means that the repository could not be cloned.
+	StageWorkspace = "Workspace"
+	// StageSetup means that a setup step failed.
+	StageSetup = "Setup"
+)
+
+// Message is one of this package's message types, passed by value.
+type Message interface {
+	kind() kind
+	encode(*encoder)
+}
+
+// Hello opens each connection. The launcher then sends nothing until Resume.
+type Hello struct {
+	// LauncherID is random for each run of a launcher.
+	LauncherID string
+	// Process is the latest process that the launcher took a Start for, or 0.
+	Process uint64
+	// Written is the highest command number taken whole for that process.
+	Written uint64
+	// Terminating tells that the launcher has been asked to shut down.
+	Terminating bool
+}
+
+// Preparing tells that a clone or a setup step began.
+type Preparing struct {
+	Process uint64
+	Step    string
+}
+
+// Started tells that Pi itself was spawned.
+type Started struct {
+	Process uint64
+	PID     int
+	// Version is empty if it could not be read.
+	Version string
+}
+
+// Output is a piece of Pi's stdout, cut with no regard for lines.
+type Output struct {
+	Process uint64
+	Offset  int64
+	// Time is when the launcher read it.
+	Time time.Time
+	// Data belongs to the receiver, until it calls Release.
+	Data []byte
+
+	pooled *[]byte
+}
+
+// Exited is the last message about a process. It follows all of its output and the death of its descendants.
+type Exited struct {
+	Process uint64
+	// Offset is the length of all output.
+	Offset int64
+	Time   time.Time
+	// Stage is one of the Stage constants.
+	Stage string
+	// Step names the part of the preparation that failed.
+	Step string
+	// Code is the exit status, or -1 if there is none.
+	Code int
+	// Signal is the name of the fatal signal, such as SIGKILL.
+	Signal      string
+	OutOfMemory bool
+	// Written is the highest command number of which any byte reached Pi's stdin.
+	Written uint64
+	// Detail is the end of stderr, or the error.
+	Detail string
+}
+
+// Terminating tells that the launcher got SIGTERM and waits for Quit.
+type Terminating struct{}
+
+// Resume answers Hello. If Process is the launcher's current one, the launcher repeats the latest Preparing
+// or Started, the output from Offset (or from the oldest byte that it still has, if that is later) and, if
+// the process has ended, Exited. Otherwise it repeats nothing. Resume confirms the output before Offset.
+type Resume struct {
+	Process uint64
+	Offset  int64
+}
+
+// Confirm tells that the output before Offset is synced and may be forgotten.
+type Confirm struct {
+	Process uint64
+	Offset  int64
+}
+
+// Start asks for preparation and then a new Pi. It is ignored unless Process is higher than the current one
+// and the current one has exited.
+type Start struct {
+	Process uint64
+	// Args are appended to the launcher's base command.
+	Args []string
+	// Env is added to the launcher's environment, as NAME=value.
+	Env []string
+	// MinVersion is the oldest Pi that may start, such as 1.3.0. Empty allows any.
+	MinVersion string
+}
+
+// Command is one line for Pi's stdin, its line feed included. The launcher writes it only once it has arrived
+// whole, in order, and only if Number is higher than any before it for that process.
+type Command struct {
+	Process uint64
+	Number  uint64
+	Size    int64
+	// Body yields Size bytes. In a received Command it is valid until the next Receive.
+	Body io.Reader
+}
+
+// Stop ends a process or its preparation: SIGTERM now and SIGKILL after Grace, descendants included. A
+// repeat can only bring the deadline forward.
+type Stop struct {
+	Process uint64
+	Grace   time.Duration
+}
+
+// Quit asks the launcher to stop whatever runs and exit with status 0.
+type Quit struct{}

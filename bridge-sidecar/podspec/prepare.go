@@ -1,0 +1,81 @@
+// Package podspec is the contract between the manager's pod and pi-bridge. It does not import Kubernetes.
+package podspec
+
+import (
+	"encoding/json"
+	"fmt"
+	"strings"
+	"time"
+)
+
+// EnvPrepare names the variable of Pi's container that holds an encoded Prepare. Pi does not inherit it.
+const EnvPrepare = "PI_OPERATOR_PREPARE"
+
+// MaxPrepare bounds an encoded Prepare. Linux starts no process with a variable of more than 128 KiB.
+const MaxPrepare = 127 << 10
+
+// Prepare is what the launcher does before each start of Pi: copy the configuration, clone, run the setup.
+type Prepare struct {
+	// AgentDir is Pi's writable agent directory, which the launcher gives to Pi as PI_CODING_AGENT_DIR. The
+	// launcher keeps its notes on what it has done there too, so ConfigDirs, Git and Setup all need it.
+	AgentDir string `json:"agentDir,omitempty"`
+	// ConfigDirs are mounted ConfigMaps and Secrets, whose files are copied into AgentDir. Later ones win.
+	ConfigDirs []string `json:"configDirs,omitempty"`
+	// Git is cloned on the first start.
+	Git *Git `json:"git,omitempty"`
+	// Setup runs in order, in the launcher's working directory, which is also Pi's.
+	Setup []Step `json:"setup,omitempty"`
+}
+
+// Git is a repository to clone into the workspace.
+type Git struct {
+	// URL is anything that git clones from.
+	URL string `json:"url"`
+	// Ref is a branch, a tag or a commit. Empty means the remote's default branch.
+	Ref string `json:"ref,omitempty"`
+	// CredentialsDir is a mounted Secret with the keys username and password, or ssh-privatekey and known_hosts.
+	CredentialsDir string `json:"credentialsDir,omitempty"`
+	// Dir is where the files go. Empty means the launcher's working directory.
+	Dir string `json:"dir,omitempty"`
+}
+
+// When tells at which starts a Step runs.
+type When string
+
+const (
+	// Always runs a step before every start of Pi. An empty When means the same.
+	Always When = "Always"
+	// OnChange runs a step until it has succeeded once, and again when its command changes.
+	OnChange When = "OnChange"
+)
+
+// Step is a command that must succeed before Pi starts.
+type Step struct {
+	// Name is unique among the steps.
+	Name string `json:"name"`
+	// Command is a program and its arguments. No shell reads it.
+	Command []string `json:"command"`
+	// When tells at which starts the step runs.
+	When When `json:"when,omitempty"`
+	// Timeout fails a step that takes longer. Zero means no limit.
+	Timeout time.Duration `json:"timeout,omitempty"`
+}
+
+// Encode returns the value for EnvPrepare. It holds no dollar sign, since kubelet would rewrite $(NAME) and $$.
+func (p Prepare) Encode() string {
+	// Strings and integers always marshal, and a dollar sign can only stand inside a JSON string.
+	text, _ := json.Marshal(p)
+	return strings.ReplaceAll(string(text), "$", `\`+"u0024")
+}
+
+// Decode reads what Encode wrote. An empty text means that there is nothing to prepare.
+func Decode(text string) (Prepare, error) {
+	var p Prepare
+	if text == "" {
+		return p, nil
+	}
+	if err := json.Unmarshal([]byte(text), &p); err != nil {
+		return Prepare{}, fmt.Errorf("read %s: %w", EnvPrepare, err)
+	}
+	return p, nil
+}
