@@ -1,0 +1,19 @@
+PACKAGES ?= ./...
+
+.PHONY: lint lint-go lint-shell lint-chart lint-ts
+lint: lint-go lint-shell lint-chart lint-ts ## Run every linter.
+
+lint-go: tool-golangci-lint
+	golangci-lint run $(PACKAGES)
+
+# Scripts are found by their first line, since many have no extension.
+lint-shell: tool-shellcheck
+	git grep --untracked -lzE '^(#!.*[/ ](ba)?sh|# shellcheck shell=.*)$$' -- ':!*.md' ':!*.go' ':!*.yaml' | xargs -0 shellcheck --external-sources
+
+lint-chart: tool-helm
+	helm lint --strict charts/pi-operator
+
+# The extensions take their types from the pinned Pi.
+lint-ts: tool-tsc tool-pi
+	ln -sfn "$$(dirname "$$(dirname "$$(readlink '$(TOOLS)/bin/pi')")")" test/extensions/node_modules
+	tsc --project test/extensions --typeRoots '$(TOOLS)/npm/typescript/@types'

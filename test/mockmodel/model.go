@@ -1,0 +1,106 @@
+// Package mockmodel is an OpenAI-compatible model for tests and the demo. The last user message picks what it does:
+//
+//	deltas N MS      N text deltas ("w0 ", "w1 ", ...), MS milliseconds apart; 0 is full speed
+//	gate NAME N      N deltas, then wait until NAME is released, then N more, numbered on from the first
+//	bash COMMAND     one bash tool call, then "tool said: " and the start of the tool's output
+//	hang             accept the request and never answer
+//	fail STATUS [N]  HTTP error STATUS; with N, only the first N times for that text
+//	overflow         a "context too long" error, the first time only for that text
+//	tokens N         a short reply that reports N prompt tokens, to provoke compaction
+//	anything else    "echo: " and the start of the text
+//
+// Except after bash, further words are ignored, so tests that share a model can tag their prompts.
+//
+// A request for a compaction summary waits at the gate NAME after [Model.HoldSummaries], or if the text to
+// summarise or the compact command's instructions contain "hold-summary NAME".
+//
+// Beside POST /v1/chat/completions, it serves:
+//
+//	GET  /requests[?containing=TEXT]   {"count": N, "requests": [...]}
+//	GET  /reached/NAME                 answers once a request has come to the gate
+//	POST /release/NAME                 opens the gate, for good
+package mockmodel
+
+import (
+	"encoding/json"
+	"net/http"
+	"slices"
+	"sync"
+)
+
+// Model is the mock's http.Handler. A held request ends when its connection closes.
+type Model struct {
+	mux *http.ServeMux
+
+	mu          sync.Mutex
+	requests    []Request
+	attempts    map[string]int
+	gates       map[string]*gate
+	summaryGate string
+}
+
+// New returns a model that has seen no request.
+func New() *Model {
+	m := &Model{mux: http.NewServeMux(), attempts: map[string]int{}, gates: map[string]*gate{}}
+	m.mux.HandleFunc("POST /v1/chat/completions", m.complete)
+	m.mux.HandleFunc("GET /requests", m.serveRequests)
+	m.mux.HandleFunc("GET /reached/{name}", func(_ http.ResponseWriter, r *http.Request) {
+		select {
+		case <-m.Reached(r.PathValue("name")):
+		case <-r.Context().Done():
+		}
+	})
+	m.mux.HandleFunc("POST /release/{name}", func(_ http.ResponseWriter, r *http.Request) {
+		m.Release(r.PathValue("name"))
+	})
+	return m
+}
+
+func (m *Model) ServeHTTP(w http.ResponseWriter, r *http.Request) { m.mux.ServeHTTP(w, r) }
+
+// Requests returns every conversation that the model was sent, oldest first.
+func (m *Model) Requests() []Request {
+	m.mu.Lock()
+	defer m.mu.Unlock()
+	return slices.Clone(m.requests)
+}
+
+// RequestList is the answer to GET /requests.
+type RequestList struct {
+	Count    int       `json:"count"`
+	Requests []Request `json:"requests"`
+}
+
+func (m *Model) serveRequests(w http.ResponseWriter, r *http.Request) {
+	text := r.URL.Query().Get("containing")
+	list := RequestList{Requests: []Request{}}
+	for _, request := range m.Requests() {
+		if request.Contains(text) {
+			list.Requests = append(list.Requests, request)
+		}
+	}
+	list.Count = len(list.Requests)
+	writeJSON(w, http.StatusOK, list)
+}
+
+// record returns the request's number, from 1.
+func (m *Model) record(request Request) int {
+	m.mu.Lock()
+	defer m.mu.Unlock()
+	m.requests = append(m.requests, request)
+	return len(m.requests)
+}
+
+// attempt counts the times that text has been sent, this one included.
+func (m *Model) attempt(text string) int {
+	m.mu.Lock()
+	defer m.mu.Unlock()
+	m.attempts[text]++
+	return m.attempts[text]
+}
+
+func writeJSON(w http.ResponseWriter, status int, value any) {
+	w.Header().Set("Content-Type", "application/json")
+	w.WriteHeader(status)
+	_ = json.NewEncoder(w).Encode(value) // Only a client that has gone makes this fail.
+}
