@@ -1,0 +1,220 @@
+package protocol
+
+import (
+	"encoding/json"
+	"time"
+)
+
+// State is what the journal says of a session as of Journal.Last.
+type State struct {
+	Bridge    Bridge    `json:"bridge"`
+	Lifecycle Lifecycle `json:"lifecycle"`
+	// ClosedByWriter is set while a writer's Close or Archive holds, whatever Settings.State says.
+	ClosedByWriter bool `json:"closedByWriter,omitempty"`
+	// Sealed is set once an archive's checksums are written. Nothing changes after that.
+	Sealed bool `json:"sealed,omitempty"`
+	// Suspended is set from a granted SuspendRequest until the next pod, or until it is cancelled.
+	Suspended bool `json:"suspended,omitempty"`
+	// ShuttingDown is set once the pod or the bridge has been told to end.
+	ShuttingDown bool `json:"shuttingDown,omitempty"`
+	// AwaitingSeed is set while a fork waits for its history.
+	AwaitingSeed bool     `json:"awaitingSeed,omitempty"`
+	Settings     Settings `json:"settings"`
+	Paths        Paths    `json:"paths"`
+
+	Writer       Writer        `json:"writer"`
+	Journal      Journal       `json:"journal"`
+	Pi           Pi            `json:"pi"`
+	Conversation *Conversation `json:"conversation,omitempty"`
+	History      History       `json:"history"`
+
+	// Submitted is a prompt given over HTTP that Pi has not answered yet.
+	Submitted  *Turn `json:"submitted,omitempty"`
+	ActiveTurn *Turn `json:"activeTurn,omitempty"`
+	// Stopping is why the active turn is being stopped, if it is.
+	Stopping   Reason `json:"stopping,omitempty"`
+	Compacting bool   `json:"compacting,omitempty"`
+	// LastTurn is the highest number given to a turn, the active one included.
+	LastTurn TurnNumber `json:"lastTurn"`
+	// HeadTurn is the ended turn that the conversation continues from; 0 for none.
+	HeadTurn TurnNumber `json:"headTurn"`
+	// EndedTurns counts outcomes, those of prompts that started no run too.
+	EndedTurns int64    `json:"endedTurns"`
+	Dialogs    []Dialog `json:"dialogs,omitempty"`
+	// Commands are those whose fate is pending or queued, oldest first.
+	Commands []UnresolvedCommand `json:"commands,omitempty"`
+	// Displays holds the newest setStatus, setWidget and setTitle frames that are still shown.
+	Displays []json.RawMessage `json:"displays,omitempty"`
+	// IdleSince is when work last ended or Pi last started. It is absent during work: a turn, a
+	// dialog, a compaction, Pi's start, or a command that is more than a read.
+	IdleSince time.Time `json:"idleSince,omitzero"`
+	// Usage sums all turns that ended in this session.
+	Usage Usage `json:"usage,omitzero"`
+}
+
+// Bridge identifies the bridge. ID is stored on the volume and never changes.
+type Bridge struct {
+	ID          string `json:"id"`
+	Incarnation int64  `json:"incarnation"`
+	Version     string `json:"version"`
+}
+
+// Lifecycle is whether a session takes work.
+type Lifecycle string
+
+// The lifecycles, from the least strict to the most.
+const (
+	LifecycleOpen     Lifecycle = "Open"
+	LifecycleClosed   Lifecycle = "Closed"
+	LifecycleArchived Lifecycle = "Archived"
+)
+
+// Paths are folders as Pi sees them.
+type Paths struct {
+	Workspace string `json:"workspace,omitempty"`
+	Sessions  string `json:"sessions,omitempty"`
+	Launch    string `json:"launch,omitempty"`
+}
+
+// Writer describes the writer role.
+type Writer struct {
+	Generation Generation `json:"generation"`
+	Client     string     `json:"client,omitempty"`
+	Connected  bool       `json:"connected"`
+	// Since is when Connected last changed.
+	Since time.Time `json:"since,omitzero"`
+}
+
+// FullCause says what stops the journal from growing.
+type FullCause string
+
+// The causes.
+const (
+	FullMaxSize FullCause = "MaxSize"
+	FullVolume  FullCause = "Volume"
+)
+
+// Journal describes the journal.
+type Journal struct {
+	First   Cursor `json:"first"`
+	Last    Cursor `json:"last"`
+	LastSeq uint64 `json:"lastSeq"`
+	Acked   Cursor `json:"acked,omitempty"`
+	// Held is set while the acknowledged cursor holds back trimming.
+	Held      bool  `json:"held,omitempty"`
+	SizeBytes int64 `json:"sizeBytes"`
+	// Full is set while Pi's output waits for room.
+	Full FullCause `json:"full,omitempty"`
+	// Repairs counts the torn tails that were cut, and Drops the times that DropOldest took records
+	// that were unacknowledged or part of the active turn.
+	Repairs int64 `json:"repairs,omitempty"`
+	Drops   int64 `json:"drops,omitempty"`
+}
+
+// PiPhase is what Pi's process is doing.
+type PiPhase string
+
+// The phases.
+const (
+	// PiStopped: Pi is not wanted, or the launcher has not connected yet.
+	PiStopped PiPhase = "Stopped"
+	// PiStarting: Pi is being prepared, or has not answered yet. Commands wait for it.
+	PiStarting PiPhase = "Starting"
+	PiRunning  PiPhase = "Running"
+	PiStopping PiPhase = "Stopping"
+	// PiRestarting: Pi was lost and starts again shortly. Commands wait for it.
+	PiRestarting PiPhase = "Restarting"
+	// PiCrashLoop: Pi keeps failing to start, as LastExit says. Commands are refused between attempts.
+	PiCrashLoop PiPhase = "CrashLoop"
+)
+
+// Pi describes Pi's process.
+type Pi struct {
+	Phase PiPhase `json:"phase"`
+	// Process counts Pi's starts. A client that finds the same number has re-attached; with a higher
+	// one, Pi has been started again.
+	Process uint64 `json:"process"`
+	// PID is as Pi's own container or machine sees it.
+	PID     int    `json:"pid,omitempty"`
+	Version string `json:"version,omitempty"`
+	// Step is the clone or setup step that is running.
+	Step string `json:"step,omitempty"`
+	// Resumed is set when this process reopened a conversation that an earlier one held, or that
+	// was forked or imported.
+	Resumed       bool `json:"resumed,omitempty"`
+	LaunchPending bool `json:"launchPending,omitempty"`
+	// Restarts counts losses of Pi, and Failures those since it last ran steadily.
+	Restarts  int64     `json:"restarts,omitempty"`
+	Failures  int       `json:"failures,omitempty"`
+	NextStart time.Time `json:"nextStart,omitzero"`
+	LastExit  *Exit     `json:"lastExit,omitempty"`
+}
+
+// Exit is how one of Pi's processes ended.
+type Exit struct {
+	Process uint64 `json:"process"`
+	Reason  Reason `json:"reason"`
+	// Expected is set when the bridge asked for it.
+	Expected bool `json:"expected,omitempty"`
+	// Step names the setup step that failed.
+	Step   string `json:"step,omitempty"`
+	Code   *int   `json:"code,omitempty"`
+	Signal string `json:"signal,omitempty"`
+	// Message gives the cause in words, with the end of stderr.
+	Message string `json:"message"`
+}
+
+// Conversation is Pi's native session.
+type Conversation struct {
+	ID string `json:"id"`
+	// File is as Pi sees it; empty when Pi runs with --no-session.
+	File string `json:"file,omitempty"`
+	// Model is "provider/id".
+	Model         string `json:"model,omitempty"`
+	ThinkingLevel string `json:"thinkingLevel,omitempty"`
+}
+
+// Dialog is a question of an extension's that waits for an answer.
+type Dialog struct {
+	ID DialogID `json:"id"`
+	// Method is confirm, select, input or editor.
+	Method string `json:"method"`
+	// Title, Message and Options are shortened if long. The frame is record Seq.
+	Title    string     `json:"title,omitempty"`
+	Message  string     `json:"message,omitempty"`
+	Options  []string   `json:"options,omitempty"`
+	Seq      uint64     `json:"seq"`
+	Turn     TurnNumber `json:"turn,omitempty"`
+	OpenedAt time.Time  `json:"openedAt"`
+	Deadline time.Time  `json:"deadline,omitzero"`
+	// Frame is Pi's request, if it is no longer than 32 KiB.
+	Frame json.RawMessage `json:"frame,omitempty"`
+}
+
+// Fate is what became of a command.
+type Fate string
+
+// The fates. All but the first two are final.
+const (
+	// FatePending: Pi has not responded yet.
+	FatePending Fate = "pending"
+	// FateQueued: Pi holds the message for a later point of the run.
+	FateQueued Fate = "queued"
+	// FateDelivered: Pi responded, or took the queued message or the dialog's answer.
+	FateDelivered Fate = "delivered"
+	// FateDropped: a stop or a clear_queue removed it before the model saw it.
+	FateDropped Fate = "dropped"
+	// FateNotDelivered: it never reached Pi. Sending it under a new key is safe.
+	FateNotDelivered Fate = "not_delivered"
+	// FateUnknown: Pi may or may not have acted on it.
+	FateUnknown Fate = "unknown"
+)
+
+// UnresolvedCommand is a command whose fate is not final.
+type UnresolvedCommand struct {
+	Key    Key    `json:"key,omitempty"`
+	Seq    uint64 `json:"seq"`
+	Type   string `json:"type"`
+	Origin Origin `json:"origin"`
+	Fate   Fate   `json:"fate"`
+}
