@@ -98,7 +98,7 @@ func (l *listing) add(dir, file string) {
 	if n := len(l.segments); n > 0 {
 		prev := l.segments[n-1]
 		if id.index != prev.index+1 || id.first < prev.first || id.base <= prev.base {
-			l.gap = &DamageError{Segment: name, Reason: "the segment before it is missing"}
+			l.gap = &DamageError{Segment: prev.name, Reason: "the segment after it is missing"}
 			return
 		}
 		prev.end = position{offset: id.base - prev.base, next: id.first}

@@ -165,6 +165,10 @@ func (f *File) settle(fsys disk.FS) error {
 	if err := disk.Resync(f.file, f.synced, f.Size()); err != nil {
 		return err
 	}
+	// A failed sync may have torn the newer slot on the disk but not in the cache.
+	if err := disk.Resync(f.file, fixedSize, headerSize); err != nil {
+		return err
+	}
 	if f.synced < f.Size() {
 		f.raiseWatermark()
 	}
