@@ -1,0 +1,95 @@
+package v1alpha1
+
+// Condition types of a PiSession.
+const (
+	// ConditionReady is True when the session is as its spec asks: Pi takes prompts, or the session
+	// is suspended, closed or archived.
+	ConditionReady = "Ready"
+	// ConditionReachable is True while the bridge answers. Wait for it after a wake.
+	ConditionReachable = "Reachable"
+	// ConditionAttached is True while a writer is connected.
+	ConditionAttached = "Attached"
+	// ConditionResumed is True when Pi's process reopened an earlier conversation.
+	ConditionResumed = "Resumed"
+	// ConditionHistorySynced is True when the bridge's copy of the conversation is current. It never affects Ready.
+	ConditionHistorySynced = "HistorySynced"
+	// ConditionJournalHealthy is False while the journal has no room.
+	ConditionJournalHealthy = "JournalHealthy"
+	// ConditionUpToDate is False while a change waits for the session to be idle, or can't be made.
+	ConditionUpToDate = "UpToDate"
+	// ConditionStalled is present, and True, only while waiting will not help.
+	ConditionStalled = "Stalled"
+)
+
+// Condition types of a PiTurn. A finished one also has one of the last three, which is True.
+const (
+	ConditionFinished  = "Finished"
+	ConditionSucceeded = "Succeeded"
+	ConditionFailed    = "Failed"
+	ConditionAborted   = "Aborted"
+)
+
+// Reasons of a PiSession's conditions. Ready also passes on those of Kubernetes, such as
+// ImagePullBackOff and Unschedulable, and those of the bridge, such as SetupFailed.
+const (
+	ReasonPiRunning = "PiRunning"
+	ReasonSuspended = "Suspended"
+	ReasonClosed    = "Closed"
+	ReasonArchived  = "Archived"
+
+	ReasonPodStarting       = "PodStarting"
+	ReasonPodTerminating    = "PodTerminating"
+	ReasonPodFailed         = "PodFailed"
+	ReasonNodeUnreachable   = "NodeUnreachable"
+	ReasonVolumePending     = "VolumePending"
+	ReasonReferenceNotFound = "ReferenceNotFound"
+	ReasonReferenceInvalid  = "ReferenceInvalid"
+	ReasonNameConflict      = "NameConflict"
+	ReasonRequestRefused    = "RequestRefused"
+	ReasonInvalidSpec       = "InvalidSpec"
+	ReasonBridgeUnreachable = "BridgeUnreachable"
+	ReasonPiStarting        = "PiStarting"
+	ReasonPiStopping        = "PiStopping"
+	ReasonJournalFull       = "JournalFull"
+
+	ReasonForking            = "Forking"
+	ReasonForkSourceNotFound = "ForkSourceNotFound"
+	ReasonForkTurnNotFound   = "ForkTurnNotFound"
+	ReasonForkTurnNotEnded   = "ForkTurnNotEnded"
+	ReasonForkFailed         = "ForkFailed"
+
+	ReasonConnected       = "Connected"
+	ReasonNoPod           = "NoPod"
+	ReasonWriterAttached  = "WriterAttached"
+	ReasonNoWriter        = "NoWriter"
+	ReasonResumed         = "Resumed"
+	ReasonNewConversation = "NewConversation"
+	ReasonHealthy         = "Healthy"
+	ReasonUpToDate        = "UpToDate"
+	ReasonWaitingForIdle  = "WaitingForIdle"
+	ReasonResizing        = "Resizing"
+	ReasonResizeRefused   = "ResizeRefused"
+)
+
+// Reasons that the manager gives a PiTurn. Once a turn has run, its reason is the bridge's, such as
+// Completed, ModelError or TimedOut.
+const (
+	ReasonSessionNotFound       = "SessionNotFound"
+	ReasonSessionNotReady       = "SessionNotReady"
+	ReasonSessionClosed         = "SessionClosed"
+	ReasonSessionArchived       = "SessionArchived"
+	ReasonSessionDeleted        = "SessionDeleted"
+	ReasonQueued                = "Queued"
+	ReasonWaitingForPredecessor = "WaitingForPredecessor"
+	ReasonPredecessorFailed     = "PredecessorFailed"
+	ReasonDependencyCycle       = "DependencyCycle"
+	ReasonStaleWriterGeneration = "StaleWriterGeneration"
+	ReasonNameReused            = "NameReused"
+	ReasonPromptRefused         = "PromptRefused"
+	ReasonTurnLost              = "TurnLost"
+	ReasonSubmitted             = "Submitted"
+	ReasonRunning               = "Running"
+	ReasonDialogOpen            = "DialogOpen"
+	ReasonBadAnswer             = "BadAnswer"
+	ReasonAborted               = "Aborted"
+)

@@ -1,0 +1,26 @@
+// Package v1alpha1 holds the two kinds of the pi-operator.dev API: PiSession, a Pi process with
+// its volume and bridge, and PiTurn, one prompt and the run that answers it.
+//
+// +kubebuilder:object:generate=true
+// +groupName=pi-operator.dev
+package v1alpha1
+
+import (
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/runtime"
+	"k8s.io/apimachinery/pkg/runtime/schema"
+)
+
+var (
+	// GroupVersion is the group and version of both kinds.
+	GroupVersion = schema.GroupVersion{Group: "pi-operator.dev", Version: "v1alpha1"}
+
+	schemeBuilder = runtime.NewSchemeBuilder(func(scheme *runtime.Scheme) error {
+		scheme.AddKnownTypes(GroupVersion, &PiSession{}, &PiSessionList{}, &PiTurn{}, &PiTurnList{})
+		metav1.AddToGroupVersion(scheme, GroupVersion)
+		return nil
+	})
+
+	// AddToScheme registers both kinds with a scheme.
+	AddToScheme = schemeBuilder.AddToScheme
+)

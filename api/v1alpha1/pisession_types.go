@@ -1,0 +1,286 @@
+package v1alpha1
+
+import (
+	networkingv1 "k8s.io/api/networking/v1"
+	"k8s.io/apimachinery/pkg/api/resource"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+)
+
+// PiSession is one Pi process, with a volume for its work and a bridge that journals what it says,
+// so that a turn goes on when the daemon that started it is gone.
+//
+// +kubebuilder:object:root=true
+// +kubebuilder:subresource:status
+// +kubebuilder:resource:shortName=pis,categories=pi
+// +kubebuilder:printcolumn:name="Phase",type=string,JSONPath=`.status.phase`
+// +kubebuilder:printcolumn:name="Ready",type=string,JSONPath=`.status.conditions[?(@.type=="Ready")].status`
+// +kubebuilder:printcolumn:name="Attached",type=string,JSONPath=`.status.conditions[?(@.type=="Attached")].status`
+// +kubebuilder:printcolumn:name="Writer",type=string,JSONPath=`.status.writer.client`
+// +kubebuilder:printcolumn:name="Turns",type=integer,JSONPath=`.status.lastTurnNumber`
+// +kubebuilder:printcolumn:name="Model",type=string,JSONPath=`.status.conversation.model`
+// +kubebuilder:printcolumn:name="Age",type=date,JSONPath=`.metadata.creationTimestamp`
+// +kubebuilder:printcolumn:name="Generation",type=integer,JSONPath=`.status.writer.generation`,priority=1
+// +kubebuilder:printcolumn:name="Tokens",type=integer,JSONPath=`.status.usage.totalTokens`,priority=1
+// +kubebuilder:printcolumn:name="Cost",type=string,JSONPath=`.status.usage.cost`,priority=1
+// +kubebuilder:printcolumn:name="Status",type=string,JSONPath=`.status.conditions[?(@.type=="Ready")].message`,priority=1
+// +kubebuilder:validation:XValidation:rule="size(self.metadata.name) <= 54",message="metadata.name may have at most 54 characters, since the session's Service and Secrets are named after it"
+// +kubebuilder:validation:XValidation:rule="self.metadata.name.matches('^[a-z][-a-z0-9]*$')",message="metadata.name must start with a letter and have no dot, since it names the session's Service"
+type PiSession struct {
+	metav1.TypeMeta `json:",inline"`
+	// +optional
+	metav1.ObjectMeta `json:"metadata,omitzero"`
+
+	// Spec is the session that you want. An empty one is valid.
+	// +kubebuilder:default={}
+	// +optional
+	Spec PiSessionSpec `json:"spec,omitzero"`
+
+	// Status is what the manager last saw.
+	// +kubebuilder:default={observedGeneration: 0}
+	// +optional
+	Status PiSessionStatus `json:"status,omitzero"`
+}
+
+// PiSessionList is a list of PiSessions.
+//
+// +kubebuilder:object:root=true
+type PiSessionList struct {
+	metav1.TypeMeta `json:",inline"`
+	metav1.ListMeta `json:"metadata,omitzero"`
+	Items           []PiSession `json:"items"`
+}
+
+// SessionState says whether a session takes turns.
+// +kubebuilder:validation:Enum=Open;Closed;Archived
+type SessionState string
+
+// The states of a session, from the least strict to the strictest.
+const (
+	SessionOpen     SessionState = "Open"
+	SessionClosed   SessionState = "Closed"
+	SessionArchived SessionState = "Archived"
+)
+
+// PiSessionSpec describes a session. A change that needs a new pod waits until no turn is active.
+//
+// +kubebuilder:validation:XValidation:rule="has(self.forkFrom) == has(oldSelf.forkFrom) && (!has(self.forkFrom) || self.forkFrom == oldSelf.forkFrom)",message="forkFrom is immutable; create another session instead"
+// +kubebuilder:validation:XValidation:rule="!has(self.forkFrom) || self.forkFrom.workspace != 'Copy' || !(has(self.workspace.git) || has(self.workspace.claimName))",message="forkFrom.workspace: Copy fills the workspace, so workspace.git and workspace.claimName must be unset"
+type PiSessionSpec struct {
+	// State is Open, Closed or Archived. Closing aborts the active turn, stops Pi and removes the
+	// pod; the data stays. Archiving also seals the data, for good.
+	// +kubebuilder:default=Open
+	// +kubebuilder:validation:XValidation:rule="oldSelf != 'Archived' || self == 'Archived'",message="an archived session stays archived; fork it to carry on"
+	// +optional
+	State SessionState `json:"state,omitempty"`
+
+	// Pi says how Pi is run.
+	// +optional
+	Pi PiSpec `json:"pi,omitzero"`
+
+	// Workspace is the folder that Pi works in.
+	// +kubebuilder:default={}
+	// +optional
+	Workspace WorkspaceSpec `json:"workspace,omitzero"`
+
+	// Storage is the volume that holds the journal, the conversations and the workspace.
+	// +kubebuilder:default={}
+	// +optional
+	Storage StorageSpec `json:"storage,omitzero"`
+
+	// Journal bounds the record of Pi's output. A change needs no new pod.
+	// +kubebuilder:default={}
+	// +optional
+	Journal JournalSpec `json:"journal,omitzero"`
+
+	// Access says who can reach the bridge. A change needs no new pod.
+	// +optional
+	Access AccessSpec `json:"access,omitzero"`
+
+	// IdleTimeout removes the pod after this long with no turn, dialog or attached writer. A PiTurn
+	// or the pi-operator.dev/wake-at annotation brings it back. Unset, the session never suspends.
+	// +kubebuilder:validation:Type=string
+	// +kubebuilder:validation:MaxLength=32
+	// +kubebuilder:validation:XValidation:rule="self.matches('^([0-9]{1,6}([.][0-9]+)?(ms|s|m|h))+$') && duration(self) >= duration('1s')",message="must be a duration of at least 1s, in units of h, m, s or ms, such as 30m or 1h30m"
+	// +optional
+	IdleTimeout *metav1.Duration `json:"idleTimeout,omitempty"`
+
+	// TurnTimeout aborts any turn that runs for longer, whoever started it. Unset, there is no limit.
+	// +kubebuilder:validation:Type=string
+	// +kubebuilder:validation:MaxLength=32
+	// +kubebuilder:validation:XValidation:rule="self.matches('^([0-9]{1,6}([.][0-9]+)?(ms|s|m|h))+$') && duration(self) >= duration('1s')",message="must be a duration of at least 1s, in units of h, m, s or ms, such as 30m or 1h30m"
+	// +optional
+	TurnTimeout *metav1.Duration `json:"turnTimeout,omitempty"`
+
+	// TurnHistoryLimit is how many PiTurns are kept that mirror turns started by daemons and
+	// extensions; 0 mirrors none. PiTurns that you create are never pruned.
+	// +kubebuilder:default=100
+	// +kubebuilder:validation:Minimum=0
+	// +kubebuilder:validation:Maximum=1000
+	// +optional
+	TurnHistoryLimit *int32 `json:"turnHistoryLimit,omitempty"`
+
+	// ForkFrom starts the session with another session's history. It is immutable.
+	// +optional
+	ForkFrom *ForkSource `json:"forkFrom,omitempty"`
+
+	// Pod adjusts the session's pod.
+	// +optional
+	Pod PodSpec `json:"pod,omitzero"`
+}
+
+// WorkspaceSpec describes Pi's working directory. By default it is an empty folder on the session's volume.
+//
+// +kubebuilder:validation:XValidation:rule="!(has(self.git) && has(self.claimName))",message="set git or claimName, not both"
+type WorkspaceSpec struct {
+	// Path is where Pi's container sees the workspace. Conversations record it, so it is immutable.
+	// +kubebuilder:default="/workspace"
+	// +kubebuilder:validation:MaxLength=512
+	// +kubebuilder:validation:XValidation:rule="self.matches('^(/[^/:[:cntrl:]]+)+$') && !self.matches('/[.][.]?(/|$)')",message="must be an absolute path below /, with no trailing slash, colon, '.' or '..'"
+	// +kubebuilder:validation:XValidation:rule="!self.matches('^/(data|run/pi-operator|proc|sys|dev)(/|$)') && !(self in ['/run', '/tmp'])",message="must not be /run or /tmp, or lie in /data, /run/pi-operator, /proc, /sys or /dev"
+	// +kubebuilder:validation:XValidation:rule="self == oldSelf",message="is immutable, since the session's conversations record it"
+	// +optional
+	Path string `json:"path,omitempty"`
+
+	// Git is cloned into the workspace before Pi first starts. Later changes leave the clone alone.
+	// +optional
+	Git *GitSource `json:"git,omitempty"`
+
+	// ClaimName is an existing PersistentVolumeClaim to use as the workspace.
+	// +kubebuilder:validation:MaxLength=253
+	// +kubebuilder:validation:Pattern=`^[a-z0-9]([-a-z0-9.]*[a-z0-9])?$`
+	// +optional
+	ClaimName string `json:"claimName,omitempty"`
+}
+
+// GitSource is a repository to clone.
+type GitSource struct {
+	// URL of the repository, in any form that git takes.
+	// +kubebuilder:validation:MinLength=1
+	// +kubebuilder:validation:MaxLength=2048
+	// +kubebuilder:validation:XValidation:rule="self.matches('^[^-[:space:]][^[:space:]]*$')",message="must not start with '-' or hold white space"
+	// +kubebuilder:validation:XValidation:rule="!self.matches('^[a-z+]+://[^/@]*:[^/@]*@')",message="must not hold a password; put it in the Secret that secretName names"
+	// +required
+	URL string `json:"url"`
+
+	// Ref is a branch, tag or commit. Unset, it is the repository's default branch.
+	// +kubebuilder:validation:MaxLength=256
+	// +kubebuilder:validation:Pattern=`^[^-\s]\S*$`
+	// +optional
+	Ref string `json:"ref,omitempty"`
+
+	// SecretName is a Secret with the keys username and password, or ssh-privatekey and
+	// known_hosts. The clone runs in Pi's container, so Pi can read it.
+	// +kubebuilder:validation:MaxLength=253
+	// +kubebuilder:validation:Pattern=`^[a-z0-9]([-a-z0-9.]*[a-z0-9])?$`
+	// +optional
+	SecretName string `json:"secretName,omitempty"`
+}
+
+// Retention says what becomes of the volume when its session is deleted.
+// +kubebuilder:validation:Enum=Retain;Delete
+type Retention string
+
+// The retention policies.
+const (
+	RetentionRetain Retention = "Retain"
+	RetentionDelete Retention = "Delete"
+)
+
+// StorageSpec describes the session's PersistentVolumeClaim.
+//
+// +kubebuilder:validation:XValidation:rule="has(self.storageClassName) == has(oldSelf.storageClassName) && (!has(self.storageClassName) || self.storageClassName == oldSelf.storageClassName)",message="storageClassName is immutable"
+// +kubebuilder:validation:XValidation:rule="has(self.accessMode) == has(oldSelf.accessMode) && (!has(self.accessMode) || self.accessMode == oldSelf.accessMode)",message="accessMode is immutable"
+type StorageSpec struct {
+	// Size of the volume. It can grow where the storage class allows, and never shrinks. The
+	// default comes from the operator's settings, and is 10Gi unless they say otherwise.
+	// +kubebuilder:validation:XValidation:rule="type(self) == int ? self >= 16777216 : quantity(self).compareTo(quantity('16Mi')) >= 0",message="must be at least 16Mi"
+	// +kubebuilder:validation:XValidation:rule="quantity(string(self)).compareTo(quantity(string(oldSelf))) >= 0",message="a volume can't shrink"
+	// +optional
+	Size *resource.Quantity `json:"size,omitempty"`
+
+	// StorageClassName is immutable. Unset, it is the operator's default or else the cluster's.
+	// +kubebuilder:validation:MaxLength=253
+	// +optional
+	StorageClassName *string `json:"storageClassName,omitempty"`
+
+	// AccessMode is immutable. Unset, it is the operator's default or else ReadWriteOnce.
+	// +kubebuilder:validation:Enum=ReadWriteOnce;ReadWriteOncePod;ReadWriteMany
+	// +optional
+	AccessMode string `json:"accessMode,omitempty"`
+
+	// Retention is Retain, which keeps the volume for a later session of the same name, or Delete.
+	// +kubebuilder:default=Retain
+	// +optional
+	Retention Retention `json:"retention,omitempty"`
+}
+
+// WhenFull says what a journal does when it has no room.
+// +kubebuilder:validation:Enum=Pause;DropOldest
+type WhenFull string
+
+// The policies of a full journal.
+const (
+	WhenFullPause      WhenFull = "Pause"
+	WhenFullDropOldest WhenFull = "DropOldest"
+)
+
+// JournalSpec bounds the journal.
+type JournalSpec struct {
+	// MaxSize is the most that the journal may take of the volume. Unset, it is 1Gi or half the
+	// volume, whichever is less.
+	// +kubebuilder:validation:XValidation:rule="type(self) == int ? self >= 1048576 : quantity(self).compareTo(quantity('1Mi')) >= 0",message="must be at least 1Mi"
+	// +optional
+	MaxSize *resource.Quantity `json:"maxSize,omitempty"`
+
+	// WhenFull applies once the journal holds nothing but records that the writer has yet to
+	// acknowledge. Pause makes Pi wait; DropOldest drops them and reports the gap.
+	// +kubebuilder:default=Pause
+	// +optional
+	WhenFull WhenFull `json:"whenFull,omitempty"`
+}
+
+// AccessSpec says who can reach the bridge, and with which certificate.
+type AccessSpec struct {
+	// From adds peers to the session's NetworkPolicy, which admits the manager and those pods of
+	// the namespace that belong to no session.
+	// +kubebuilder:validation:MaxItems=32
+	// +listType=atomic
+	// +optional
+	From []networkingv1.NetworkPolicyPeer `json:"from,omitempty"`
+
+	// TLSSecretName is a Secret with tls.crt, tls.key and, optionally, ca.crt, which the bridge
+	// serves in place of the certificate that the manager issues.
+	// +kubebuilder:validation:MaxLength=253
+	// +kubebuilder:validation:Pattern=`^[a-z0-9]([-a-z0-9.]*[a-z0-9])?$`
+	// +optional
+	TLSSecretName string `json:"tlsSecretName,omitempty"`
+}
+
+// ForkWorkspace says what a fork's workspace starts with.
+// +kubebuilder:validation:Enum=Fresh;Copy
+type ForkWorkspace string
+
+// The ways to start a fork's workspace.
+const (
+	ForkWorkspaceFresh ForkWorkspace = "Fresh"
+	ForkWorkspaceCopy  ForkWorkspace = "Copy"
+)
+
+// ForkSource is a point in another session's history.
+type ForkSource struct {
+	// SessionRef is the source. It may be running, suspended, closed or archived, and is not changed.
+	// +required
+	SessionRef SessionReference `json:"sessionRef"`
+
+	// TurnNumber is the last turn that the fork inherits. Unset, it is the turn that the source's
+	// conversation continues from at the time of the copy.
+	// +kubebuilder:validation:Minimum=1
+	// +optional
+	TurnNumber *int64 `json:"turnNumber,omitempty"`
+
+	// Workspace is Fresh, which follows spec.workspace, or Copy, which takes the source's files as
+	// they are now, not as they were at that turn.
+	// +kubebuilder:default=Fresh
+	// +optional
+	Workspace ForkWorkspace `json:"workspace,omitempty"`
+}

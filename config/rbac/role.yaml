@@ -1,0 +1,82 @@
+---
+apiVersion: rbac.authorization.k8s.io/v1
+kind: ClusterRole
+metadata:
+  name: pi-operator-manager
+rules:
+- apiGroups:
+  - ""
+  resources:
+  - configmaps
+  verbs:
+  - get
+  - list
+  - watch
+- apiGroups:
+  - ""
+  resources:
+  - persistentvolumeclaims
+  - secrets
+  - services
+  verbs:
+  - create
+  - get
+  - list
+  - patch
+  - watch
+- apiGroups:
+  - ""
+  resources:
+  - pods
+  verbs:
+  - create
+  - delete
+  - get
+  - list
+  - patch
+  - watch
+- apiGroups:
+  - events.k8s.io
+  resources:
+  - events
+  verbs:
+  - create
+  - patch
+- apiGroups:
+  - networking.k8s.io
+  resources:
+  - networkpolicies
+  verbs:
+  - create
+  - delete
+  - get
+  - list
+  - patch
+  - watch
+- apiGroups:
+  - pi-operator.dev
+  resources:
+  - pisessions
+  verbs:
+  - get
+  - list
+  - watch
+- apiGroups:
+  - pi-operator.dev
+  resources:
+  - pisessions/finalizers
+  - pisessions/status
+  - piturns/status
+  verbs:
+  - update
+- apiGroups:
+  - pi-operator.dev
+  resources:
+  - piturns
+  verbs:
+  - create
+  - delete
+  - get
+  - list
+  - patch
+  - watch
