@@ -1,0 +1,29 @@
+{{- /* Neither role grants Secrets, so neither gives out a token; nor status, which holds the writer's fence. */ -}}
+{{- if .Values.rbac.aggregateToView }}
+---
+apiVersion: rbac.authorization.k8s.io/v1
+kind: ClusterRole
+metadata:
+  name: {{ include "pi-operator.fullname" . }}-view
+  labels:
+    {{- include "pi-operator.labels" . | nindent 4 }}
+    rbac.authorization.k8s.io/aggregate-to-view: "true"
+rules:
+  - apiGroups: [pi-operator.dev]
+    resources: [pisessions, pisessions/status, piturns, piturns/status]
+    verbs: [get, list, watch]
+{{- end }}
+{{- if .Values.rbac.aggregateToEdit }}
+---
+apiVersion: rbac.authorization.k8s.io/v1
+kind: ClusterRole
+metadata:
+  name: {{ include "pi-operator.fullname" . }}-edit
+  labels:
+    {{- include "pi-operator.labels" . | nindent 4 }}
+    rbac.authorization.k8s.io/aggregate-to-edit: "true"
+rules:
+  - apiGroups: [pi-operator.dev]
+    resources: [pisessions, piturns]
+    verbs: [get, list, watch, create, update, patch, delete, deletecollection]
+{{- end }}

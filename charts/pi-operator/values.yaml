@@ -1,0 +1,146 @@
+# No image is published yet. Build the three, push them to a registry of yours, and set
+# image.repository, bridge.image.repository and session.pi.image.
+
+# The manager's image.
+image:
+  repository: localhost/pi-operator/manager
+  # Empty means the chart's appVersion.
+  tag: ""
+  # A sha256 digest, which takes the place of the tag.
+  digest: ""
+  pullPolicy: IfNotPresent
+
+# For the manager's pods. Sessions take theirs from session.pod.imagePullSecrets.
+imagePullSecrets: []
+
+# One replica leads, and the others stand by. Attached daemons and running turns need none.
+replicas: 2
+
+# The namespaces whose PiSessions the manager serves. Empty means all, through a ClusterRole. With a list,
+# the manager gets a Role in each, and nothing outside them but its Lease. The namespaces must exist.
+watchNamespaces: []
+
+# debug, info or error.
+logLevel: info
+# json or text.
+logFormat: json
+
+# How many objects of each kind the manager reconciles at once.
+workers: 8
+
+# How long the annotation pi-operator.dev/wake-at keeps a pod.
+wakeWindow: 2m
+
+# The sidecar of each session. A session gets a change when it is next idle.
+bridge:
+  image:
+    repository: localhost/pi-operator/bridge
+    tag: ""
+    digest: ""
+    pullPolicy: IfNotPresent
+  resources:
+    requests:
+      cpu: 10m
+      memory: 32Mi
+    limits:
+      memory: 512Mi
+
+# Defaults for the PiSession fields of the same names. A session gets a change when it is next idle.
+session:
+  pi:
+    # Any image with pi on its PATH.
+    image: localhost/pi-operator/pi:0.1.0
+    imagePullPolicy: IfNotPresent
+    # Pi shares these with the tools that it runs.
+    resources:
+      requests:
+        cpu: 50m
+        memory: 256Mi
+      limits:
+        memory: 2Gi
+    # Variables for every Pi, such as a proxy's.
+    env: []
+  # These apply to new volumes. Also: storageClassName, accessMode.
+  storage:
+    size: 10Gi
+  # Any of spec.pod, such as nodeSelector, tolerations, runtimeClassName or imagePullSecrets.
+  pod: {}
+
+# The NetworkPolicy of each session, which admits the manager and the namespace's pods, but no other session.
+networkPolicy:
+  enabled: true
+  # NetworkPolicy peers that may reach every bridge, beside those in a session's spec.access.from.
+  from: []
+  # NetworkPolicy peers that may scrape every bridge's metrics: your Prometheus.
+  metricsFrom: []
+
+crds:
+  # Turn this off in every release but one, or where the CRDs are installed apart.
+  install: true
+  # Keeps the CRDs at `helm uninstall`. Without them Kubernetes deletes every PiSession and PiTurn.
+  keep: true
+
+rbac:
+  # Creates the manager's roles and bindings.
+  create: true
+  # Lets whoever has the built-in view role read PiSessions and PiTurns, and so the prompts and replies
+  # in PiTurns. It gives no access to tokens, which are in Secrets.
+  aggregateToView: true
+  # Lets whoever has the built-in edit or admin role create and change them. Those roles can already create
+  # pods and read the tokens.
+  aggregateToEdit: true
+
+serviceAccount:
+  create: true
+  # Empty means the release's full name.
+  name: ""
+  annotations: {}
+
+# Both need the Prometheus Operator's CRDs.
+metrics:
+  podMonitor:
+    # Scrapes the manager and every bridge. Set networkPolicy.metricsFrom too.
+    enabled: false
+    interval: 30s
+    # Labels by which your Prometheus selects PodMonitors.
+    labels: {}
+  prometheusRule:
+    # Alerts on what the PodMonitors collect.
+    enabled: false
+    labels: {}
+    # PiWriterFallingBehind fires above this many unacknowledged bytes.
+    unacknowledgedBytes: 268435456
+
+# Keeps a manager running through a drain. On a cluster of one node it blocks the drain.
+podDisruptionBudget:
+  enabled: false
+
+# The rest describes the manager's pods.
+resources:
+  requests:
+    cpu: 20m
+    memory: 64Mi
+  limits:
+    memory: 512Mi
+podAnnotations: {}
+podLabels: {}
+podSecurityContext:
+  runAsNonRoot: true
+  seccompProfile:
+    type: RuntimeDefault
+securityContext:
+  allowPrivilegeEscalation: false
+  readOnlyRootFilesystem: true
+  capabilities:
+    drop: [ALL]
+priorityClassName: ""
+nodeSelector: {}
+tolerations: []
+# Empty means that the replicas prefer different nodes.
+affinity: {}
+topologySpreadConstraints: []
+extraArgs: []
+extraEnv: []
+
+# Takes the place of the release's name in the names of objects.
+fullnameOverride: ""

@@ -1,0 +1,29 @@
+# Generated from charts/pi-operator by "make generate". DO NOT EDIT.
+bridge:
+  image: localhost/pi-operator/bridge:0.1.0
+  imagePullPolicy: IfNotPresent
+  resources:
+    limits:
+      memory: 512Mi
+    requests:
+      cpu: 10m
+      memory: 32Mi
+networkPolicy:
+  enabled: true
+  from: []
+  metricsFrom: []
+session:
+  pi:
+    env: []
+    image: localhost/pi-operator/pi:0.1.0
+    imagePullPolicy: IfNotPresent
+    resources:
+      limits:
+        memory: 2Gi
+      requests:
+        cpu: 50m
+        memory: 256Mi
+  pod: {}
+  storage:
+    size: 10Gi
+wakeWindow: 2m
