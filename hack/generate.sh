@@ -13,3 +13,9 @@ rm -rf "$generated"
 mkdir -p "$generated/crds"
 cp config/crd/bases/*.yaml "$generated/crds/"
 cp config/rbac/role.yaml "$generated/"
+
+hack/generate-kustomize.sh
+
+# The page is written only once it is whole.
+reference=$(go run ./hack/apidocs)
+echo "$reference" >docs/reference.md

@@ -6,9 +6,9 @@ build: ## Build every program into bin/.
 	go build -ldflags '$(LDFLAGS)' -o bin/ $(COMMANDS:%=./cmd/%)
 
 .PHONY: generate
-generate: tool-controller-gen ## Regenerate deep copies, CRDs and RBAC, in config/ and in the chart.
+generate: tool-controller-gen tool-helm ## Regenerate deep copies, CRDs, RBAC, the kustomize manifests and the field reference.
 	hack/generate.sh
 
 .PHONY: check-generated
-check-generated: tool-controller-gen ## Fail if `make generate` changes a file.
+check-generated: tool-controller-gen tool-helm ## Fail if `make generate` changes a file.
 	hack/check-generated
