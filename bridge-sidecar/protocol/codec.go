@@ -26,6 +26,9 @@ func Unmarshal(data []byte) (Message, error) {
 	if record := new(Record); record.scanFrame(data) {
 		return record, nil
 	}
+	if record, ok := splitRecord(data); ok {
+		return record, nil
+	}
 	var head struct {
 		Op string `json:"op"`
 	}

@@ -18,7 +18,7 @@ var eventTypes = typesByName[Event](Event.EventType,
 	new(RecordsDropped), new(FrameDropped), new(OutputLost), new(WriterAttached),
 	new(WriterDetached), new(WriterFenced), new(WriterReleased), new(PiStarted),
 	new(PiPreparing), new(PiReady), new(PiExited), new(ConversationChanged),
-	new(TurnStarted), new(TurnEnded), new(StopRequested), new(DialogOpened),
+	new(TurnStarted), new(TurnEnded), new(SubmissionEnded), new(StopRequested), new(DialogOpened),
 	new(DialogClosed), new(CommandResolved), new(LaunchSet), new(LifecycleChanged),
 	new(Suspended), new(ShuttingDown), new(Sealed), new(TurnAnchored),
 	new(HistorySynced), new(HistoryRepaired), new(Reverted), new(Seeded),
@@ -216,6 +216,14 @@ type TurnEnded struct {
 
 // EventType implements Event.
 func (*TurnEnded) EventType() string { return "turn_ended" }
+
+// SubmissionEnded gives the outcome of a prompt that was submitted over HTTP and started no run.
+type SubmissionEnded struct {
+	Turn
+}
+
+// EventType implements Event.
+func (*SubmissionEnded) EventType() string { return "submission_ended" }
 
 // StopRequested records the intent to stop the work in flight.
 type StopRequested struct {

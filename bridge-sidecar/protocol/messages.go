@@ -25,6 +25,9 @@ type Hello struct {
 	// that is later. AfterLast skips all replay.
 	After        Cursor   `json:"after,omitempty"`
 	Capabilities []string `json:"capabilities,omitempty"`
+	// UnattendedTimeoutMillis, from a writer, makes the bridge abort a turn that has gone on for this
+	// long with no writer attached. It holds until the next writer attaches, and spares submitted turns.
+	UnattendedTimeoutMillis int64 `json:"unattendedTimeoutMs,omitempty"`
 }
 
 // Two cursors that a client may write itself.

@@ -155,6 +155,21 @@ func (r *Record) scanFrame(data []byte) bool {
 	return true
 }
 
+// splitRecord decodes any other record that ends with a frame, also without reading the frame, which
+// may be large, or nested more deeply than encoding/json allows.
+func splitRecord(data []byte) (*Record, bool) {
+	if !bytes.HasPrefix(data, []byte(`{"op":"record",`)) {
+		return nil, false
+	}
+	head, rest, ok := bytes.Cut(data, []byte(`,"frame":`))
+	record, end := new(Record), len(rest)-1
+	if !ok || end < 2 || rest[end] != '}' || record.UnmarshalJSON(append(head[:len(head):len(head)], '}')) != nil {
+		return nil, false
+	}
+	record.Frame = rest[:end:end]
+	return record, record.Kind == KindFrame || record.Kind == KindCommand
+}
+
 // cutNumber reads at most 18 digits, so that it can't overflow.
 func cutNumber(data []byte) (n uint64, rest []byte) {
 	i := 0

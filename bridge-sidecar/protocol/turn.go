@@ -42,8 +42,10 @@ const (
 const (
 	ReasonAborted  Reason = "Aborted"
 	ReasonTimedOut Reason = "TimedOut"
-	ReasonClosed   Reason = "Closed"
-	ReasonArchived Reason = "Archived"
+	// ReasonUnattended: see Hello.UnattendedTimeoutMillis.
+	ReasonUnattended Reason = "Unattended"
+	ReasonClosed     Reason = "Closed"
+	ReasonArchived   Reason = "Archived"
 )
 
 // Further reasons for which the bridge stops Pi.
