@@ -12,8 +12,8 @@ fetch() {
   mkdir -p "$DEST/bin"
   curl -fsSL --retry 3 -o "$3" "$1" || die "cannot download $1"
   sums=$(curl -fsSL --retry 3 "$2") || die "cannot download $2"
-  if have "sha${bits}sum"; then sum=$("sha${bits}sum" <"$3"); else sum=$(shasum -a $bits <"$3"); fi
-  [[ $sums == *"${sum%% *}"* ]] || die "$1 does not match the checksum in $2"
+  sum=$(checksum $bits <"$3")
+  [[ $sums == *"$sum"* ]] || die "$1 does not match the checksum in $2"
 }
 
 # unpack URL CHECKSUMS_URL FOLDER STRIP

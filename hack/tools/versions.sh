@@ -9,3 +9,5 @@ SHELLCHECK_VERSION=0.11.0
 PI_VERSION=1.10.0
 # The Kubernetes project publishes no API server for macOS; controller-tools does, for fewer versions.
 DARWIN_APISERVER_VERSION=1.34.1
+# What the cluster without Docker runs on, at the versions of the machine's own distribution.
+DEBIAN_PACKAGES=(busybox-static conntrack containerd containernetworking-plugins e2fsprogs iproute2 ipset iptables nftables runc tini)

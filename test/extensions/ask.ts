@@ -31,7 +31,8 @@ async function ask(ctx: ExtensionContext, description: string): Promise<void> {
 
 export default function (pi: ExtensionAPI): void {
   let pending: string | undefined;
-  pi.on("before_agent_start", async ({ prompt }, ctx) => {
+  pi.on("before_agent_start", async (event, ctx) => {
+    const prompt = "prompt" in event ? event.prompt : ""; // A run that a custom message starts has none.
     if (prompt.startsWith("ask ")) pending = prompt.slice("ask ".length);
     if (prompt.startsWith("early ")) await ask(ctx, prompt.slice("early ".length));
   });
