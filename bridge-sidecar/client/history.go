@@ -1,0 +1,98 @@
+package client
+
+import (
+	"context"
+	"io"
+	"net/http"
+
+	"github.com/pi-operator/pi-operator/bridge-sidecar/protocol"
+)
+
+// EntriesQuery selects a page of entries. Its zero value is the start of the current conversation.
+type EntriesQuery struct {
+	Conversation string
+	After        protocol.EntryID
+	Limit        int
+}
+
+// TimelineQuery selects a page of the timeline. Its zero value is the end of the current conversation.
+type TimelineQuery struct {
+	Conversation string
+	Before       protocol.EntryID
+	Limit        int
+}
+
+// PageQuery selects a page of tools or commands. Its zero value is the current conversation's first.
+type PageQuery struct {
+	Conversation string
+	Offset       int
+	Limit        int
+}
+
+// ExportQuery selects what to export. Its zero value is all of the current conversation.
+type ExportQuery struct {
+	Conversation string
+	// Turn, if set, selects the history through the end of that turn.
+	Turn protocol.TurnNumber
+}
+
+// ForkQuery selects what a fork takes. Its zero value is the history through State.HeadTurn.
+type ForkQuery struct {
+	Turn      protocol.TurnNumber
+	Workspace bool
+}
+
+// Info sums up a conversation; "" means the current one.
+func (c *Client) Info(ctx context.Context, conversation string) (*protocol.SessionInfo, error) {
+	return fetch[protocol.SessionInfo](ctx, c, get(protocol.PathInfo, "conversation", conversation))
+}
+
+// Conversations returns up to limit conversations that follow the one with the id after, or the
+// first ones. A limit of 0 leaves it to the bridge.
+func (c *Client) Conversations(ctx context.Context, after string, limit int) (*protocol.ConversationPage, error) {
+	return fetch[protocol.ConversationPage](ctx, c, get(protocol.PathConversations, "after", after, "limit", limit))
+}
+
+// Entries returns entries as Pi wrote them.
+func (c *Client) Entries(ctx context.Context, q EntriesQuery) (*protocol.EntryPage, error) {
+	return fetch[protocol.EntryPage](ctx, c, get(protocol.PathEntries, "conversation", q.Conversation, "after", q.After, "limit", q.Limit))
+}
+
+// Timeline returns the active branch in brief.
+func (c *Client) Timeline(ctx context.Context, q TimelineQuery) (*protocol.TimelinePage, error) {
+	return fetch[protocol.TimelinePage](ctx, c, get(protocol.PathTimeline, "conversation", q.Conversation, "before", q.Before, "limit", q.Limit))
+}
+
+// Tools sums up the calls of each tool.
+func (c *Client) Tools(ctx context.Context, q PageQuery) (*protocol.ToolPage, error) {
+	return fetch[protocol.ToolPage](ctx, c, q.request(protocol.PathTools))
+}
+
+// Commands returns Pi's slash commands.
+func (c *Client) Commands(ctx context.Context, q PageQuery) (*protocol.CommandPage, error) {
+	return fetch[protocol.CommandPage](ctx, c, q.request(protocol.PathCommands))
+}
+
+func (q PageQuery) request(path string) request {
+	return get(path, "conversation", q.Conversation, "offset", q.Offset, "limit", q.Limit)
+}
+
+// Export streams a session file that Pi opens. The caller closes it.
+func (c *Client) Export(ctx context.Context, q ExportQuery) (io.ReadCloser, error) {
+	return c.open(ctx, get(protocol.PathExport, "conversation", q.Conversation, "turn", q.Turn))
+}
+
+// Import gives a session that has no turns the history in one of Pi's session files.
+func (c *Client) Import(ctx context.Context, sessionFile io.Reader) (*protocol.State, error) {
+	return fetch[protocol.State](ctx, c, request{method: http.MethodPost, path: protocol.PathImport, stream: sessionFile})
+}
+
+// Fork streams a bundle for another bridge's Seed. It needs the manager's token. The caller closes it.
+func (c *Client) Fork(ctx context.Context, q ForkQuery) (io.ReadCloser, error) {
+	return c.open(ctx, get(protocol.PathFork, "turn", q.Turn, "workspace", q.Workspace))
+}
+
+// Seed gives a bundle from Fork to a session that awaits one. It needs the manager's token.
+func (c *Client) Seed(ctx context.Context, bundle io.Reader) (*protocol.State, error) {
+	return fetch[protocol.State](ctx, c, request{method: http.MethodPost, path: protocol.PathSeed, stream: bundle})
+}

@@ -1,0 +1,95 @@
+package client
+
+import (
+	"context"
+	"fmt"
+	"net/http"
+	"net/url"
+	"strings"
+
+	"github.com/pi-operator/pi-operator/bridge-sidecar/protocol"
+)
+
+// State returns the session's state.
+func (c *Client) State(ctx context.Context) (*protocol.State, error) {
+	return fetch[protocol.State](ctx, c, get(protocol.PathState))
+}
+
+// Turns returns up to limit turns numbered above after. A limit of 0 leaves it to the bridge.
+func (c *Client) Turns(ctx context.Context, after protocol.TurnNumber, limit int) (*protocol.TurnPage, error) {
+	return fetch[protocol.TurnPage](ctx, c, get(protocol.PathTurns, "after", after, "limit", limit))
+}
+
+// Turn returns one turn.
+func (c *Client) Turn(ctx context.Context, number protocol.TurnNumber) (*protocol.Turn, error) {
+	return fetch[protocol.Turn](ctx, c, get(fmt.Sprintf("%s/%d", protocol.PathTurns, number)))
+}
+
+// Submit runs a prompt as a turn of its own, at most once for its name. It does not wait for the outcome.
+func (c *Client) Submit(ctx context.Context, submit protocol.SubmitRequest) (*protocol.Turn, error) {
+	return fetch[protocol.Turn](ctx, c, post(protocol.PathTurns, submit))
+}
+
+// Submission returns the turn submitted under name, or [protocol.CodeNotFound].
+func (c *Client) Submission(ctx context.Context, name string) (*protocol.Turn, error) {
+	segment := url.PathEscape(name)
+	if name == "." || name == ".." {
+		segment = strings.ReplaceAll(name, ".", "%2E")
+	}
+	return fetch[protocol.Turn](ctx, c, get(protocol.PathSubmissions+"/"+segment))
+}
+
+// Abort stops the work in flight.
+func (c *Client) Abort(ctx context.Context, abort protocol.AbortRequest) (*protocol.State, error) {
+	return fetch[protocol.State](ctx, c, post(protocol.PathAbort, abort))
+}
+
+// Answer answers a dialog.
+func (c *Client) Answer(ctx context.Context, answer protocol.Answer) (*protocol.State, error) {
+	return fetch[protocol.State](ctx, c, post(protocol.PathAnswer, answer))
+}
+
+// Fence ends the writer's connection and keeps it out.
+func (c *Client) Fence(ctx context.Context, fence protocol.FenceRequest) (*protocol.State, error) {
+	return fetch[protocol.State](ctx, c, post(protocol.PathFence, fence))
+}
+
+// Revert makes the conversation continue from the end of a turn. The key is optional.
+func (c *Client) Revert(ctx context.Context, revert protocol.Revert) (*protocol.State, error) {
+	return fetch[protocol.State](ctx, c, post(protocol.PathRevert, revert))
+}
+
+// Release lets the journal be trimmed past the acknowledged cursor, until a writer next attaches.
+func (c *Client) Release(ctx context.Context) (*protocol.State, error) {
+	return fetch[protocol.State](ctx, c, post(protocol.PathRelease, nil))
+}
+
+// CloseSession aborts the active turn and stops Pi.
+func (c *Client) CloseSession(ctx context.Context) (*protocol.State, error) {
+	return fetch[protocol.State](ctx, c, post(protocol.PathClose, nil))
+}
+
+// OpenSession undoes a writer's close.
+func (c *Client) OpenSession(ctx context.Context) (*protocol.State, error) {
+	return fetch[protocol.State](ctx, c, post(protocol.PathOpen, nil))
+}
+
+// ArchiveSession closes the session for good.
+func (c *Client) ArchiveSession(ctx context.Context) (*protocol.State, error) {
+	return fetch[protocol.State](ctx, c, post(protocol.PathArchive, nil))
+}
+
+// SetSettings replaces the bridge's settings. It needs the manager's token.
+func (c *Client) SetSettings(ctx context.Context, settings protocol.Settings) (*protocol.State, error) {
+	return fetch[protocol.State](ctx, c, request{method: http.MethodPut, path: protocol.PathSettings, value: settings})
+}
+
+// Suspend stops an idle session's Pi so that its pod can go. It needs the manager's token.
+func (c *Client) Suspend(ctx context.Context, suspend protocol.SuspendRequest) (*protocol.State, error) {
+	return fetch[protocol.State](ctx, c, post(protocol.PathSuspend, suspend))
+}
+
+// CancelSuspend undoes Suspend. It needs the manager's token.
+func (c *Client) CancelSuspend(ctx context.Context) (*protocol.State, error) {
+	return fetch[protocol.State](ctx, c, request{method: http.MethodDelete, path: protocol.PathSuspend})
+}

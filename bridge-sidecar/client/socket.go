@@ -1,0 +1,132 @@
+package client
+
+import (
+	"bytes"
+	"context"
+	"errors"
+	"io"
+	"net"
+	"slices"
+	"sync/atomic"
+	"time"
+
+	"github.com/coder/websocket"
+
+	"github.com/pi-operator/pi-operator/bridge-sidecar/protocol"
+)
+
+const (
+	// pieceBytes is how much of a long message moves at once. Each piece is a sign of life, and pings
+	// pass between them.
+	pieceBytes = 64 << 10
+	// maxScratchBytes is the largest read buffer that is kept for the next message.
+	maxScratchBytes = 4 << 20
+)
+
+// socket is one WebSocket connection. Closing it is what interrupts its reads and writes.
+type socket struct {
+	ws      *websocket.Conn
+	scratch []byte
+	// alive is set by any sign of the peer, and cleared by watch.
+	alive atomic.Bool
+	// paused is set while nobody reads, and so nobody could hear the peer.
+	paused atomic.Bool
+}
+
+func (c *Client) dialSocket(ctx context.Context, to target) (*socket, error) {
+	s := new(socket)
+	ws, answer, err := websocket.Dial(ctx, to.base+protocol.PathAttach, &websocket.DialOptions{
+		HTTPClient:     c.http,
+		OnPingReceived: func(context.Context, []byte) bool { s.alive.Store(true); return true },
+		OnPongReceived: func(context.Context, []byte) { s.alive.Store(true) },
+	})
+	if err != nil {
+		if answer != nil {
+			return nil, refusalIn(answer)
+		}
+		return nil, err
+	}
+	ws.SetReadLimit(protocol.MaxMessageBytes)
+	s.ws = ws
+	return s, nil
+}
+
+func (s *socket) close() { _ = s.ws.CloseNow() }
+
+// read returns one message, in memory of its own.
+func (s *socket) read() ([]byte, error) {
+	_, message, err := s.ws.Reader(context.Background())
+	if err != nil {
+		return nil, err
+	}
+	data := s.scratch[:0]
+	for err == nil {
+		if len(data) == cap(data) {
+			data = slices.Grow(data, max(len(data), 4<<10))
+		}
+		var n int
+		n, err = message.Read(data[len(data):min(cap(data), len(data)+pieceBytes)])
+		data = data[:len(data)+n]
+		s.alive.Store(true)
+	}
+	// A message cut short gives an error that wraps io.EOF.
+	if err != io.EOF { //nolint:errorlint // See above.
+		return nil, err
+	}
+	if cap(data) > maxScratchBytes {
+		return data, nil
+	}
+	s.scratch = data
+	return bytes.Clone(data), nil
+}
+
+func (s *socket) send(message protocol.Message) error {
+	data, err := protocol.Marshal(message)
+	if err != nil {
+		return err
+	}
+	return s.write(data)
+}
+
+func (s *socket) write(data []byte) error {
+	if len(data) <= pieceBytes {
+		return s.ws.Write(context.Background(), websocket.MessageText, data)
+	}
+	message, err := s.ws.Writer(context.Background(), websocket.MessageText)
+	if err != nil {
+		return err
+	}
+	for piece := range slices.Chunk(data, pieceBytes) {
+		if _, err := message.Write(piece); err != nil {
+			return err
+		}
+		s.alive.Store(true)
+	}
+	return message.Close()
+}
+
+// watch pings until ctx ends, or until two intervals pass with no sign of the peer.
+func (s *socket) watch(ctx context.Context, interval time.Duration) error {
+	ticker := time.NewTicker(interval)
+	defer ticker.Stop()
+	for silent := 0; silent < 2; {
+		// A pong may lie behind much data, so its absence alone proves nothing. The library closes a
+		// connection whose ping is cancelled mid-write, which would spoil an orderly goodbye.
+		ping, cancel := context.WithTimeout(context.WithoutCancel(ctx), interval)
+		err := s.ws.Ping(ping)
+		cancel()
+		if errors.Is(err, net.ErrClosed) {
+			return nil
+		}
+		select {
+		case <-ctx.Done():
+			return nil
+		case <-ticker.C:
+		}
+		silent++
+		if s.alive.Swap(false) || s.paused.Load() {
+			silent = 0
+		}
+	}
+	return errSilent
+}
