@@ -55,6 +55,9 @@ type AttachOptions struct {
 	Generation protocol.Generation
 	// After is where records start. It may also be [protocol.AfterFirst] or [protocol.AfterLast].
 	After protocol.Cursor
+	// UnattendedTimeout, for a writer, has the bridge abort a turn once no writer has been attached for
+	// that long. By default a turn runs on.
+	UnattendedTimeout time.Duration
 	// WaitForBridge makes Attach keep trying, until its context ends, while the bridge can't be reached.
 	WaitForBridge bool
 	// PingInterval is by default [protocol.PingInterval]. A connection that is silent for two is
@@ -99,8 +102,8 @@ type Session struct {
 
 // Attach connects to the session. ctx bounds only the wait for the first welcome.
 func (c *Client) Attach(ctx context.Context, options AttachOptions) (*Session, error) {
-	if options.PingInterval < 0 || options.BufferBytes < 0 {
-		return nil, errors.New("PingInterval and BufferBytes can't be negative")
+	if options.PingInterval < 0 || options.BufferBytes < 0 || options.UnattendedTimeout < 0 {
+		return nil, errors.New("PingInterval, BufferBytes and UnattendedTimeout can't be negative")
 	}
 	options.Role = cmp.Or(options.Role, protocol.RoleObserver)
 	options.PingInterval = cmp.Or(options.PingInterval, protocol.PingInterval)
@@ -113,6 +116,7 @@ func (c *Client) Attach(ctx context.Context, options AttachOptions) (*Session, e
 		hello: protocol.Hello{
 			Client: options.Client, Instance: cmp.Or(options.Instance, rand.Text()), Role: options.Role,
 			Generation: options.Generation, After: options.After, Capabilities: []string{protocol.CapabilityBatch},
+			UnattendedTimeoutMillis: options.UnattendedTimeout.Milliseconds(),
 		},
 	}
 	conn, err := s.connect(ctx)
