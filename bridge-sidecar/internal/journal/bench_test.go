@@ -4,6 +4,7 @@ import (
 	"errors"
 	"fmt"
 	"io"
+	"os"
 	"slices"
 	"testing"
 	"time"
@@ -11,7 +12,10 @@ import (
 	"github.com/pi-operator/pi-operator/bridge-sidecar/internal/disk"
 )
 
-const benchReserve = 4 << 20
+const (
+	benchReserve = 4 << 20
+	benchBatch   = 2450 // records in about 1 MiB
+)
 
 var benchRecord = slices.Repeat([]byte("0123456789"), 42)
 
@@ -33,31 +37,47 @@ func filled(b *testing.B, size int64) (disk.FS, *Journal) {
 	fsys := disk.OS(b.TempDir())
 	j, _ := open(b, fsys, Options{})
 	for j.Size() < size {
-		commitBatch(b, j, 2450)
+		commitBatch(b, j, benchBatch)
 	}
 	return fsys, j
 }
 
+// BenchmarkCommit takes turns with a bare appending write and sync of the same
+// bytes, so that both meet the same load. Rolling is included.
 func BenchmarkCommit(b *testing.B) {
-	_, j := filled(b, 0)
-	var times []time.Duration
-	for b.Loop() {
-		start := time.Now()
-		commitBatch(b, j, 1)
-		times = append(times, time.Since(start))
+	for _, records := range []int{1, benchBatch} {
+		b.Run(fmt.Sprintf("%d-records", records), func(b *testing.B) {
+			fsys, j := filled(b, 0)
+			file, err := fsys.OpenFile("bare", os.O_RDWR|os.O_CREATE)
+			check(b, err)
+			w, batch := io.NewOffsetWriter(file, 0), slices.Repeat(benchRecord, records)
+			var ours, bare []time.Duration
+			for b.Loop() {
+				start := time.Now()
+				commitBatch(b, j, records)
+				ours = append(ours, time.Since(start))
+				start = time.Now()
+				_, err := w.Write(batch)
+				check(b, errors.Join(err, file.Sync()))
+				bare = append(bare, time.Since(start))
+			}
+			check(b, file.Close())
+			reportTimes(b, "", ours, records)
+			reportTimes(b, "bare-", bare, records)
+		})
 	}
-	slices.Sort(times)
-	b.ReportMetric(float64(times[len(times)/2].Microseconds()), "p50-µs")
-	b.ReportMetric(float64(times[len(times)*99/100].Microseconds()), "p99-µs")
 }
 
-func BenchmarkAppendInBatches(b *testing.B) {
-	const batch = 2450 // about 1 MiB
-	_, j := filled(b, 0)
-	for b.Loop() {
-		commitBatch(b, j, batch)
+func reportTimes(b *testing.B, prefix string, times []time.Duration, records int) {
+	b.Helper()
+	slices.Sort(times)
+	var total time.Duration
+	for _, d := range times {
+		total += d
 	}
-	b.ReportMetric(float64(b.N*batch)/b.Elapsed().Seconds(), "records/s")
+	b.ReportMetric(float64(times[len(times)/2].Microseconds()), prefix+"p50-µs")
+	b.ReportMetric(float64(times[len(times)*99/100].Microseconds()), prefix+"p99-µs")
+	b.ReportMetric(float64(len(times)*records)/total.Seconds(), prefix+"records/s")
 }
 
 func BenchmarkReplay(b *testing.B) {
