@@ -222,6 +222,33 @@ func TestEntriesOfALostCommitDoNotCompleteALaterOne(t *testing.T) {
 	wantEqual(t, "recovery", tr, nil)
 }
 
+// afterRead calls a hook after each read of its files.
+type afterRead struct {
+	disk.FS
+	disk.File
+	hook func()
+}
+
+func (a afterRead) OpenFile(name string, flag int) (disk.File, error) {
+	var err error
+	a.File, err = a.FS.OpenFile(name, flag)
+	return a, err
+}
+
+func (a afterRead) ReadAt(p []byte, offset int64) (int, error) {
+	defer a.hook()
+	return a.File.ReadAt(p, offset)
+}
+
+func TestVerifyDoesNotTakeALiveWriterForDamage(t *testing.T) {
+	fsys := faultfs.New(1)
+	j, _ := open(t, fsys, Options{})
+	check(t, j.Reserve(1000))
+	report, err := Verify(afterRead{FS: fsys, hook: func() { commit(t, j, "more") }}, dir, nil)
+	check(t, err)
+	wantEqual(t, "Verify saw records", report.Records > 0, true)
+}
+
 // FuzzSegment puts any bytes in place of one segment. They may be refused, but
 // what is served must be what was written.
 func FuzzSegment(f *testing.F) {
