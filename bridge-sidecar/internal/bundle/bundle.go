@@ -1,0 +1,190 @@
+// Package bundle is the form in which a fork's data goes from one bridge to another.
+//
+// Format version 1 is a tar stream with these members, in this order:
+//
+//	manifest.json   the version, and the turn that the fork continues
+//	history.jsonl   a session file with the history through that turn
+//	turns/NUMBER    each inherited turn, as JSON
+//	workspace/…     the workspace, if it was asked for
+//	end             empty; without it the stream was cut short
+package bundle
+
+import (
+	"archive/tar"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"io"
+	"iter"
+	"strings"
+
+	"github.com/pi-operator/pi-operator/bridge-sidecar/protocol"
+)
+
+const (
+	version = 1
+
+	manifestName    = "manifest.json"
+	historyName     = "history.jsonl"
+	turnPrefix      = "turns/"
+	workspacePrefix = "workspace/"
+	endName         = "end"
+
+	maxJSONBytes = 1 << 20
+)
+
+// Manifest describes a bundle.
+type Manifest struct {
+	Version int `json:"version"`
+	// Turn is the one that the fork continues, or 0.
+	Turn protocol.TurnNumber `json:"turn"`
+	// ConversationID is that of the conversation that the history was cut from.
+	ConversationID string `json:"conversationId,omitempty"`
+}
+
+// History is a session file whose size is known.
+type History interface {
+	io.WriterTo
+	Size() int64
+}
+
+// Write writes a bundle. With an empty workspace it holds no files.
+func Write(w io.Writer, manifest Manifest, history History, turns iter.Seq2[protocol.Turn, error], workspace string) error {
+	out := tar.NewWriter(w)
+	manifest.Version = version
+	if err := writeJSON(out, manifestName, manifest); err != nil {
+		return err
+	}
+	if err := out.WriteHeader(&tar.Header{Name: historyName, Size: history.Size(), Mode: 0o600}); err != nil {
+		return err
+	}
+	if _, err := history.WriteTo(out); err != nil {
+		return err
+	}
+	for turn, err := range turns {
+		if err == nil {
+			err = writeJSON(out, fmt.Sprint(turnPrefix, turn.Number), turn)
+		}
+		if err != nil {
+			return err
+		}
+	}
+	if workspace != "" {
+		if err := pack(out, workspace); err != nil {
+			return fmt.Errorf("copy the workspace: %w", err)
+		}
+	}
+	if err := out.WriteHeader(&tar.Header{Name: endName, Mode: 0o600}); err != nil {
+		return err
+	}
+	return out.Close()
+}
+
+func writeJSON(out *tar.Writer, name string, value any) error {
+	data, err := json.Marshal(value)
+	if err != nil {
+		return err
+	}
+	if err := out.WriteHeader(&tar.Header{Name: name, Size: int64(len(data)), Mode: 0o600}); err != nil {
+		return err
+	}
+	_, err = out.Write(data)
+	return err
+}
+
+// Reader reads a bundle. Call History, Turns and Finish once each, in that order. A fault of the
+// bundle is a *protocol.Error.
+type Reader struct {
+	Manifest
+	in     *tar.Reader
+	member *tar.Header
+}
+
+// NewReader reads a bundle's manifest.
+func NewReader(r io.Reader) (*Reader, error) {
+	b := &Reader{in: tar.NewReader(r)}
+	if err := b.expect(manifestName); err != nil {
+		return nil, err
+	}
+	if err := b.decode(&b.Manifest); err != nil {
+		return nil, err
+	}
+	if b.Version != version {
+		return nil, invalid("it has format version %d, and this bridge reads %d; upgrade the bridge", b.Version, version)
+	}
+	return b, b.expect(historyName)
+}
+
+func invalid(format string, args ...any) error {
+	return protocol.Errorf(protocol.CodeBadRequest, "bad fork bundle: %s", fmt.Sprintf(format, args...))
+}
+
+func (b *Reader) advance() (err error) {
+	b.member, err = b.in.Next()
+	if errors.Is(err, io.EOF) || errors.Is(err, io.ErrUnexpectedEOF) {
+		return invalid("it is cut short; fetch it again")
+	} else if err != nil {
+		return invalid("%v", err)
+	}
+	return nil
+}
+
+func (b *Reader) expect(name string) error {
+	if err := b.advance(); err != nil {
+		return err
+	}
+	if b.member.Name != name {
+		return invalid("it has %q in the place of %s", b.member.Name, name)
+	}
+	return nil
+}
+
+func (b *Reader) decode(value any) error {
+	if err := json.NewDecoder(io.LimitReader(b.in, maxJSONBytes)).Decode(value); err != nil {
+		return invalid("%q: %v", b.member.Name, err)
+	}
+	return nil
+}
+
+// History returns the session file.
+func (b *Reader) History() io.Reader { return b.in }
+
+// Turns yields the inherited turns, by rising number. The last is Manifest.Turn.
+func (b *Reader) Turns() iter.Seq2[protocol.Turn, error] {
+	return func(yield func(protocol.Turn, error) bool) {
+		for last := protocol.TurnNumber(0); ; {
+			var turn protocol.Turn
+			err := b.advance()
+			switch {
+			case err != nil:
+			case strings.HasPrefix(b.member.Name, turnPrefix):
+				if err = b.decode(&turn); err == nil && (turn.Number <= last || turn.Entries == nil || turn.Outcome == "") {
+					err = invalid("%q is out of order, or lacks its entries or outcome", b.member.Name)
+				}
+			case last == b.Turn:
+				return
+			default:
+				err = invalid("its turns end at %d, not at %d", last, b.Turn)
+			}
+			if last = turn.Number; !yield(turn, err) || err != nil {
+				return
+			}
+		}
+	}
+}
+
+// Finish writes the bundle's files, if any, durably into workspace, and checks that it is whole.
+func (b *Reader) Finish(workspace string) error {
+	if strings.HasPrefix(b.member.Name, workspacePrefix) {
+		if workspace == "" {
+			return invalid("it holds a workspace, and this bridge has none")
+		}
+		if err := b.unpack(workspace); err != nil {
+			return fmt.Errorf("write the workspace: %w", err)
+		}
+	}
+	if b.member.Name != endName {
+		return invalid("it has the unknown member %q", b.member.Name)
+	}
+	return nil
+}

@@ -1,0 +1,131 @@
+package bundle_test
+
+import (
+	"archive/tar"
+	"bytes"
+	"errors"
+	"io"
+	"os"
+	"path/filepath"
+	"strings"
+	"syscall"
+	"testing"
+
+	"github.com/pi-operator/pi-operator/bridge-sidecar/internal/bundle"
+	"github.com/pi-operator/pi-operator/bridge-sidecar/protocol"
+)
+
+const historyFile = `{"type":"session","version":3,"id":"fork"}` + "\n"
+
+func check(t *testing.T, errs ...error) {
+	t.Helper()
+	if err := errors.Join(errs...); err != nil {
+		t.Fatal(err)
+	}
+}
+
+func write(t *testing.T, workspace string) []byte {
+	t.Helper()
+	turns := func(yield func(protocol.Turn, error) bool) {
+		_ = yield(protocol.Turn{Number: 1, Outcome: protocol.OutcomeFailed, Entries: &protocol.TurnEntries{}}, nil) &&
+			yield(protocol.Turn{Number: 4, Outcome: protocol.OutcomeSucceeded, Entries: &protocol.TurnEntries{Last: "a"}}, nil)
+	}
+	var out bytes.Buffer
+	check(t, bundle.Write(&out, bundle.Manifest{Turn: 4, ConversationID: "source"}, strings.NewReader(historyFile), turns, workspace))
+	return out.Bytes()
+}
+
+func read(data []byte, workspace string) (history []byte, turns []protocol.Turn, err error) {
+	in, err := bundle.NewReader(bytes.NewReader(data))
+	if err == nil {
+		history, err = io.ReadAll(in.History())
+	}
+	if err != nil {
+		return nil, nil, err
+	}
+	for turn, err := range in.Turns() {
+		if err != nil {
+			return nil, nil, err
+		}
+		turns = append(turns, turn)
+	}
+	return history, turns, in.Finish(workspace)
+}
+
+func TestLinksAreCopiedAsLinksAndNeverFollowed(t *testing.T) {
+	source, target, outside := t.TempDir(), t.TempDir(), t.TempDir()
+	odd := "d/caf\xe9 " + strings.Repeat("n", 200)
+	check(t, os.WriteFile(filepath.Join(outside, "token"), []byte("secret"), 0o600),
+		os.Mkdir(filepath.Join(source, "d"), 0o750),
+		os.WriteFile(filepath.Join(source, odd), []byte("content"), 0o700),
+		os.Symlink(outside, filepath.Join(source, "out")),
+		os.Symlink("../../token", filepath.Join(source, "d", "up")),
+		syscall.Mkfifo(filepath.Join(source, "fifo"), 0o600),
+		os.Symlink(outside, filepath.Join(target, "d")))
+	data := write(t, source)
+	if bytes.Contains(data, []byte("secret")) {
+		t.Fatal("the bundle holds a file from outside the workspace")
+	}
+	// The second time stands for a seed that is sent again.
+	for range 2 {
+		_, _, err := read(data, target)
+		check(t, err)
+	}
+	content, err := os.ReadFile(filepath.Join(target, odd))
+	link, linkErr := os.Readlink(filepath.Join(target, "out"))
+	file, fileErr := os.Lstat(filepath.Join(target, odd))
+	folder, folderErr := os.Lstat(filepath.Join(target, "d"))
+	left, leftErr := os.ReadDir(outside)
+	check(t, err, linkErr, fileErr, folderErr, leftErr)
+	if string(content) != "content" || link != outside || file.Mode() != 0o700 || folder.Mode() != os.ModeDir|0o750 || len(left) != 1 {
+		t.Fatalf("content %q, link %q, modes %v and %v, %d files outside", content, link, file.Mode(), folder.Mode(), len(left))
+	}
+}
+
+func TestABundleThatIsCutShortAnywhereIsRefused(t *testing.T) {
+	source := t.TempDir()
+	check(t, os.WriteFile(filepath.Join(source, "file"), []byte("content"), 0o600))
+	data := write(t, source)
+	const trailer = 1024
+	for size := 0; size < len(data)-trailer; size += 128 {
+		if _, _, err := read(data[:size], source); err == nil {
+			t.Fatalf("%d of %d bytes were taken", size, len(data))
+		}
+	}
+}
+
+func TestMembersThatLeadOutOfTheWorkspaceAreRefused(t *testing.T) {
+	parent := t.TempDir()
+	target := filepath.Join(parent, "workspace")
+	check(t, os.Mkdir(target, 0o700))
+	whole := write(t, "")
+	const endAndTrailer = 3 * 512
+	for _, members := range [][]tar.Header{
+		{{Name: "workspace/../escaped"}},
+		{{Name: "workspace/" + parent + "/escaped"}},
+		{{Name: "workspace/link", Typeflag: tar.TypeSymlink, Linkname: ".."}, {Name: "workspace/link/escaped"}},
+		{{Name: "workspace/hard", Typeflag: tar.TypeLink, Linkname: "../x"}},
+	} {
+		data := bytes.NewBuffer(bytes.Clone(whole[:len(whole)-endAndTrailer]))
+		out := tar.NewWriter(data)
+		for _, member := range append(members, tar.Header{Name: "end"}) {
+			check(t, out.WriteHeader(&member))
+		}
+		_, _, err := read(data.Bytes(), target)
+		if beside, _ := os.ReadDir(parent); protocol.CodeOf(err) != protocol.CodeBadRequest || len(beside) != 1 {
+			t.Errorf("%s: %v, with %d files beside the workspace", members[0].Name, err, len(beside)-1)
+		}
+	}
+}
+
+func TestABundleOfFormatVersion1IsRead(t *testing.T) {
+	data, err := os.ReadFile("testdata/v1.tar")
+	check(t, err)
+	target := t.TempDir()
+	history, turns, err := read(data, target)
+	content, fileErr := os.ReadFile(filepath.Join(target, "link"))
+	check(t, err, fileErr)
+	if string(history) != historyFile || len(turns) != 2 || turns[1].Entries.Last != "a" || string(content) != "content" {
+		t.Fatalf("history %q, turns %+v, file %q", history, turns, content)
+	}
+}

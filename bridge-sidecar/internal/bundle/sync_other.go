@@ -1,0 +1,11 @@
+//go:build !linux
+
+package bundle
+
+import (
+	"os"
+
+	"golang.org/x/sys/unix"
+)
+
+func syncVolume(*os.File) error { return unix.Sync() }

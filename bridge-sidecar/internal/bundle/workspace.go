@@ -1,0 +1,180 @@
+package bundle
+
+import (
+	"archive/tar"
+	"errors"
+	"fmt"
+	"io"
+	"io/fs"
+	"os"
+	"path"
+	"path/filepath"
+	"slices"
+	"strings"
+	"syscall"
+)
+
+// maxDepth bounds the nesting of a workspace's folders.
+const maxDepth = 256
+
+// pack adds a workspace's folders, files and links. No link is followed. Sockets, FIFOs and devices
+// are left out, as is what vanishes meanwhile: Pi may be at work.
+func pack(out *tar.Writer, workspace string) error {
+	root, err := os.OpenRoot(workspace)
+	if err != nil {
+		return err
+	}
+	defer root.Close()
+	return packFolder(out, root, ".")
+}
+
+func packFolder(out *tar.Writer, root *os.Root, dir string) error {
+	if strings.Count(dir, "/") >= maxDepth {
+		return fmt.Errorf("%q lies more than %d folders deep", dir, maxDepth)
+	}
+	folder, err := root.OpenFile(dir, os.O_RDONLY|syscall.O_DIRECTORY, 0)
+	if err != nil {
+		return err
+	}
+	names, err := folder.Readdirnames(-1)
+	if err = errors.Join(err, folder.Close()); err != nil {
+		return err
+	}
+	slices.Sort(names)
+	for _, name := range names {
+		// The root of a volume has this folder, which only root can read.
+		if dir == "." && name == "lost+found" {
+			continue
+		}
+		if err := packItem(out, root, path.Join(dir, name)); err != nil && !errors.Is(err, fs.ErrNotExist) {
+			return err
+		}
+	}
+	return nil
+}
+
+func packItem(out *tar.Writer, root *os.Root, name string) error {
+	info, err := root.Lstat(name)
+	if err != nil {
+		return err
+	}
+	header := &tar.Header{Name: workspacePrefix + name, Mode: int64(info.Mode().Perm()), ModTime: info.ModTime(), Format: tar.FormatGNU}
+	switch info.Mode().Type() {
+	case fs.ModeDir:
+		header.Typeflag = tar.TypeDir
+		if err := out.WriteHeader(header); err != nil {
+			return err
+		}
+		return packFolder(out, root, name)
+	case fs.ModeSymlink:
+		header.Typeflag = tar.TypeSymlink
+		if header.Linkname, err = root.Readlink(name); err != nil {
+			return err
+		}
+		return out.WriteHeader(header)
+	case 0:
+		return packFile(out, root, name, header)
+	}
+	return nil
+}
+
+func packFile(out *tar.Writer, root *os.Root, name string, header *tar.Header) error {
+	// It may have become a FIFO by now.
+	file, err := root.OpenFile(name, os.O_RDONLY|syscall.O_NONBLOCK, 0)
+	if err != nil {
+		return err
+	}
+	defer file.Close()
+	info, err := file.Stat()
+	if err != nil || !info.Mode().IsRegular() {
+		return err
+	}
+	header.Size = info.Size()
+	if err := out.WriteHeader(header); err != nil {
+		return err
+	}
+	if _, err = io.CopyN(out, file, header.Size); errors.Is(err, io.EOF) {
+		return fmt.Errorf("%q shrank while it was copied; try again", name)
+	}
+	return err
+}
+
+// unpack replaces what is in the way, so that it can follow an attempt that failed.
+func (b *Reader) unpack(workspace string) error {
+	root, err := os.OpenRoot(workspace)
+	if err != nil {
+		return err
+	}
+	defer root.Close()
+	// open holds the folders above the member. Each was made here, so none is a link.
+	var open []*tar.Header
+	for strings.HasPrefix(b.member.Name, workspacePrefix) {
+		member := b.member
+		member.Name = strings.TrimPrefix(member.Name, workspacePrefix)
+		dir := path.Dir(member.Name)
+		if open, err = leave(root, open, dir); err != nil {
+			return err
+		}
+		if !filepath.IsLocal(member.Name) || member.Name != path.Clean(member.Name) || member.Name == "." || len(open) == 0 && dir != "." {
+			return invalid("%q is not in a folder of the workspace", member.Name)
+		}
+		if err := unpackItem(root, member, b.in); err != nil {
+			return err
+		}
+		if member.Typeflag == tar.TypeDir {
+			open = append(open, member)
+		}
+		if err := b.advance(); err != nil {
+			return err
+		}
+	}
+	if _, err := leave(root, open, "."); err != nil {
+		return err
+	}
+	top, err := root.Open(".")
+	if err != nil {
+		return err
+	}
+	return errors.Join(syncVolume(top), top.Close())
+}
+
+// leave gives the open folders below dir their modes, which may forbid writing.
+func leave(root *os.Root, open []*tar.Header, dir string) ([]*tar.Header, error) {
+	for len(open) > 0 && open[len(open)-1].Name != dir {
+		folder := open[len(open)-1]
+		if err := stamp(root, folder); err != nil {
+			return nil, err
+		}
+		open = open[:len(open)-1]
+	}
+	return open, nil
+}
+
+func stamp(root *os.Root, member *tar.Header) error {
+	return errors.Join(root.Chtimes(member.Name, member.ModTime, member.ModTime), root.Chmod(member.Name, fs.FileMode(member.Mode).Perm()))
+}
+
+func unpackItem(root *os.Root, member *tar.Header, content io.Reader) error {
+	if info, err := root.Lstat(member.Name); err == nil {
+		if info.IsDir() && member.Typeflag == tar.TypeDir {
+			return root.Chmod(member.Name, 0o700)
+		}
+		if err := root.RemoveAll(member.Name); err != nil {
+			return err
+		}
+	}
+	switch member.Typeflag {
+	case tar.TypeDir:
+		return root.Mkdir(member.Name, 0o700)
+	case tar.TypeSymlink:
+		return root.Symlink(member.Linkname, member.Name)
+	case tar.TypeReg:
+		file, err := root.OpenFile(member.Name, os.O_WRONLY|os.O_CREATE|os.O_EXCL, 0o600)
+		if err != nil {
+			return err
+		}
+		_, err = io.Copy(file, content)
+		return errors.Join(err, file.Close(), stamp(root, member))
+	}
+	return invalid("%q is no folder, file or link", member.Name)
+}

@@ -1,0 +1,270 @@
+package history
+
+import (
+	"fmt"
+	"iter"
+	"time"
+
+	"github.com/pi-operator/pi-operator/bridge-sidecar/internal/sessionfile"
+	"github.com/pi-operator/pi-operator/bridge-sidecar/protocol"
+)
+
+const (
+	// slack is how far a file's or an entry's time may lie before that of the frame that went with it.
+	slack = 2 * time.Second
+	// maxCandidates bounds the files that are searched for a turn.
+	maxCandidates = 32
+)
+
+// Trail is what a turn's frames say of its entries, in a fixed size. It starts at the first message.
+type Trail struct {
+	First sessionfile.Mark `json:"first,omitempty"`
+	// FirstMillis is no later than the first message's entry.
+	FirstMillis int64 `json:"firstMillis,omitempty"`
+	Count       int64 `json:"count,omitempty"`
+	// Sum adds up the marks. It takes no account of order, as a hook's entry can overtake a frame.
+	Sum sessionfile.Mark `json:"sum,omitempty"`
+}
+
+// Add takes the turn's next frame, whose long strings may be cut short, and reports whether it
+// announced an entry.
+func (t *Trail) Add(frame []byte) bool {
+	entry, ok := sessionfile.Announced(frame)
+	if !ok || t.Count == 0 && !entry.Kind().Spoken() {
+		return false
+	}
+	mark := entry.Mark()
+	if t.Count == 0 {
+		t.First, t.FirstMillis = mark, max(entry.Time.UnixMilli(), 0)
+	}
+	t.Count++
+	t.Sum += mark
+	return true
+}
+
+// Run is a turn as the journal knows it.
+type Run struct {
+	// Conversation is the one that Pi was last known to be on.
+	Conversation protocol.Conversation
+	// Previous is the anchor of the turn that this one continues, if any.
+	Previous  protocol.TurnEntries
+	Trail     Trail
+	StartedAt time.Time
+
+	// The rest is for Settle.
+	EndedAt time.Time
+	// Interrupted is set when Pi is gone, and may have written entries whose frames never came.
+	Interrupted bool
+	// Frames yields the turn's frames, whole. It is used only when the trail and the file disagree.
+	Frames iter.Seq2[[]byte, error]
+}
+
+// Anchor is a turn's place in the history.
+type Anchor struct {
+	Entries protocol.TurnEntries
+	// Conversation is the one that the turn ran in.
+	Conversation protocol.Conversation
+	// Repair says what had to be made anew, if anything.
+	Repair string
+}
+
+// Locate finds the first entry of a turn that is running. Entries.First is empty if Pi has not
+// written it yet. The anchor holds even when the error says that the copy is behind.
+func (s *Store) Locate(run Run) (Anchor, error) {
+	p, first, err := s.search(run)
+	if err != nil {
+		return Anchor{Conversation: run.Conversation}, err
+	}
+	return p.anchor(run, first, first), p.finish()
+}
+
+// Settle anchors a turn that has ended, and makes its entries durable. The anchor is the best there
+// is even when the error says that the copy is behind.
+func (s *Store) Settle(run Run) (Anchor, error) {
+	p, first, err := s.search(run)
+	if err != nil {
+		return Anchor{Conversation: run.Conversation, Entries: protocol.TurnEntries{ConversationID: run.Conversation.ID}}, err
+	}
+	last, whole := p.followTrail(run.Trail, first)
+	if !whole {
+		return p.rebuild(run)
+	}
+	if first == none && run.Interrupted {
+		p.crossAll()
+		first = p.unannounced(run)
+		last = first
+	}
+	return p.anchor(run, first, p.extend(run, last)), p.finish()
+}
+
+// search begins a pass over the conversation that holds the turn's first message, or else over the
+// one that the journal knows.
+func (s *Store) search(run Run) (*pass, int, error) {
+	p, first, err := s.searchIn(run.Conversation, run)
+	if err != nil || first != none || run.Trail.Count == 0 || run.Conversation.File == "" {
+		return p, first, err
+	}
+	other, ok := s.discover(run)
+	if !ok {
+		return p, none, nil
+	}
+	_ = p.commit() // no turn depends on what is new there, and a later pass reads it again
+	return s.searchIn(other, run)
+}
+
+func (s *Store) searchIn(c protocol.Conversation, run Run) (*pass, int, error) {
+	p, err := s.begin(c)
+	if err != nil || run.Trail.Count == 0 {
+		return p, none, err
+	}
+	from := p.floor(run) + 1
+	for {
+		if first := p.match(from, run.Trail.First, run.Trail.FirstMillis); first != none {
+			return p, first, nil
+		}
+		if !p.gapBefore(run.Trail.First, run.Trail.FirstMillis) {
+			return p, none, nil
+		}
+		from = len(p.rows)
+		p.cross()
+	}
+}
+
+// floor returns the last row that is known to belong to an earlier turn.
+func (p *pass) floor(run Run) int {
+	if run.Previous.Last == "" {
+		return none
+	}
+	return p.rowOf(run.Previous.Last)
+}
+
+// fits reports whether an entry can be the one that was announced with a mark and a time.
+func fits(r row, mark sessionfile.Mark, millis int64) bool {
+	return r.mark == mark && (r.kind != sessionfile.KindCustom || r.millis >= millis)
+}
+
+func (p *pass) match(from int, mark sessionfile.Mark, millis int64) int {
+	for i := from; i < len(p.rows); i++ {
+		if fits(p.rows[i], mark, millis) {
+			return i
+		}
+	}
+	return none
+}
+
+// gapBefore reports whether reading stopped at a gap that lies before an announced entry.
+func (p *pass) gapBefore(mark sessionfile.Mark, millis int64) bool {
+	return p.gap != nil && (p.gap.next == mark || p.gap.at.UnixMilli() < millis)
+}
+
+// discover looks for the turn in other files, as an extension can move Pi to one without a word.
+func (s *Store) discover(run Run) (protocol.Conversation, bool) {
+	since := run.StartedAt
+	if run.Trail.FirstMillis > 0 {
+		since = time.UnixMilli(run.Trail.FirstMillis)
+	}
+	names := s.Sessions.Recent(run.Conversation.File, since.Add(-slack))
+	names = names[:min(len(names), maxCandidates)]
+	// The turn is also in files that were forked later from the one that it ran in.
+	for i := len(names) - 1; i >= 0; i-- {
+		if id := s.holder(names[i], run.Trail); id != "" && (id != run.Conversation.ID || names[i] != run.Conversation.File) {
+			return protocol.Conversation{ID: id, File: names[i]}, true
+		}
+	}
+	return protocol.Conversation{}, false
+}
+
+// holder returns the id of the conversation in a file, if the trail starts there.
+func (s *Store) holder(name string, trail Trail) (id string) {
+	file, err := s.Sessions.Open(name)
+	if err != nil {
+		return ""
+	}
+	defer file.Close()
+	size, _ := sessionfile.Size(file) // 0 if it is no longer fit to be read
+	for lines := sessionfile.NewScanner(file, 0, size); lines.Scan(); {
+		entry, err := lines.Line().Parse()
+		switch {
+		case err != nil:
+		case id == "":
+			if id = string(entry.ID); !entry.IsHeader() || !sessionfile.ValidConversationID(id) {
+				return ""
+			}
+		case fits(row{mark: entry.Mark(), kind: entry.Kind(), millis: entry.Time.UnixMilli()}, trail.First, trail.FirstMillis):
+			return id
+		}
+	}
+	return ""
+}
+
+// followTrail returns the row at which the trail ends, and whether the rows up to it are the trail's.
+func (p *pass) followTrail(trail Trail, first int) (last int, whole bool) {
+	if first == none {
+		return none, trail.Count == 0
+	}
+	count, sum := int64(1), p.rows[first].mark
+	last = first
+	for i := first + 1; i < len(p.rows) && count < trail.Count; i++ {
+		if r := p.rows[i]; int(r.parent) == last {
+			if last, sum = i, sum+r.mark; r.mark != 0 {
+				count++
+			}
+		}
+	}
+	return last, count == trail.Count && sum == trail.Sum
+}
+
+// unannounced returns the first message of a turn whose Pi died before it could announce one.
+func (p *pass) unannounced(run Run) int {
+	first, floor := none, p.floor(run)
+	for i := p.leaf(); i > floor && p.rows[i].millis >= run.StartedAt.Add(-slack).UnixMilli(); i = int(p.rows[i].parent) {
+		if p.rows[i].kind.Spoken() {
+			first = i
+		}
+	}
+	return first
+}
+
+// extend takes in the entries that came after the last announced one, but before the turn's end.
+func (p *pass) extend(run Run, last int) int {
+	if last == none {
+		return none
+	}
+	if run.Interrupted {
+		p.crossAll()
+	}
+	for i := last + 1; i < len(p.rows) && int(p.rows[i].parent) == last; i++ {
+		if r := p.rows[i]; !run.Interrupted && (r.mark != 0 || r.millis > run.EndedAt.UnixMilli()) {
+			break
+		}
+		last = i
+	}
+	return last
+}
+
+func (p *pass) anchor(run Run, first, last int) Anchor {
+	a := Anchor{Conversation: run.Conversation, Entries: protocol.TurnEntries{ConversationID: p.ID}}
+	a.Conversation.ID, a.Conversation.File = p.ID, p.File
+	if first == none {
+		if run.Previous.Last != "" {
+			a.Entries.ConversationID, a.Entries.Last = run.Previous.ConversationID, run.Previous.Last
+		}
+		return a
+	}
+	a.Entries.First, a.Entries.Last = p.idOf(first), p.idOf(last)
+	rebuilt := 0
+	for i := last; i >= first; i = int(p.rows[i].parent) {
+		if p.rows[i].rebuilt && p.rows[i].kind != sessionfile.KindSilent {
+			rebuilt++
+		}
+	}
+	a.Entries.Rebuilt = rebuilt > 0
+	switch {
+	case p.File == "":
+	case rebuilt > 0:
+		a.Repair = fmt.Sprintf("The session file lacks %d of the turn's entries; they were rebuilt from the journal.", rebuilt)
+	case p.gaps > 0:
+		a.Repair = "The session file lacks entries from between two turns; what follows them was joined to what came before."
+	}
+	return a
+}

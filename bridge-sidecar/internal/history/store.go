@@ -1,0 +1,212 @@
+// Package history keeps the bridge's own copy of Pi's conversations, ties turns to their entries,
+// and makes from that copy what resuming, reverting, forking and exporting need.
+//
+// Format version 1, in one directory:
+//
+//	catalog.log    a logfile with one JSON record for each copy; a later one with its number replaces it
+//	NUMBER.jsonl   a copy's entries as Pi wrote them, one a line, parents first
+//	NUMBER.log     a logfile with one batch for each time that entries were added
+//	commands.json  Pi's slash commands
+//
+// Entries are synced before their batch, and a first batch before its record, so whatever a crash
+// leaves unreferenced is ignored and later overwritten.
+package history
+
+import (
+	"cmp"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"io/fs"
+	"path"
+	"slices"
+	"strings"
+	"sync"
+
+	"github.com/pi-operator/pi-operator/bridge-sidecar/internal/disk"
+	"github.com/pi-operator/pi-operator/bridge-sidecar/internal/logfile"
+	"github.com/pi-operator/pi-operator/bridge-sidecar/internal/sessionfile"
+	"github.com/pi-operator/pi-operator/bridge-sidecar/protocol"
+)
+
+const (
+	formatVersion = 1
+	catalogName   = "catalog.log"
+)
+
+// Config says where a Store's data and Pi's files are.
+type Config struct {
+	// FS and Dir name the store's directory, which is made when first needed.
+	FS  disk.FS
+	Dir string
+	// Sessions is where Pi's files are.
+	Sessions sessionfile.Folder
+}
+
+// Store holds the copies. One goroutine may call Sync, Locate, Settle, Prepare, Publish, SetCommands
+// and Close. Any may call the rest, of which only those that return a Draft write anything.
+type Store struct {
+	Config
+
+	mu      sync.Mutex
+	records []record
+	highest int
+	// active is the copy that follows a file of Pi's.
+	active *follower
+}
+
+// record names a copy. Two may have one ID, as when a user copies a file and continues both.
+type record struct {
+	Version  int    `json:"version"`
+	Number   int    `json:"number"`
+	ID       string `json:"id"`
+	File     string `json:"file,omitempty"`
+	ParentID string `json:"parentId,omitempty"`
+}
+
+// Open reads the list of copies, and none of the copies. It writes nothing.
+func Open(config Config) (*Store, error) {
+	s := &Store{Config: config}
+	catalog, err := logfile.OpenReadOnly(s.FS, s.name(catalogName), func(_ int64, data []byte) error {
+		var r record
+		if err := json.Unmarshal(data, &r); err != nil {
+			return err
+		}
+		if r.Version != formatVersion {
+			return fmt.Errorf("it has format version %d; use the release that wrote it", r.Version)
+		}
+		s.remember(r)
+		return nil
+	})
+	if errors.Is(err, fs.ErrNotExist) {
+		return s, nil
+	} else if err != nil {
+		return nil, fmt.Errorf("open the history in %s: %w", s.Dir, err)
+	}
+	return s, catalog.Close()
+}
+
+// Close lets go of open files. Reads go on working.
+func (s *Store) Close() error {
+	s.mu.Lock()
+	old := s.active
+	s.active = nil
+	s.mu.Unlock()
+	if old == nil {
+		return nil
+	}
+	return old.close()
+}
+
+func (s *Store) name(file string) string   { return path.Join(s.Dir, file) }
+func (s *Store) dataName(r record) string  { return s.name(fmt.Sprintf("%06d.jsonl", r.Number)) }
+func (s *Store) indexName(r record) string { return s.name(fmt.Sprintf("%06d.log", r.Number)) }
+
+func (s *Store) newRecord(id, file string) record {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	s.highest++
+	return record{Version: formatVersion, Number: s.highest, ID: strings.Clone(id), File: file}
+}
+
+func (s *Store) remember(r record) {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	s.highest = max(s.highest, r.Number)
+	// Readers keep the slice that list gave them.
+	at, known := slices.BinarySearchFunc(s.records, r.Number, func(r record, n int) int { return cmp.Compare(r.Number, n) })
+	switch {
+	case known:
+		s.records = slices.Clone(s.records)
+		s.records[at] = r
+	case at == len(s.records):
+		s.records = append(s.records, r)
+	default:
+		s.records = slices.Insert(slices.Clone(s.records), at, r)
+	}
+}
+
+func (s *Store) list() []record {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	return s.records
+}
+
+// register adds a record to the catalog, durably.
+func (s *Store) register(r record) error {
+	data, err := json.Marshal(r)
+	if err != nil {
+		return err
+	}
+	catalog, err := logfile.Open(s.FS, s.name(catalogName), nil)
+	if err != nil {
+		return err
+	}
+	defer catalog.Close()
+	if _, err := catalog.Append(data); err != nil {
+		return err
+	}
+	if err := catalog.Sync(); err != nil {
+		return err
+	}
+	s.remember(r)
+	return nil
+}
+
+// newest returns the last record that fits.
+func (s *Store) newest(fits func(record) bool) (record, bool) {
+	for _, r := range slices.Backward(s.list()) {
+		if fits(r) {
+			return r, true
+		}
+	}
+	return record{}, false
+}
+
+// find returns the copy of a conversation. Without a File, any with its ID will do.
+func (s *Store) find(c protocol.Conversation) (record, bool) {
+	return s.newest(func(r record) bool { return r.ID == c.ID && (c.File == "" || r.File == c.File) })
+}
+
+// Has reports whether the store has a copy of the conversation.
+func (s *Store) Has(c protocol.Conversation) bool {
+	_, ok := s.find(c)
+	return ok
+}
+
+// view returns a copy as it stands. Unless rows are wanted, it may lack them.
+func (s *Store) view(r record, rows bool) (snapshot, error) {
+	s.mu.Lock()
+	if s.active != nil && s.active.Number == r.Number {
+		defer s.mu.Unlock()
+		return s.active.snapshot, nil
+	}
+	s.mu.Unlock()
+	view := snapshot{record: r}
+	index, err := logfile.OpenReadOnly(s.FS, s.indexName(r), func(_ int64, batch []byte) error {
+		return view.load(batch, rows)
+	})
+	if err != nil {
+		return snapshot{}, damaged(r, err)
+	}
+	return view, index.Close()
+}
+
+// viewOf is view for a conversation. One that Pi has written nothing of yet is empty.
+func (s *Store) viewOf(c protocol.Conversation, rows bool) (snapshot, error) {
+	r, ok := s.find(c)
+	if !ok {
+		return snapshot{record: record{ID: c.ID, File: c.File}}, nil
+	}
+	return s.view(r, rows)
+}
+
+// errDamaged marks stored data that is missing or fails its checksum.
+var errDamaged = errors.New("the bridge's copy is damaged")
+
+func damaged(r record, err error) error {
+	if _, ok := errors.AsType[*logfile.DamageError](err); ok || errors.Is(err, fs.ErrNotExist) {
+		err = fmt.Errorf("%w: %w", errDamaged, err)
+	}
+	return fmt.Errorf("conversation %s: %w", r.ID, err)
+}

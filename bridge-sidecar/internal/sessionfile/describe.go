@@ -1,0 +1,138 @@
+package sessionfile
+
+import (
+	"cmp"
+	"strings"
+	"unicode"
+
+	"github.com/tidwall/gjson"
+
+	"github.com/pi-operator/pi-operator/bridge-sidecar/protocol"
+)
+
+// The lengths, in characters, of text that stands for more.
+const (
+	NameChars   = 128
+	DetailChars = 220
+)
+
+// ToolCall is one call in a reply.
+type ToolCall struct {
+	Name string
+	// Arguments is JSON.
+	Arguments string
+}
+
+// Text returns the text blocks of a message.
+func (e Entry) Text() string {
+	content := e.message.Get("content")
+	if !content.IsArray() {
+		return content.Str
+	}
+	var blocks []string
+	for _, block := range content.ForEach {
+		if block.Get("type").Str == "text" {
+			blocks = append(blocks, block.Get("text").Str)
+		}
+	}
+	return strings.Join(blocks, "\n")
+}
+
+// ToolCalls returns the calls in a reply.
+func (e Entry) ToolCalls() []ToolCall {
+	if e.Role != "assistant" {
+		return nil
+	}
+	var calls []ToolCall
+	for _, block := range e.message.Get("content").ForEach {
+		if block.Get("type").Str == "toolCall" {
+			calls = append(calls, ToolCall{Name: block.Get("name").Str, Arguments: block.Get("arguments").Raw})
+		}
+	}
+	return calls
+}
+
+// ToolName returns the tool whose result this is.
+func (e Entry) ToolName() string { return e.message.Get("toolName").Str }
+
+// Status says how a message stands. It is empty for other entries.
+func (e Entry) Status() protocol.ItemStatus {
+	reason, _ := e.Stop()
+	switch {
+	case e.Role == "":
+		return ""
+	case reason == "error", reason == "aborted", e.message.Get("isError").Type == gjson.True,
+		e.message.Get("cancelled").Type == gjson.True, e.message.Get("exitCode").Int() != 0:
+		return protocol.ItemError
+	case reason == "toolUse":
+		return protocol.ItemRunning
+	}
+	return protocol.ItemComplete
+}
+
+// Item describes the entry for a timeline.
+func (e Entry) Item() protocol.TimelineItem {
+	label, detail := e.describe()
+	return protocol.TimelineItem{
+		ID: e.ID, ParentID: e.ParentID, Type: Squeeze(e.Type, NameChars), Timestamp: e.Time,
+		Label: Squeeze(label, NameChars), Detail: Squeeze(detail, DetailChars), Status: e.Status(),
+	}
+}
+
+func (e Entry) describe() (label, detail string) {
+	switch cmp.Or(e.Role, "/"+e.Type) {
+	case "user":
+		return "User", e.Text()
+	case "assistant":
+		var calls []string
+		for _, call := range e.ToolCalls() {
+			calls = append(calls, call.Name+" "+call.Arguments)
+		}
+		_, failure := e.Stop()
+		return "Assistant", cmp.Or(e.Text(), strings.Join(calls, "; "), failure)
+	case "toolResult":
+		return "Tool result: " + e.ToolName(), e.Text()
+	case "bashExecution":
+		return "Shell command", e.message.Get("command").Str
+	case "custom":
+		return "Extension message: " + e.message.Get("customType").Str, e.Text()
+	case "system":
+		return "System prompt", ""
+	case "/model_change":
+		return "Model", e.Model()
+	case "/thinking_level_change":
+		return "Thinking level", e.Field("thinkingLevel")
+	case "/compaction":
+		return "Compaction", e.Field("summary")
+	case "/branch_summary":
+		return "Branch summary", e.Field("summary")
+	case "/context_edit":
+		return "Context edit", e.Field("targetId")
+	case "/label":
+		return "Label", e.Field("label")
+	case "/session_info":
+		return "Name", e.Field("name")
+	case "/custom":
+		return "Extension entry", e.Field("customType")
+	}
+	return cmp.Or(e.Role, e.Type), ""
+}
+
+// Squeeze puts text on one line of at most limit characters, with no control characters.
+func Squeeze(text string, limit int) string {
+	var out []rune
+	space := false
+	for _, r := range text {
+		if unicode.IsSpace(r) || unicode.IsControl(r) {
+			space = len(out) > 0
+			continue
+		}
+		if space {
+			out, space = append(out, ' '), false
+		}
+		if out = append(out, r); len(out) > limit {
+			return string(out[:limit-1]) + "…"
+		}
+	}
+	return string(out)
+}

@@ -1,0 +1,199 @@
+package sessionfile
+
+import (
+	"bytes"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"io"
+	"time"
+
+	"github.com/tidwall/gjson"
+
+	"github.com/pi-operator/pi-operator/bridge-sidecar/protocol"
+)
+
+// Version is the format of the session files that the bridge writes.
+const Version = 3
+
+// MaxIDBytes bounds the id of an entry or a conversation.
+const MaxIDBytes = 128
+
+// Why a line is no entry.
+var (
+	ErrTorn    = errors.New("the line is cut short")
+	ErrNotJSON = errors.New("the line is not a JSON object")
+	ErrTooLong = fmt.Errorf("the line is longer than %d MiB", MaxLineBytes>>20)
+)
+
+// Kind is the part that an entry plays in a turn. The values are stored.
+type Kind uint8
+
+// The kinds.
+const (
+	// KindSilent is an entry that no frame of Pi's announces, such as a label or a change of model.
+	KindSilent Kind = iota
+	KindUser
+	KindAssistant
+	KindToolResult
+	// KindCustom is a message from an extension.
+	KindCustom
+	KindSystem
+	// KindNote is a compaction, a context edit, a usage or an extension's own entry.
+	KindNote
+)
+
+// Spoken reports whether the kind is a message of the dialogue itself.
+func (k Kind) Spoken() bool { return KindUser <= k && k <= KindCustom }
+
+// Entry is a parsed line: the header, or a node of the session tree.
+type Entry struct {
+	Type     string
+	ID       protocol.EntryID
+	ParentID protocol.EntryID
+	Time     time.Time
+	// Role is that of the message, for the types that hold one.
+	Role string
+
+	doc gjson.Result
+	// message is the entry itself for a custom_message, whose fields are not nested.
+	message gjson.Result
+}
+
+// Parse reads the line as an entry. The result stays valid after the next Scan.
+func (l Line) Parse() (Entry, error) {
+	if l.TooLong {
+		return Entry{}, ErrTooLong
+	}
+	return Parse(l.JSON)
+}
+
+// Parse reads one JSON object as an entry.
+func Parse(data []byte) (Entry, error) {
+	// Unlike gjson's check, this one bounds the depth.
+	if !json.Valid(data) {
+		start := bytes.Trim(data, " \t\x00")
+		err := json.NewDecoder(bytes.NewReader(start)).Decode(new(json.RawMessage))
+		if errors.Is(err, io.ErrUnexpectedEOF) && start[0] == '{' {
+			return Entry{}, ErrTorn
+		}
+		return Entry{}, ErrNotJSON
+	}
+	doc := gjson.ParseBytes(data)
+	if !doc.IsObject() {
+		return Entry{}, ErrNotJSON
+	}
+	return entryOf(doc), nil
+}
+
+func entryOf(doc gjson.Result) Entry {
+	e := Entry{doc: doc}
+	// Of two members with one name Pi takes the last, and gjson's Get the first.
+	for key, value := range doc.ForEach {
+		switch key.Str {
+		case "type":
+			e.Type = value.Str
+		case "id":
+			e.ID = protocol.EntryID(value.Str)
+		case "parentId":
+			e.ParentID = protocol.EntryID(value.Str)
+		case "timestamp":
+			e.Time, _ = time.Parse(time.RFC3339Nano, value.Str) // Pi does without it too
+		case "message":
+			e.message = value
+		}
+	}
+	switch e.Type {
+	case "message":
+		e.Role = e.message.Get("role").Str
+	case "custom_message":
+		e.Role, e.message = "custom", doc
+	default:
+		e.message = gjson.Result{}
+	}
+	return e
+}
+
+// IsHeader reports whether the line describes the file, in which case ID is the conversation's.
+func (e Entry) IsHeader() bool { return e.Type == "session" }
+
+// Check returns why the entry can't be a node of the tree.
+func (e Entry) Check() error {
+	switch {
+	case e.Type == "":
+		return errors.New(`the entry has no "type"`)
+	case e.ID == "":
+		return errors.New(`the entry has no "id"`)
+	case len(e.ID) > MaxIDBytes || len(e.ParentID) > MaxIDBytes:
+		return fmt.Errorf("an id is longer than %d bytes", MaxIDBytes)
+	case e.ID == e.ParentID:
+		return errors.New("the entry is its own parent")
+	case e.Type == "message" && e.Role == "":
+		return errors.New(`the entry's "message" has no "role"`)
+	}
+	return nil
+}
+
+// Kind classifies the entry.
+func (e Entry) Kind() Kind {
+	switch e.Role {
+	case "user":
+		return KindUser
+	case "assistant":
+		return KindAssistant
+	case "toolResult":
+		return KindToolResult
+	case "custom":
+		return KindCustom
+	case "system":
+		return KindSystem
+	}
+	switch e.Type {
+	case "compaction", "context_edit", "usage":
+		return KindNote
+	case "custom":
+		if e.Field("customType") != gapType {
+			return KindNote
+		}
+	}
+	return KindSilent
+}
+
+// Field returns a member of the entry that is a string.
+func (e Entry) Field(name string) string { return e.doc.Get(name).Str }
+
+// Version returns a header's format version.
+func (e Entry) Version() int64 { return max(e.doc.Get("version").Int(), 1) }
+
+// Model returns "provider/id" for a change of model or a reply.
+func (e Entry) Model() string {
+	provider, id := e.message.Get("provider").Str, e.message.Get("model").Str
+	if e.Type == "model_change" {
+		provider, id = e.Field("provider"), e.Field("modelId")
+	}
+	if provider == "" || id == "" {
+		return ""
+	}
+	return provider + "/" + id
+}
+
+// Usage returns what a reply cost.
+func (e Entry) Usage() protocol.Usage {
+	usage := e.message.Get("usage")
+	// The bounds keep a sum from turning negative.
+	count := func(path string, scale float64) int64 {
+		return int64(min(max(usage.Get(path).Num*scale, 0), 1<<40) + 0.5)
+	}
+	return protocol.Usage{
+		InputTokens:      count("input", 1),
+		OutputTokens:     count("output", 1),
+		CacheReadTokens:  count("cacheRead", 1),
+		CacheWriteTokens: count("cacheWrite", 1),
+		CostMicros:       count("cost.total", 1e6),
+	}
+}
+
+// Stop returns why a reply ended, and the provider's error if that was why.
+func (e Entry) Stop() (reason, message string) {
+	return e.message.Get("stopReason").Str, e.message.Get("errorMessage").Str
+}

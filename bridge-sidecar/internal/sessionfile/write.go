@@ -1,0 +1,160 @@
+package sessionfile
+
+import (
+	"bytes"
+	"crypto/rand"
+	"encoding/binary"
+	"encoding/hex"
+	"encoding/json"
+	"fmt"
+	"regexp"
+	"strings"
+	"time"
+
+	"github.com/tidwall/gjson"
+
+	"github.com/pi-operator/pi-operator/bridge-sidecar/protocol"
+)
+
+// gapType is the customType of an entry that holds the place of a lost one.
+const gapType = "pi-operator.gap"
+
+var conversationID = regexp.MustCompile(`^[A-Za-z0-9]([A-Za-z0-9._-]*[A-Za-z0-9])?$`)
+
+// ValidConversationID reports whether Pi would take id, which also makes it safe in a file's name.
+func ValidConversationID(id string) bool {
+	return len(id) <= MaxIDBytes && conversationID.MatchString(id)
+}
+
+// NewConversationID returns a version 7 UUID, as Pi does.
+func NewConversationID(now time.Time) string {
+	id := binary.BigEndian.AppendUint64(nil, uint64(now.UnixMilli()))[2:]
+	id = append(id, random(10)...)
+	id[6], id[8] = id[6]&0x0f|0x70, id[8]&0x3f|0x80
+	return fmt.Sprintf("%x-%x-%x-%x-%x", id[:4], id[4:6], id[6:8], id[8:10], id[10:])
+}
+
+// NewEntryID returns a random id. It is longer than Pi's, so that it meets none of those.
+func NewEntryID() protocol.EntryID { return protocol.EntryID(hex.EncodeToString(random(8))) }
+
+func random(n int) []byte {
+	data := make([]byte, n)
+	_, _ = rand.Read(data) // never fails
+	return data
+}
+
+func stamp(t time.Time) string { return t.UTC().Format("2006-01-02T15:04:05.000Z") }
+
+// Header is the first line of a session file.
+type Header struct {
+	Version int64     `json:"version"`
+	ID      string    `json:"id"`
+	Time    time.Time `json:"time"`
+	// Cwd, if set, is where Pi works. Pi does not start if there is no such folder.
+	Cwd string `json:"cwd,omitempty"`
+	// Parent is the file that this one came from.
+	Parent string `json:"parent,omitempty"`
+}
+
+// Header returns the fields of a header.
+func (e Entry) Header() Header {
+	return Header{Version: e.Version(), ID: string(e.ID), Time: e.Time, Cwd: e.Field("cwd"), Parent: e.Field("parentSession")}
+}
+
+// Line returns the header as Pi reads it, with its LF.
+func (h Header) Line() []byte {
+	line := fmt.Appendf(nil, `{"type":"session","version":%d,"id":%s,"timestamp":%q`, h.Version, quote(h.ID), stamp(h.Time))
+	if h.Cwd != "" {
+		line = fmt.Appendf(line, `,"cwd":%s`, quote(h.Cwd))
+	}
+	if h.Parent != "" {
+		line = fmt.Appendf(line, `,"parentSession":%s`, quote(h.Parent))
+	}
+	return append(line, "}\n"...)
+}
+
+// FileName returns the name that Pi would give the file.
+func (h Header) FileName() string {
+	return strings.NewReplacer(":", "-", ".", "-").Replace(stamp(h.Time)) + "_" + h.ID + ".jsonl"
+}
+
+// quote returns text as JSON, with null for none.
+func quote[T ~string](text T) string {
+	if text == "" {
+		return "null"
+	}
+	data, _ := json.Marshal(text) // a string always marshals
+	return string(data)
+}
+
+func opening(entryType string, id, parent protocol.EntryID, at time.Time) []byte {
+	return fmt.Appendf(nil, `{"type":%q,"id":%s,"parentId":%s,"timestamp":%q`, entryType, quote(id), quote(parent), stamp(at))
+}
+
+// Gap returns an entry that the model never sees. Under the id of a lost entry, it joins that one's
+// children to the tree again with no change to their lines.
+func Gap(id, parent protocol.EntryID, at time.Time) []byte {
+	return fmt.Appendf(opening("custom", id, parent, at), `,"customType":%q}`, gapType)
+}
+
+// Rebuild returns the line that Pi would have written for what Announced returned.
+func (e Entry) Rebuild(id, parent protocol.EntryID, at time.Time) []byte {
+	switch {
+	case e.ID != "":
+		return []byte(e.doc.Raw)
+	case e.Type == "compaction":
+		return appendMembers(opening(e.Type, id, parent, at), e.doc, "summary", "firstKeptEntryId", "tokensBefore", "details", "usage")
+	case e.Role == "custom":
+		return appendMembers(opening("custom_message", id, parent, at), e.message, "customType", "content", "display", "details")
+	}
+	return fmt.Appendf(opening(e.Type, id, parent, at), `,"message":%s}`, e.message.Raw)
+}
+
+func appendMembers(line []byte, from gjson.Result, names ...string) []byte {
+	for _, name := range names {
+		if value := from.Get(name); value.Exists() {
+			line = fmt.Appendf(line, `,%q:%s`, name, value.Raw)
+		}
+	}
+	return append(line, '}')
+}
+
+// KeepFrom returns a compaction's line with another first kept entry.
+func KeepFrom(line []byte, id protocol.EntryID) []byte {
+	return set(line, "firstKeptEntryId", quote(id))
+}
+
+// set returns a valid object with one member replaced or added, or left out if value is empty.
+func set(object []byte, name, value string) []byte {
+	var members [][]byte
+	for key, old := range gjson.ParseBytes(object).ForEach {
+		if key.Str != name {
+			members = append(members, []byte(key.Raw+":"+old.Raw))
+		}
+	}
+	if value != "" {
+		members = append(members, []byte(quote(name)+":"+value))
+	}
+	return fmt.Appendf(nil, "{%s}", bytes.Join(members, []byte{','}))
+}
+
+// Migrate brings a valid entry of an older format to the current one. Position counts the file's
+// entries, with the header as 0. Version 1 has no ids, and gets them from that.
+func Migrate(line []byte, version, position int64) []byte {
+	idAt := func(position int64) string {
+		if position < 1 {
+			return "null"
+		}
+		return fmt.Sprintf(`"%08x"`, position)
+	}
+	if version < 2 {
+		line = set(set(line, "id", idAt(position)), "parentId", idAt(position-1))
+		if index := gjson.GetBytes(line, "firstKeptEntryIndex"); index.Type == gjson.Number {
+			line = set(set(line, "firstKeptEntryIndex", ""), "firstKeptEntryId", idAt(index.Int()))
+		}
+	}
+	if message := gjson.GetBytes(line, "message"); message.Get("role").Str == "hookMessage" {
+		line = set(line, "message", string(set([]byte(message.Raw), "role", `"custom"`)))
+	}
+	return line
+}
