@@ -88,14 +88,14 @@ func New(t T, options Options) *Bridge {
 	t.Helper()
 	// Not t.TempDir: its name may be too long for a socket.
 	root, err := os.MkdirTemp("", "pi")
-	must(t, err)
+	Must(t, err)
 	t.Cleanup(func() { _ = os.RemoveAll(root) })
 	b := &Bridge{
 		Options: options, PodID: "pod-1", t: t, root: root, family: family{},
 		Dir: filepath.Join(root, "data"), Workspace: filepath.Join(root, "workspace"), AgentDir: root,
 	}
-	must(t, os.Mkdir(b.Dir, 0o700))
-	must(t, os.Mkdir(b.Workspace, 0o700))
+	Must(t, os.Mkdir(b.Dir, 0o700))
+	Must(t, os.Mkdir(b.Workspace, 0o700))
 	if !b.StandIn {
 		var url string
 		b.Model, url = testenv.StartModel(t)
@@ -123,7 +123,7 @@ func (b *Bridge) clientVia(token string, dial client.DialFunc) *client.Client {
 	if b.Pod {
 		c, err = client.New("wss://localhost", token, b.Credentials.CA, client.WithDialer(dial))
 	}
-	must(b.t, err)
+	Must(b.t, err)
 	b.t.Cleanup(c.CloseIdleConnections)
 	return c
 }
@@ -182,6 +182,12 @@ func (b *Bridge) StandInInput() string {
 // JournalDir returns the folder of the journal's segments.
 func (b *Bridge) JournalDir() string { return filepath.Join(b.Dir, "bridge", "journal") }
 
+// Segments returns the paths of the journal's segments, oldest first.
+func (b *Bridge) Segments() []string {
+	paths, _ := filepath.Glob(filepath.Join(b.JournalDir(), "*.seg")) // The pattern is valid.
+	return paths
+}
+
 func (b *Bridge) sessionsDir() string { return filepath.Join(b.Dir, "sessions") }
 
 func (b *Bridge) standInLog() string { return filepath.Join(b.root, "standin-input") }
@@ -190,7 +196,7 @@ func (b *Bridge) standInLog() string { return filepath.Join(b.root, "standin-inp
 func (b *Bridge) State() *protocol.State {
 	b.t.Helper()
 	state, err := b.Observer.State(Context(b.t))
-	must(b.t, err)
+	Must(b.t, err)
 	return state
 }
 
@@ -253,11 +259,4 @@ func Context(t T) context.Context {
 	ctx, cancel := context.WithTimeout(context.Background(), Patience)
 	t.Cleanup(cancel)
 	return ctx
-}
-
-func must(t T, err error) {
-	t.Helper()
-	if err != nil {
-		t.Fatalf("%v", err)
-	}
 }

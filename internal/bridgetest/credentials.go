@@ -31,7 +31,7 @@ type Credentials struct {
 // NewCredentials fills dir with a certificate and the three tokens.
 func NewCredentials(t T, dir string) *Credentials {
 	t.Helper()
-	must(t, os.MkdirAll(dir, 0o700))
+	Must(t, os.MkdirAll(dir, 0o700))
 	c := &Credentials{Dir: dir, t: t}
 	c.Write("writer-token", []byte(WriterToken))
 	c.Write("observer-token", []byte(ObserverToken))
@@ -44,7 +44,7 @@ func NewCredentials(t T, dir string) *Credentials {
 func (c *Credentials) Renew() {
 	c.t.Helper()
 	key, err := ecdsa.GenerateKey(elliptic.P256(), rand.Reader)
-	must(c.t, err)
+	Must(c.t, err)
 	template := &x509.Certificate{
 		DNSNames: []string{"localhost"}, IPAddresses: []net.IP{net.IPv4(127, 0, 0, 1)},
 		NotBefore: time.Now().Add(-time.Hour), NotAfter: time.Now().Add(24 * time.Hour),
@@ -52,9 +52,9 @@ func (c *Credentials) Renew() {
 	}
 	template.Subject.CommonName = "localhost"
 	certificate, err := x509.CreateCertificate(rand.Reader, template, template, key.Public(), key)
-	must(c.t, err)
+	Must(c.t, err)
 	encodedKey, err := x509.MarshalPKCS8PrivateKey(key)
-	must(c.t, err)
+	Must(c.t, err)
 	c.CA = pem.EncodeToMemory(&pem.Block{Type: "CERTIFICATE", Bytes: certificate})
 	c.Write("tls.key", pem.EncodeToMemory(&pem.Block{Type: "PRIVATE KEY", Bytes: encodedKey}))
 	c.Write("tls.crt", c.CA)
@@ -64,6 +64,6 @@ func (c *Credentials) Renew() {
 func (c *Credentials) Write(name string, content []byte) {
 	c.t.Helper()
 	draft := filepath.Join(c.Dir, ".draft")
-	must(c.t, os.WriteFile(draft, content, 0o600))
-	must(c.t, os.Rename(draft, filepath.Join(c.Dir, name)))
+	Must(c.t, os.WriteFile(draft, content, 0o600))
+	Must(c.t, os.Rename(draft, filepath.Join(c.Dir, name)))
 }

@@ -24,7 +24,7 @@ func (f family) adopt(pid int) {
 func (f family) gather(t T) map[int]processEntry {
 	t.Helper()
 	table, err := readProcesses()
-	must(t, err)
+	Must(t, err)
 	members := map[int]processEntry{}
 	for grew := true; grew; {
 		grew = false

@@ -26,7 +26,7 @@ func (b *Bridge) Records() []*protocol.Record {
 	b.t.Helper()
 	var records []*protocol.Record
 	for record, err := range b.Observer.Records(Context(b.t), client.RecordsQuery{After: protocol.AfterFirst}) {
-		must(b.t, err)
+		Must(b.t, err)
 		records = append(records, record)
 	}
 	return records

@@ -42,7 +42,7 @@ func Attach(t T, c *client.Client, options client.AttachOptions) *Peer {
 	options.OnDisconnect = func(err error) { p.Losses = append(p.Losses, err) }
 	var err error
 	p.Session, err = c.Attach(Context(t), options)
-	must(t, err)
+	Must(t, err)
 	t.Cleanup(func() { _ = p.Session.Close() })
 	return p
 }
@@ -50,7 +50,7 @@ func Attach(t T, c *client.Client, options client.AttachOptions) *Peer {
 // Detach closes the connection.
 func (p *Peer) Detach() {
 	p.t.Helper()
-	must(p.t, p.Session.Close())
+	Must(p.t, p.Session.Close())
 }
 
 // Last returns the newest record that has been read.
@@ -59,14 +59,14 @@ func (p *Peer) Last() *protocol.Record { return p.Records[len(p.Records)-1] }
 // Ack acknowledges all that has been read.
 func (p *Peer) Ack() {
 	p.t.Helper()
-	must(p.t, p.Session.Ack(p.Last()))
+	Must(p.t, p.Session.Ack(p.Last()))
 }
 
 // Send sends an operation that the bridge must accept.
 func (p *Peer) Send(operation protocol.Message) *protocol.Accepted {
 	p.t.Helper()
 	accepted, err := p.Session.Send(Context(p.t), operation)
-	must(p.t, err)
+	Must(p.t, err)
 	return accepted
 }
 
@@ -84,14 +84,20 @@ func (p *Peer) Refused(operation protocol.Message, code protocol.Code) error {
 func (p *Peer) Call(command *protocol.Command) gjson.Result {
 	p.t.Helper()
 	response, err := p.Session.Call(Context(p.t), command, p.keep)
-	must(p.t, err)
+	Must(p.t, err)
 	return gjson.ParseBytes(response.Frame)
+}
+
+// Prompt sends a prompt and returns its key.
+func (p *Peer) Prompt(message string) protocol.Key {
+	p.t.Helper()
+	return p.Send(client.Prompt(message)).Key
 }
 
 // Run sends a prompt and reads through the end of its turn.
 func (p *Peer) Run(prompt string) *protocol.Turn {
 	p.t.Helper()
-	key := p.Send(client.Prompt(prompt)).Key
+	key := p.Prompt(prompt)
 	return &AwaitEvent(p, func(ended *protocol.TurnEnded) bool { return ended.Key == key }).Turn
 }
 
@@ -99,7 +105,7 @@ func (p *Peer) Run(prompt string) *protocol.Turn {
 func (p *Peer) AwaitTurn() *protocol.Turn {
 	p.t.Helper()
 	turn, err := p.Session.AwaitTurn(Context(p.t), p.keep)
-	must(p.t, err)
+	Must(p.t, err)
 	return turn
 }
 
@@ -165,6 +171,15 @@ func Events[E protocol.Event](records []*protocol.Record) []E {
 		}
 	}
 	return events
+}
+
+// Fates returns the fates that command_resolved events among records give, by key.
+func Fates(records []*protocol.Record) map[protocol.Key]protocol.Fate {
+	fates := map[protocol.Key]protocol.Fate{}
+	for _, resolved := range Events[*protocol.CommandResolved](records) {
+		fates[resolved.Key] = resolved.Fate
+	}
+	return fates
 }
 
 // Frames returns Pi's frames of a type among records.

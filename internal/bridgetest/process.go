@@ -32,10 +32,10 @@ func (b *Bridge) Spawn(args ...string) *Process {
 	}
 	// A file, since a pipe would be held open by a launcher that outlives its bridge.
 	log, err := os.OpenFile(p.logPath, os.O_WRONLY|os.O_CREATE|os.O_APPEND, 0o600)
-	must(b.t, err)
+	Must(b.t, err)
 	defer log.Close()
 	p.cmd.Dir, p.cmd.Env, p.cmd.Stdout, p.cmd.Stderr = b.Workspace, b.Environ(), log, log
-	must(b.t, p.cmd.Start())
+	Must(b.t, p.cmd.Start())
 	b.started = append(b.started, p)
 	b.family.adopt(p.PID())
 	go func() {
@@ -73,7 +73,7 @@ func (p *Process) Wait() int {
 func (p *Process) Output() string {
 	p.t.Helper()
 	data, err := os.ReadFile(p.logPath)
-	must(p.t, err)
+	Must(p.t, err)
 	return string(data)
 }
 
@@ -130,7 +130,7 @@ func listeningAddress(log string) *string {
 // StartLauncher starts the launcher of a Pod.
 func (b *Bridge) StartLauncher() {
 	b.t.Helper()
-	must(b.t, os.MkdirAll(b.sessionsDir(), 0o700))
+	Must(b.t, os.MkdirAll(b.sessionsDir(), 0o700))
 	args := []string{"launch", "--socket", b.launcherSocket(), "--lock", filepath.Join(b.sessionsDir(), ".launcher.lock"), "--"}
 	b.launcher = b.Spawn(append(args, b.PiCommand()...)...)
 }
@@ -147,7 +147,7 @@ func (b *Bridge) Launcher() *Process { return b.launcher }
 func (b *Bridge) SignalBridge(signal syscall.Signal) {
 	b.t.Helper()
 	b.family.gather(b.t)
-	must(b.t, b.bridge.cmd.Process.Signal(signal))
+	Must(b.t, b.bridge.cmd.Process.Signal(signal))
 }
 
 // KillBridge ends the bridge alone, with SIGKILL.
@@ -167,7 +167,7 @@ func (b *Bridge) Stop() {
 		if p == nil || p.Exited() {
 			continue
 		}
-		must(b.t, p.cmd.Process.Signal(syscall.SIGTERM))
+		Must(b.t, p.cmd.Process.Signal(syscall.SIGTERM))
 		if status := p.Wait(); status != 0 {
 			b.t.Fatalf("pi-bridge %s exited with status %d after SIGTERM", p.cmd.Args[1], status)
 		}
@@ -208,7 +208,7 @@ func (b *Bridge) Signal(pid int, signal syscall.Signal) {
 	if _, ours := b.family.gather(b.t)[pid]; !ours {
 		b.t.Fatalf("process %d is not this session's, or has ended", pid)
 	}
-	must(b.t, syscall.Kill(pid, signal))
+	Must(b.t, syscall.Kill(pid, signal))
 }
 
 // KillLauncher ends the launcher of a running Pi with SIGKILL. With Pod, all below it ends too, as in a container.

@@ -37,7 +37,7 @@ type proxyLink struct {
 func (b *Bridge) Proxy() *Proxy {
 	b.t.Helper()
 	listener, err := net.Listen("tcp", "127.0.0.1:0")
-	must(b.t, err)
+	Must(b.t, err)
 	p := &Proxy{Address: listener.Addr().String(), bridge: b}
 	p.URL = "ws://" + p.Address
 	if b.Pod {
@@ -81,7 +81,7 @@ func (p *Proxy) SecretDir(token string) string {
 	t.Helper()
 	dir := t.TempDir()
 	for name, content := range p.Secret(token) {
-		must(t, os.WriteFile(filepath.Join(dir, name), content, 0o600))
+		Must(t, os.WriteFile(filepath.Join(dir, name), content, 0o600))
 	}
 	return dir
 }

@@ -38,7 +38,7 @@ func (b *Bridge) Dial() *Raw {
 	web, base := b.HTTP()
 	var err error
 	r.Conn, _, err = websocket.Dial(r.ctx, base+protocol.PathAttach, &websocket.DialOptions{HTTPClient: web})
-	must(b.t, err)
+	Must(b.t, err)
 	r.Conn.SetReadLimit(protocol.MaxMessageBytes)
 	b.t.Cleanup(func() { _ = r.Conn.CloseNow() })
 	return r
@@ -61,21 +61,21 @@ func (b *Bridge) Greet(hello protocol.Hello) (*Raw, *protocol.Welcome) {
 func (r *Raw) Send(message protocol.Message) {
 	r.t.Helper()
 	data, err := protocol.Marshal(message)
-	must(r.t, err)
+	Must(r.t, err)
 	r.SendText(string(data))
 }
 
 // SendText sends any text as one message.
 func (r *Raw) SendText(text string) {
 	r.t.Helper()
-	must(r.t, r.Conn.Write(r.ctx, websocket.MessageText, []byte(text)))
+	Must(r.t, r.Conn.Write(r.ctx, websocket.MessageText, []byte(text)))
 }
 
 // ReadText returns the next message as it was sent.
 func (r *Raw) ReadText() []byte {
 	r.t.Helper()
 	_, data, err := r.Conn.Read(r.ctx)
-	must(r.t, err)
+	Must(r.t, err)
 	return data
 }
 
@@ -83,7 +83,7 @@ func (r *Raw) ReadText() []byte {
 func (r *Raw) Read() protocol.Message {
 	r.t.Helper()
 	message, err := protocol.Unmarshal(r.ReadText())
-	must(r.t, err)
+	Must(r.t, err)
 	return message
 }
 
