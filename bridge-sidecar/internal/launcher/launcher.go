@@ -1,0 +1,261 @@
+// Package launcher is the parent of Pi, and PID 1 in its container.
+//
+// It holds Pi's stdin and stdout, so that the bridge can die without Pi noticing. It keeps Pi's output until
+// the bridge confirms it, writes each command to Pi whole and once, starts and stops Pi on the bridge's word,
+// and ends whatever Pi's tools leave behind. It understands no frame. Package link has the protocol.
+package launcher
+
+import (
+	"context"
+	"crypto/rand"
+	"errors"
+	"fmt"
+	"hash/fnv"
+	"io"
+	"log/slog"
+	"os"
+	"path/filepath"
+	"slices"
+	"strings"
+	"sync"
+	"syscall"
+	"time"
+
+	"github.com/pi-operator/pi-operator/bridge-sidecar/internal/disk"
+	"github.com/pi-operator/pi-operator/bridge-sidecar/internal/launcher/proctree"
+	"github.com/pi-operator/pi-operator/bridge-sidecar/internal/link"
+	"github.com/pi-operator/pi-operator/bridge-sidecar/podspec"
+)
+
+const (
+	// stopGrace is the time between SIGTERM and SIGKILL when the stop is the launcher's own decision.
+	stopGrace = 2 * time.Second
+	// flushTimeout bounds the wait, on the way out, for the bridge to take the last messages.
+	flushTimeout = time.Second
+)
+
+// Config is what a launcher needs to know.
+type Config struct {
+	// Socket is the path on which the bridge listens.
+	Socket string
+	// Lock is a file on the volume, held for the launcher's life. Empty means none.
+	Lock string
+	// Command is Pi's base command.
+	Command []string
+	// Prepare is done before each start of Pi.
+	Prepare podspec.Prepare
+	// OrphanTimeout ends the launcher after that long without a bridge. Zero means never.
+	OrphanTimeout time.Duration
+	// Grace is how long the launcher waits for Quit once it has been asked to shut down.
+	Grace time.Duration
+	// Log takes the launcher's log and Pi's stderr. Nil means os.Stderr.
+	Log io.Writer
+}
+
+// host is what all of a launcher's processes share. They never overlap, so they need no lock for it.
+type host struct {
+	command     []string
+	env         []string
+	preparation podspec.Prepare
+	tree        *proctree.Tree
+	log         *slog.Logger
+	logOutput   io.Writer
+	asked       askedVersion
+	closed      chan struct{} // closed when no more output can be delivered
+}
+
+type launcher struct {
+	*host
+	config Config
+	id     string
+	ring   []byte
+
+	news, quit, flushed signal
+	processes           sync.WaitGroup
+
+	mu          sync.Mutex
+	current     *process
+	orphaned    *time.Timer
+	linked      bool
+	terminating bool // asked to shut down
+	closing     bool // shutting down
+}
+
+// Run serves the bridge until it says Quit. The end of ctx is the request to shut down, as SIGTERM is for
+// Main. If another launcher holds the lock, the error is disk.ErrLocked.
+//
+// Run needs an operating system process to itself: it reaps and kills all of that process's children.
+func Run(ctx context.Context, config Config) error {
+	if config.Socket == "" || len(config.Command) == 0 {
+		return errors.New("the launcher needs the bridge's socket and Pi's command")
+	}
+	if limit := len(syscall.RawSockaddrUnix{}.Path) - 1; len(config.Socket) > limit {
+		return fmt.Errorf("the socket's path %q is longer than %d bytes; choose a shorter one", config.Socket, limit)
+	}
+	id := rand.Text()
+	owner := id
+	if config.Lock != "" {
+		lock, err := disk.Lock(config.Lock)
+		if err != nil {
+			return fmt.Errorf("only one Pi may run on a volume: %w", err)
+		}
+		defer func() { _ = lock.Close() }()
+		if owner, err = identify(config.Lock); err != nil {
+			return err
+		}
+	}
+	tree, err := proctree.Open(markFor(owner))
+	if err != nil {
+		return err
+	}
+	defer tree.Close()
+	// The lock dies with a launcher that is killed. Its Pi and that Pi's tools may not have.
+	if err := tree.Kill(); err != nil {
+		return fmt.Errorf("end what an earlier launcher left behind: %w", err)
+	}
+	newLauncher(config, id, tree).run(ctx)
+	return nil
+}
+
+// identify names a lock file in a way that holds across launchers and differs between volumes.
+func identify(lock string) (string, error) {
+	var stat syscall.Stat_t
+	path, err := filepath.Abs(lock)
+	if err == nil {
+		path, err = filepath.EvalSymlinks(path)
+	}
+	if err == nil {
+		err = syscall.Stat(path, &stat)
+	}
+	return fmt.Sprint(path, stat.Dev, stat.Ino), err
+}
+
+func markFor(owner string) proctree.Mark {
+	hash := fnv.New32a()
+	_, _ = io.WriteString(hash, owner)
+	return proctree.Mark(hash.Sum32())
+}
+
+func newLauncher(config Config, id string, tree *proctree.Tree) *launcher {
+	if config.Log == nil {
+		config.Log = os.Stderr
+	}
+	env := slices.DeleteFunc(os.Environ(), func(v string) bool { return strings.HasPrefix(v, podspec.EnvPrepare+"=") })
+	if dir := config.Prepare.AgentDir; dir != "" {
+		env = mergeEnv(env, []string{"PI_CODING_AGENT_DIR=" + dir})
+	}
+	l := &launcher{
+		host: &host{
+			command: config.Command, env: env, preparation: config.Prepare, tree: tree, closed: make(chan struct{}),
+			log: slog.New(slog.NewTextHandler(config.Log, nil)).With("component", "launcher"), logOutput: config.Log,
+		},
+		config: config, id: id, ring: make([]byte, link.Window),
+		news: newSignal(), quit: newSignal(), flushed: newSignal(), orphaned: time.NewTimer(config.OrphanTimeout),
+	}
+	l.setLinked(false)
+	return l
+}
+
+func (l *launcher) run(ctx context.Context) {
+	linkCtx, unlink := context.WithCancel(context.WithoutCancel(ctx))
+	var linker sync.WaitGroup
+	linker.Go(func() { l.stayLinked(linkCtx) })
+
+	l.log.Info("Shutting down", "cause", l.awaitEnd(ctx))
+	l.shutDown()
+
+	unlink()
+	close(l.closed)
+	linker.Wait()
+	l.processes.Wait()
+}
+
+// awaitEnd returns when the launcher must exit, with the reason.
+func (l *launcher) awaitEnd(ctx context.Context) string {
+	var deadline <-chan time.Time
+	for asked := ctx.Done(); ; {
+		select {
+		case <-l.quit:
+			return "the bridge said so"
+		case <-l.orphaned.C:
+			return "no bridge for " + l.config.OrphanTimeout.String()
+		case <-deadline:
+			return "the grace period is over"
+		case <-asked:
+			if busy := l.beginTerminating(); !busy {
+				return "asked to, and Pi is not running"
+			}
+			l.log.Info("Asked to shut down; waiting for the bridge to stop Pi", "grace", l.config.Grace)
+			asked, deadline = nil, time.After(l.config.Grace)
+		}
+	}
+}
+
+func (l *launcher) beginTerminating() (busy bool) {
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	l.terminating = true
+	l.news.raise()
+	return l.current != nil && l.current.busy()
+}
+
+// shutDown stops whatever runs, and gives a linked bridge a moment to hear how it ended.
+func (l *launcher) shutDown() {
+	l.mu.Lock()
+	l.closing = true
+	last, linked := l.current, l.linked
+	l.mu.Unlock()
+	l.news.raise()
+	if last != nil {
+		last.stop(errStopped, stopGrace)
+		<-last.dead
+	}
+	if linked {
+		select {
+		case <-l.flushed:
+		case <-time.After(flushTimeout):
+		}
+	}
+}
+
+func (l *launcher) setLinked(linked bool) {
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	l.linked = linked
+	l.orphaned.Stop()
+	if !linked && l.config.OrphanTimeout > 0 {
+		l.orphaned.Reset(l.config.OrphanTimeout)
+	}
+	if !linked && l.closing {
+		l.flushed.raise()
+	}
+}
+
+// process returns the current process if it has that number.
+func (l *launcher) process(number uint64) *process {
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	if l.current == nil || l.current.start.Process != number {
+		return nil
+	}
+	return l.current
+}
+
+func (l *launcher) startProcess(start link.Start) {
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	if l.closing || start.Process == 0 {
+		return
+	}
+	if old := l.current; old != nil {
+		if start.Process <= old.start.Process || !old.out.finished() {
+			return
+		}
+		if old.out.held() > 0 {
+			// The sender may still be reading from the old ring.
+			l.ring = make([]byte, link.Window)
+		}
+	}
+	l.current = newProcess(l.host, start, newOutbox(start.Process, l.ring, l.news))
+	l.processes.Go(l.current.run)
+}

@@ -1,0 +1,118 @@
+package prepare
+
+import (
+	"bytes"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"io/fs"
+	"os"
+	"path"
+	"syscall"
+)
+
+const (
+	ownDir       = ".pi-operator"
+	notesFile    = ownDir + "/prepared.json"
+	scratchFile  = ownDir + "/scratch"
+	notesVersion = 1
+	// maxFileSize is well above the 1 MiB that a ConfigMap or a Secret can hold.
+	maxFileSize = 16 << 20
+)
+
+// notes is the stored record of what earlier preparations have done.
+type notes struct {
+	Version int `json:"version"`
+	// Files maps each copied file's path to the fingerprint that its source had.
+	Files map[string]string `json:"files"`
+	// Cloned tells that the workspace has had its repository.
+	Cloned bool `json:"cloned"`
+	// Steps maps each OnChange step that has succeeded to the fingerprint of its command.
+	Steps map[string]string `json:"steps"`
+}
+
+// agentDir is Pi's agent directory. Pi can put anything in it, so no link is followed out of it.
+type agentDir struct {
+	root  *os.Root
+	notes notes
+	saved []byte
+}
+
+func openAgentDir(dir string) (*agentDir, error) {
+	if err := os.MkdirAll(dir, 0o700); err != nil {
+		return nil, err
+	}
+	root, err := os.OpenRoot(dir)
+	if err != nil {
+		return nil, err
+	}
+	a := &agentDir{root: root}
+	if err := a.loadNotes(); err != nil {
+		a.close()
+		return nil, err
+	}
+	return a, nil
+}
+
+func (a *agentDir) close() { _ = a.root.Close() }
+
+// loadNotes takes damaged notes for none. At worst that repeats work, where refusing would strand the session.
+func (a *agentDir) loadNotes() error {
+	stored, err := readFile(a.root.OpenFile, notesFile)
+	if err != nil || json.Unmarshal(stored.content, &a.notes) != nil {
+		a.notes = notes{}
+	}
+	if a.notes.Version > notesVersion {
+		return fmt.Errorf("%s has version %d, from a newer pi-bridge; use that one, or delete the file to prepare afresh",
+			notesFile, a.notes.Version)
+	}
+	a.notes.Version = notesVersion
+	if a.notes.Files == nil {
+		a.notes.Files = map[string]string{}
+	}
+	if a.notes.Steps == nil {
+		a.notes.Steps = map[string]string{}
+	}
+	a.saved, err = json.Marshal(a.notes)
+	return err
+}
+
+func (a *agentDir) saveNotes() error {
+	content, err := json.Marshal(a.notes)
+	if err != nil || bytes.Equal(content, a.saved) {
+		return err
+	}
+	if err := a.write(notesFile, file{content: content}); err != nil {
+		return fmt.Errorf("note what has been prepared: %w", err)
+	}
+	a.saved = content
+	return nil
+}
+
+// write replaces a file durably and in one step.
+func (a *agentDir) write(name string, f file) error {
+	dir := path.Dir(name)
+	if err := errors.Join(a.root.MkdirAll(ownDir, 0o700), a.root.MkdirAll(dir, 0o700), a.root.RemoveAll(scratchFile)); err != nil {
+		return err
+	}
+	mode := fs.FileMode(0o600)
+	if f.executable {
+		mode = 0o700
+	}
+	scratch, err := a.root.OpenFile(scratchFile, os.O_WRONLY|os.O_CREATE|os.O_EXCL, mode)
+	if err != nil {
+		return err
+	}
+	_, err = scratch.Write(f.content)
+	if err := errors.Join(err, scratch.Sync(), scratch.Close()); err != nil {
+		return err
+	}
+	if err := a.root.Rename(scratchFile, name); err != nil {
+		return err
+	}
+	parent, err := a.root.OpenFile(dir, os.O_RDONLY|syscall.O_DIRECTORY, 0)
+	if err != nil {
+		return err
+	}
+	return errors.Join(parent.Sync(), parent.Close())
+}

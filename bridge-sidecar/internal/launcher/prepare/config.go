@@ -1,0 +1,154 @@
+package prepare
+
+import (
+	"crypto/sha256"
+	"errors"
+	"fmt"
+	"io"
+	"io/fs"
+	"maps"
+	"os"
+	"path"
+	"path/filepath"
+	"slices"
+	"strings"
+	"syscall"
+)
+
+// maxConfigDepth also ends a loop of links.
+const maxConfigDepth = 32
+
+type file struct {
+	content    []byte
+	executable bool
+}
+
+func (f file) fingerprint() string {
+	sum := fmt.Sprintf("%x", sha256.Sum256(f.content))
+	if f.executable {
+		sum += "+x"
+	}
+	return sum
+}
+
+// readFile reads a regular file of bounded size. O_NONBLOCK keeps a FIFO in its place from hanging the open.
+func readFile(open func(string, int, fs.FileMode) (*os.File, error), name string) (file, error) {
+	f, err := open(name, os.O_RDONLY|syscall.O_NONBLOCK, 0)
+	if err != nil {
+		return file{}, err
+	}
+	defer func() { _ = f.Close() }()
+	info, err := f.Stat()
+	if err != nil {
+		return file{}, err
+	}
+	if !info.Mode().IsRegular() || info.Size() > maxFileSize {
+		return file{}, fmt.Errorf("%s is not a regular file of at most %d MiB", name, maxFileSize>>20)
+	}
+	content, err := io.ReadAll(io.LimitReader(f, maxFileSize))
+	return file{content: content, executable: info.Mode()&0o100 != 0}, err
+}
+
+// configure brings the agent directory up to date with the files in dirs.
+func (a *agentDir) configure(dirs []string) error {
+	if err := a.clearLocks(); err != nil {
+		return fmt.Errorf("clear Pi's stale locks: %w", err)
+	}
+	sources := map[string]file{}
+	for _, dir := range dirs {
+		// Kubelet swaps this link when the object changes, so reading behind it gives one version of all files.
+		if snapshot, err := filepath.EvalSymlinks(filepath.Join(dir, "..data")); err == nil {
+			dir = snapshot
+		}
+		if err := collect(sources, dir, "."); err != nil {
+			return fmt.Errorf("read the configuration: %w", err)
+		}
+	}
+	// Removals come first, since a file may give way to a directory of the same name.
+	for name := range a.notes.Files {
+		if _, wanted := sources[name]; !wanted {
+			if err := a.withdraw(name); err != nil {
+				return fmt.Errorf("remove %s from Pi's agent directory: %w", name, err)
+			}
+		}
+	}
+	for _, name := range slices.Sorted(maps.Keys(sources)) {
+		if err := a.install(name, sources[name]); err != nil {
+			return errors.Join(fmt.Errorf("copy %s into Pi's agent directory: %w", name, err), a.saveNotes())
+		}
+	}
+	return a.saveNotes()
+}
+
+// clearLocks removes the directories with which Pi locks auth.json, settings.json and their like. No Pi is
+// running, and a new one would give up on a lock that a killed one left only seconds ago.
+func (a *agentDir) clearLocks() error {
+	locks, err := fs.Glob(a.root.FS(), "*.json.lock")
+	for _, lock := range locks {
+		err = errors.Join(err, a.root.RemoveAll(lock))
+	}
+	return err
+}
+
+// collect adds the files under sub, a directory in dir, to sources. It follows links, as mounts are made of them.
+func collect(sources map[string]file, dir, sub string) error {
+	if strings.Count(sub, "/") >= maxConfigDepth {
+		return fmt.Errorf("%s has directories nested more than %d deep", dir, maxConfigDepth)
+	}
+	entries, err := os.ReadDir(filepath.Join(dir, sub))
+	if err != nil {
+		return err
+	}
+	for _, entry := range entries {
+		name := path.Join(sub, entry.Name())
+		if name == ownDir {
+			return fmt.Errorf("the name %s in %s is reserved; choose another", ownDir, dir)
+		}
+		info, err := os.Stat(filepath.Join(dir, name))
+		if err != nil {
+			return err
+		}
+		if info.IsDir() {
+			err = collect(sources, dir, name)
+		} else {
+			sources[name], err = readFile(os.OpenFile, filepath.Join(dir, name))
+		}
+		if err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+// install copies a source that is new or has changed. Otherwise it leaves the copy alone, since Pi may have
+// put something newer in it, such as a rotated token.
+func (a *agentDir) install(name string, source file) error {
+	fingerprint := source.fingerprint()
+	if _, err := a.root.Lstat(name); err == nil && a.notes.Files[name] == fingerprint {
+		return nil
+	}
+	if err := a.write(name, source); err != nil {
+		return err
+	}
+	a.notes.Files[name] = fingerprint
+	return nil
+}
+
+// withdraw removes a copy whose source is gone, unless Pi has changed it.
+func (a *agentDir) withdraw(name string) error {
+	if current, err := readFile(a.root.OpenFile, name); err == nil && current.fingerprint() == a.notes.Files[name] {
+		if err := a.root.Remove(name); err != nil {
+			return err
+		}
+		for dir := path.Dir(name); dir != "." && a.removeIfEmpty(dir); {
+			dir = path.Dir(dir)
+		}
+	}
+	delete(a.notes.Files, name)
+	return nil
+}
+
+func (a *agentDir) removeIfEmpty(dir string) bool {
+	info, err := a.root.Lstat(dir)
+	return err == nil && info.IsDir() && a.root.Remove(dir) == nil
+}
