@@ -32,6 +32,8 @@ const (
 	stopGrace = 2 * time.Second
 	// flushTimeout bounds the wait, on the way out, for the bridge to take the last messages.
 	flushTimeout = time.Second
+	// The bridge holds the lock for a moment whenever it checks that a launcher is alive.
+	lockAttempts, lockRetry = 25, 10 * time.Millisecond
 )
 
 // Config is what a launcher needs to know.
@@ -95,7 +97,7 @@ func Run(ctx context.Context, config Config) error {
 	id := rand.Text()
 	owner := id
 	if config.Lock != "" {
-		lock, err := disk.Lock(config.Lock)
+		lock, err := takeLock(config.Lock)
 		if err != nil {
 			return fmt.Errorf("only one Pi may run on a volume: %w", err)
 		}
@@ -115,6 +117,16 @@ func Run(ctx context.Context, config Config) error {
 	}
 	newLauncher(config, id, tree).run(ctx)
 	return nil
+}
+
+func takeLock(path string) (*os.File, error) {
+	for attempt := 1; ; attempt++ {
+		lock, err := disk.Lock(path)
+		if !errors.Is(err, disk.ErrLocked) || attempt == lockAttempts {
+			return lock, err
+		}
+		time.Sleep(lockRetry)
+	}
 }
 
 // identify names a lock file in a way that holds across launchers and differs between volumes.

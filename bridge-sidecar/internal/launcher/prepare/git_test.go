@@ -1,0 +1,128 @@
+package prepare
+
+import (
+	"net/http"
+	"net/http/httptest"
+	"os"
+	"strings"
+	"testing"
+
+	"github.com/pi-operator/pi-operator/bridge-sidecar/internal/link"
+	"github.com/pi-operator/pi-operator/bridge-sidecar/podspec"
+)
+
+// withRepository returns a volume that clones a repository in which each commit's file "which" names it.
+func withRepository(t *testing.T) *volume {
+	v := newVolume(t)
+	v.sh(`git init -q -b main origin; cd origin; mkdir src; echo code >src/code
+		commit() { echo $1 >which; git add .; git -c user.name=test -c user.email=test@example.com commit -qm $1; }
+		commit commit; git rev-parse HEAD >../commit
+		commit tag; git tag v1
+		commit main
+		git checkout -qb feature/x; commit branch
+		git checkout -q --detach; commit pull; git update-ref refs/pull/1/head HEAD
+		git checkout -q main; git update-server-info`)
+	v.spec.Git = &podspec.Git{URL: "file://" + v.path("origin"), Dir: v.path("workspace")}
+	return v
+}
+
+func TestRefIsABranchATagOrACommit(t *testing.T) {
+	v := withRepository(t)
+	commit, err := os.ReadFile(v.path("commit"))
+	v.check(err)
+	for ref, want := range map[string]string{
+		"": "main", "main": "main", "feature/x": "branch", "v1": "tag", string(commit[:40]): "commit", "refs/pull/1/head": "pull",
+	} {
+		v.sh(`rm -rf workspace; mkdir -p workspace/lost+found`)
+		v.spec.Git.Ref = ref
+		v.prepare(cloneStep)
+		v.want("workspace/which", want)
+		v.sh(`cd workspace; test -z "$(git status --porcelain)"`)
+	}
+}
+
+func TestCloneHappensOnceAndKeepsTheUsersFiles(t *testing.T) {
+	v := withRepository(t)
+	v.write("workspace/which", "mine")
+	v.write("workspace/src/other", "mine")
+	v.prepare(cloneStep)
+	v.want("workspace/which", "mine")
+	v.want("workspace/src/other", "mine")
+	v.want("workspace/src/code", "code")
+	v.sh(`rm -rf workspace/.git workspace/src/code`)
+	v.prepare()
+	v.want("workspace/src/code", absent)
+}
+
+func TestAnInterruptedCloneIsFinishedAtTheNextStart(t *testing.T) {
+	v := withRepository(t)
+	v.write("workspace/"+partialDir+"/.git/half", "")
+	v.prepare(cloneStep)
+	v.want("workspace/"+partialDir, absent)
+	v.want("workspace/.git/half", absent)
+
+	v.sh(`rm -r agent; cd workspace; mkdir ` + wholeDir + `; mv which ` + wholeDir)
+	v.prepare()
+	v.want("workspace/which", "main")
+	v.want("workspace/"+wholeDir, absent)
+}
+
+func TestABadURLOrRefIsNamedAndLeavesNothing(t *testing.T) {
+	v := withRepository(t)
+	good := v.spec.Git.URL
+	for _, c := range []struct{ url, ref, want string }{
+		{good, "missing", `find "missing"`},
+		{good, "--orphan=x", "not the name of a branch"},
+		{good, "main:other", "not the name of a branch"},
+		{"--bare", "", "'--bare' does not exist"},
+		{"http://user:password@127.0.0.1:1/repo", "", "put it in a Secret"},
+	} {
+		v.spec.Git.URL, v.spec.Git.Ref = c.url, c.ref
+		v.fail(link.StageWorkspace, c.want)
+		v.sh(`test -z "$(ls -A workspace)"`)
+	}
+}
+
+func TestAPasswordReachesTheServerAndNothingElse(t *testing.T) {
+	const password = `hunter2 $(x) "%s\n`
+	v := withRepository(t)
+	server := httptest.NewServer(http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
+		if user, got, _ := r.BasicAuth(); user != "me" || got != password {
+			w.Header().Set("WWW-Authenticate", `Basic realm="git"`)
+			w.WriteHeader(http.StatusUnauthorized)
+			return
+		}
+		http.FileServer(http.Dir(v.path("origin/.git"))).ServeHTTP(w, r)
+	}))
+	defer server.Close()
+	v.spec.Git.URL, v.spec.Git.CredentialsDir = server.URL, v.path("secret")
+	v.write("secret/username", "me")
+	v.fail(link.StageWorkspace, "username and password")
+	v.write("secret/password", password+"\n")
+	v.prepare(cloneStep)
+	v.want("workspace/which", "main")
+	if strings.Contains(v.log.String(), "hunter2") {
+		t.Fatalf("the password is in a command line, the environment or the log:\n%s", &v.log)
+	}
+	v.sh(`! grep -r -e hunter2 -e helper workspace/.git/config agent`)
+}
+
+func TestSSHGetsAPrivateCopyOfTheKeyAndChecksTheHost(t *testing.T) {
+	v := withRepository(t)
+	// This ssh keeps what it is given, and runs the remote command here.
+	v.sh(`mkdir bin; cat >bin/ssh <<'END'
+#!/bin/sh
+echo "$@" >"$SEEN/args"; cp -p "$2" "$SEEN/key"; echo "$2" >"$SEEN/path"
+for last; do :; done; exec sh -c "$last"
+END
+chmod +x bin/ssh`)
+	v.env = append(v.env, "PATH="+v.path("bin")+":"+os.Getenv("PATH"), "SEEN="+v.dir)
+	v.spec.Git.URL, v.spec.Git.CredentialsDir = "git@127.0.0.1:"+v.path("origin"), v.path("secret")
+	v.write("secret/ssh-privatekey", "the key")
+	v.fail(link.StageWorkspace, "known_hosts")
+	v.write("secret/known_hosts", "the host")
+	v.prepare(cloneStep)
+	v.want("workspace/which", "main")
+	v.want("key", "the key")
+	v.sh(`ls -l key | grep '^-rw-------'; grep 'StrictHostKeyChecking=yes.*/known_hosts' args; test ! -e "$(cat path)"`)
+}
