@@ -51,7 +51,7 @@ load_pi_image() {
     rootfs=$(mktemp -d)
     mkdir -p "$TOOLS/cache" "$rootfs"/{etc,usr/bin}
     mkdir -m 1777 "$rootfs/tmp"
-    echo 'pi:x:65532:65532::/tmp:/bin/bash' >"$rootfs/etc/passwd"
+    echo 'pi:x:65532:65532::/home/pi:/bin/bash' >"$rootfs/etc/passwd"
     add_shell "$rootfs"
     add_git "$rootfs"
     add_pi "$rootfs"
