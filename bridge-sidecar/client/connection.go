@@ -278,7 +278,7 @@ func (c *connection) awaitReasonToSkip(ctx context.Context) error {
 	if err := s.await(ctx, func() bool { return s.inbox.empty() || awaited() }); err != nil {
 		return err
 	}
-	if !awaited() {
+	if s.inbox.empty() {
 		return errBehind
 	}
 	return nil

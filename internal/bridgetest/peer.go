@@ -71,13 +71,13 @@ func (p *Peer) Send(operation protocol.Message) *protocol.Accepted {
 }
 
 // Refused sends an operation that the bridge must refuse with code.
-func (p *Peer) Refused(operation protocol.Message, code protocol.Code) error {
+func (p *Peer) Refused(operation protocol.Message, code protocol.Code) (message string) {
 	p.t.Helper()
 	accepted, err := p.Session.Send(Context(p.t), operation)
 	if protocol.CodeOf(err) != code {
 		p.t.Fatalf("%.200s gave %s, %v; want the refusal %s", toJSON(operation), toJSON(accepted), err, code)
 	}
-	return err
+	return err.Error()
 }
 
 // Call sends a command and reads through Pi's response, whose frame it returns.

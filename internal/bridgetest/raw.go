@@ -99,12 +99,12 @@ func (r *Raw) Answer() protocol.Message {
 }
 
 // Refusal returns the next answer, which must be an error with code.
-func (r *Raw) Refusal(code protocol.Code) *protocol.Error {
+func (r *Raw) Refusal(code protocol.Code) protocol.Error {
 	r.t.Helper()
 	answer := r.Answer()
 	refusal, ok := answer.(*protocol.Error)
 	if !ok || refusal.Code != code {
 		r.t.Fatalf("got the %s %.500s; want the refusal %s", answer.Op(), toJSON(answer), code)
 	}
-	return refusal
+	return *refusal
 }
