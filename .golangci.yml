@@ -30,6 +30,8 @@ linters:
     nolintlint:
       require-explanation: true
       require-specific: true
+    staticcheck:
+      dot-import-whitelist: [github.com/onsi/ginkgo/v2, github.com/onsi/gomega]
   exclusions:
     presets: [std-error-handling]
     rules:

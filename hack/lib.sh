@@ -7,7 +7,7 @@ TOOLS=${TOOLS:-.tools}
 export TOOLS PATH=$TOOLS/bin:$PATH
 
 die() {
-  echo "${0##*/}: $*" >&2
+  echo "error: $*" >&2
   exit 1
 }
 
