@@ -1,4 +1,3 @@
-// Package controllers puts the PiSession and PiTurn controllers into a manager.
 package controllers
 
 // The manager never writes a PiSession but for its status, and never deletes a volume or a Secret:

@@ -113,6 +113,10 @@ type PiSessionStatus struct {
 	// +optional
 	Fork *ForkStatus `json:"fork,omitempty"`
 
+	// SuspendTime is when the session was suspended, for as long as it is.
+	// +optional
+	SuspendTime *metav1.Time `json:"suspendTime,omitempty"`
+
 	// LastHandledWakeAt is the last value of the wake-at annotation for which the bridge was up.
 	// +kubebuilder:validation:MaxLength=128
 	// +optional

@@ -25,6 +25,7 @@ import (
 // +kubebuilder:printcolumn:name="Status",type=string,JSONPath=`.status.conditions[?(@.type=="Ready")].message`,priority=1
 // +kubebuilder:validation:XValidation:rule="size(self.metadata.name) <= 54",message="metadata.name may have at most 54 characters, since the session's Service and Secrets are named after it"
 // +kubebuilder:validation:XValidation:rule="self.metadata.name.matches('^[a-z][-a-z0-9]*$')",message="metadata.name must start with a letter and have no dot, since it names the session's Service"
+// +kubebuilder:validation:XValidation:rule="!has(self.spec.forkFrom) || self.spec.forkFrom.sessionRef.name != self.metadata.name",message="spec.forkFrom must name another session"
 type PiSession struct {
 	metav1.TypeMeta `json:",inline"`
 	// +optional

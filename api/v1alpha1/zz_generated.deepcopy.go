@@ -365,6 +365,10 @@ func (in *PiSessionStatus) DeepCopyInto(out *PiSessionStatus) {
 		*out = new(ForkStatus)
 		**out = **in
 	}
+	if in.SuspendTime != nil {
+		in, out := &in.SuspendTime, &out.SuspendTime
+		*out = (*in).DeepCopy()
+	}
 	if in.AwakeUntil != nil {
 		in, out := &in.AwakeUntil, &out.AwakeUntil
 		*out = (*in).DeepCopy()

@@ -3926,6 +3926,11 @@ spec:
                 - Closed
                 - Archived
                 type: string
+              suspendTime:
+                description: SuspendTime is when the session was suspended, for as
+                  long as it is.
+                format: date-time
+                type: string
               usage:
                 description: Usage sums the turns that have ended in this session.
                 properties:
@@ -3982,6 +3987,9 @@ spec:
         - message: metadata.name must start with a letter and have no dot, since it
             names the session's Service
           rule: self.metadata.name.matches('^[a-z][-a-z0-9]*$')
+        - message: spec.forkFrom must name another session
+          rule: '!has(self.spec.forkFrom) || self.spec.forkFrom.sessionRef.name !=
+            self.metadata.name'
     served: true
     storage: true
     subresources:

@@ -1,0 +1,58 @@
+package controllers
+
+import (
+	corev1 "k8s.io/api/core/v1"
+	networkingv1 "k8s.io/api/networking/v1"
+	"k8s.io/apimachinery/pkg/labels"
+	"sigs.k8s.io/controller-runtime/pkg/cache"
+	"sigs.k8s.io/controller-runtime/pkg/client"
+
+	"github.com/pi-operator/pi-operator/api/v1alpha1"
+	"github.com/pi-operator/pi-operator/controllers/internal/index"
+)
+
+// cacheOptions keeps the manager's memory a matter of its own sessions, not of the cluster's size.
+func cacheOptions(namespaces []string) cache.Options {
+	ours := cache.ByObject{Label: labels.SelectorFromSet(labels.Set{v1alpha1.LabelManagedBy: v1alpha1.ManagedBy})}
+	options := cache.Options{
+		DefaultTransform: trim,
+		ByObject: map[client.Object]cache.ByObject{
+			&corev1.Pod{}: ours, &corev1.PersistentVolumeClaim{}: ours, &corev1.Secret{}: ours,
+			&corev1.Service{}: ours, &networkingv1.NetworkPolicy{}: ours,
+		},
+	}
+	if len(namespaces) > 0 {
+		options.DefaultNamespaces = map[string]cache.Config{}
+		for _, namespace := range namespaces {
+			options.DefaultNamespaces[namespace] = cache.Config{}
+		}
+	}
+	return options
+}
+
+// trim drops what no controller reads. That is safe because they write only by patch or to a status.
+func trim(item any) (any, error) {
+	obj, ok := item.(client.Object)
+	if !ok {
+		return item, nil
+	}
+	obj.SetManagedFields(nil)
+	delete(obj.GetAnnotations(), corev1.LastAppliedConfigAnnotation)
+	switch obj := obj.(type) {
+	case *corev1.Pod:
+		obj.Spec = corev1.PodSpec{NodeName: obj.Spec.NodeName}
+		for _, statuses := range [][]corev1.ContainerStatus{obj.Status.InitContainerStatuses, obj.Status.ContainerStatuses} {
+			for i, status := range statuses {
+				statuses[i] = corev1.ContainerStatus{Name: status.Name, State: status.State, LastTerminationState: status.LastTerminationState}
+			}
+		}
+	case *v1alpha1.PiTurn:
+		// Most PiTurns are history, and matter only as a predecessor or as a mirror to prune.
+		if index.Settled(obj) {
+			obj.Labels, obj.Annotations = nil, nil
+			obj.Spec = v1alpha1.PiTurnSpec{SessionRef: obj.Spec.SessionRef, Mirror: obj.Spec.Mirror}
+			obj.Status = v1alpha1.PiTurnStatus{ObservedGeneration: obj.Generation, Phase: obj.Status.Phase}
+		}
+	}
+	return obj, nil
+}

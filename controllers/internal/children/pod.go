@@ -1,0 +1,211 @@
+package children
+
+import (
+	"crypto/sha256"
+	"encoding/hex"
+	"encoding/json"
+	"fmt"
+	"slices"
+	"strconv"
+	"strings"
+	"time"
+
+	corev1 "k8s.io/api/core/v1"
+	"k8s.io/apimachinery/pkg/util/intstr"
+
+	"github.com/pi-operator/pi-operator/api/v1alpha1"
+	"github.com/pi-operator/pi-operator/bridge-sidecar/podspec"
+	"github.com/pi-operator/pi-operator/bridge-sidecar/protocol"
+)
+
+const (
+	// AnnotationRevision sums up all that only a new pod can change. Pods are compared by it alone,
+	// since admission webhooks may add anything to them.
+	AnnotationRevision = "pi-operator.dev/revision"
+	// AnnotationCredentials changes with the session's Secrets. That makes kubelet refresh the mounted
+	// ones now rather than at its next periodic sync.
+	AnnotationCredentials = "pi-operator.dev/credentials"
+)
+
+// Of the pod's grace period, the turn gets all but turnReserve. The bridge then needs up to 8 s to stop
+// Pi before the launcher gives up, and a moment after that to record it.
+const (
+	turnReserve     = 15 * time.Second
+	launcherReserve = 5 * time.Second
+)
+
+// PodInputs is what a pod depends on beside the session's spec.
+type PodInputs struct {
+	// References sums up the ConfigMaps and Secrets that Pi reads at its start.
+	References string
+	// Credentials sums up the session's own Secrets.
+	Credentials string
+	Settings    protocol.Settings
+	AwaitSeed   bool
+}
+
+// Pod builds the pod of a session that has been through Effective.
+func (b Builder) Pod(session *v1alpha1.PiSession, in PodInputs) (*corev1.Pod, error) {
+	prepare := prepare(session).Encode()
+	if len(prepare) > podspec.MaxPrepare {
+		return nil, fmt.Errorf("spec.pi.setup takes %d bytes, and at most %d fit; move long scripts to a ConfigMap in spec.pi.config", len(prepare), podspec.MaxPrepare)
+	}
+	custom := session.Spec.Pod
+	pod := &corev1.Pod{
+		ObjectMeta: Meta(session, session.Name),
+		Spec: corev1.PodSpec{
+			InitContainers:                []corev1.Container{b.bridgeContainer(session)},
+			Containers:                    []corev1.Container{piContainer(session, prepare)},
+			Volumes:                       volumes(session),
+			AutomountServiceAccountToken:  new(false),
+			EnableServiceLinks:            new(false),
+			NodeSelector:                  custom.NodeSelector,
+			Affinity:                      custom.Affinity,
+			Tolerations:                   custom.Tolerations,
+			TopologySpreadConstraints:     custom.TopologySpreadConstraints,
+			PriorityClassName:             custom.PriorityClassName,
+			RuntimeClassName:              custom.RuntimeClassName,
+			ServiceAccountName:            custom.ServiceAccountName,
+			ImagePullSecrets:              custom.ImagePullSecrets,
+			SecurityContext:               custom.SecurityContext,
+			TerminationGracePeriodSeconds: custom.TerminationGracePeriodSeconds,
+		},
+	}
+	revision, err := digest(pod.Spec, custom.Metadata, in.References)
+	if err != nil {
+		return nil, err
+	}
+	pod.Labels = union(custom.Metadata.Labels, pod.Labels)
+	pod.Annotations = union(custom.Metadata.Annotations, map[string]string{
+		AnnotationRevision:                        revision,
+		AnnotationCredentials:                     in.Credentials,
+		"kubectl.kubernetes.io/default-container": v1alpha1.ContainerPi,
+	})
+	// These stay out of the revision: a running bridge takes them over HTTP.
+	bridge := &pod.Spec.InitContainers[0]
+	bridge.Args = append(bridge.Args, settingsArgs(in)...)
+	return pod, nil
+}
+
+func digest(parts ...any) (string, error) {
+	hash := sha256.New()
+	err := json.NewEncoder(hash).Encode(parts)
+	return hex.EncodeToString(hash.Sum(nil)[:10]), err
+}
+
+func (b Builder) bridgeContainer(session *v1alpha1.PiSession) corev1.Container {
+	probe := func(path string, period, failures int32) *corev1.Probe {
+		return &corev1.Probe{
+			ProbeHandler:  corev1.ProbeHandler{HTTPGet: &corev1.HTTPGetAction{Path: path, Port: intstr.FromInt32(metricsPort)}},
+			PeriodSeconds: period, FailureThreshold: failures, TimeoutSeconds: 5,
+		}
+	}
+	return corev1.Container{
+		Name:            v1alpha1.ContainerBridge,
+		Image:           b.Config.Bridge.Image,
+		ImagePullPolicy: b.Config.Bridge.ImagePullPolicy,
+		RestartPolicy:   new(corev1.ContainerRestartPolicyAlways),
+		Args: []string{
+			"serve", "--dir", dataDir, "--install", binDir, "--socket", linkSocket, "--credentials", credentialsDir,
+			"--listen", ":" + strconv.Itoa(v1alpha1.BridgePort), "--probe-listen", ":" + strconv.Itoa(metricsPort),
+			"--pod-id", "$(POD_UID)", "--grace", (grace(session) - turnReserve).String(),
+			"--workspace", workspaceInBridge(session), "--pi-workspace", literal(session.Spec.Workspace.Path),
+		},
+		Env: []corev1.EnvVar{{Name: "POD_UID", ValueFrom: &corev1.EnvVarSource{FieldRef: &corev1.ObjectFieldSelector{FieldPath: "metadata.uid"}}}},
+		Ports: []corev1.ContainerPort{
+			{Name: bridgePortName, ContainerPort: v1alpha1.BridgePort},
+			{Name: metricsPortName, ContainerPort: metricsPort},
+		},
+		// Kubelet starts Pi's container only after this hook, which makes its subPaths and its launcher.
+		// A startup probe would do too, but not before its next tick.
+		Lifecycle: &corev1.Lifecycle{PostStart: &corev1.LifecycleHandler{
+			Exec: &corev1.ExecAction{Command: []string{"/pi-bridge", "prepare", "--dir", dataDir, "--install", binDir}},
+		}},
+		ReadinessProbe:           probe("/readyz", 10, 3),
+		LivenessProbe:            probe("/healthz", 20, 6),
+		Resources:                *b.Config.Bridge.Resources.DeepCopy(),
+		SecurityContext:          restrictedContainer(),
+		VolumeMounts:             bridgeMounts(session),
+		TerminationMessagePolicy: corev1.TerminationMessageFallbackToLogsOnError,
+	}
+}
+
+func settingsArgs(in PodInputs) []string {
+	args := []string{
+		"--state", string(in.Settings.State),
+		"--generation-floor", strconv.FormatInt(int64(in.Settings.GenerationFloor), 10),
+		"--journal-max-size", strconv.FormatInt(in.Settings.JournalMaxBytes, 10),
+		"--journal-when-full", string(in.Settings.JournalWhenFull),
+		"--turn-timeout", (time.Duration(in.Settings.TurnTimeoutMillis) * time.Millisecond).String(),
+	}
+	if in.AwaitSeed {
+		args = append(args, "--await-seed")
+	}
+	return args
+}
+
+func piContainer(session *v1alpha1.PiSession, prepare string) corev1.Container {
+	pi := session.Spec.Pi
+	env := join([]corev1.EnvVar{{Name: "HOME", Value: homeDir}}, pi.Env, envName)
+	env = join(env, []corev1.EnvVar{{Name: "PI_CODING_AGENT_DIR", Value: agentDir}, {Name: podspec.EnvPrepare, Value: prepare}}, envName)
+	return corev1.Container{
+		Name:            v1alpha1.ContainerPi,
+		Image:           pi.Image,
+		ImagePullPolicy: pi.ImagePullPolicy,
+		Command: []string{
+			binDir + "/pi-bridge", "launch", "--socket", linkSocket, "--lock", sessionsDir + "/.launcher.lock",
+			"--grace", (grace(session) - launcherReserve).String(), "--",
+		},
+		Args:                     piCommand(pi),
+		WorkingDir:               session.Spec.Workspace.Path,
+		Env:                      env,
+		EnvFrom:                  pi.EnvFrom,
+		Resources:                pi.Resources,
+		SecurityContext:          session.Spec.Pod.ContainerSecurityContext,
+		VolumeMounts:             piMounts(session),
+		TerminationMessagePolicy: corev1.TerminationMessageFallbackToLogsOnError,
+	}
+}
+
+func piCommand(pi v1alpha1.PiSpec) []string {
+	command := []string{"pi", "--session-dir", sessionsDir}
+	if pi.Model != "" {
+		command = append(command, "--model", pi.Model)
+	}
+	if pi.Thinking != "" {
+		command = append(command, "--thinking", pi.Thinking)
+	}
+	command = slices.Concat(command, pi.Args)
+	for i, arg := range command {
+		command[i] = literal(arg)
+	}
+	return command
+}
+
+// literal keeps kubelet from expanding $(NAME) in an argument.
+func literal(arg string) string { return strings.ReplaceAll(arg, "$", "$$") }
+
+func grace(session *v1alpha1.PiSession) time.Duration {
+	return time.Duration(*session.Spec.Pod.TerminationGracePeriodSeconds) * time.Second
+}
+
+func prepare(session *v1alpha1.PiSession) podspec.Prepare {
+	prepare := podspec.Prepare{AgentDir: agentDir}
+	for i := range session.Spec.Pi.Config {
+		prepare.ConfigDirs = append(prepare.ConfigDirs, configDir(i))
+	}
+	if git := session.Spec.Workspace.Git; git != nil {
+		prepare.Git = &podspec.Git{URL: git.URL, Ref: git.Ref}
+		if git.SecretName != "" {
+			prepare.Git.CredentialsDir = gitDir
+		}
+	}
+	for _, step := range session.Spec.Pi.Setup {
+		next := podspec.Step{Name: step.Name, Command: step.Command, When: podspec.When(step.Run)}
+		if step.Timeout != nil {
+			next.Timeout = step.Timeout.Duration
+		}
+		prepare.Setup = append(prepare.Setup, next)
+	}
+	return prepare
+}

@@ -1,0 +1,145 @@
+package children
+
+import (
+	"path"
+	"strconv"
+
+	corev1 "k8s.io/api/core/v1"
+
+	"github.com/pi-operator/pi-operator/api/v1alpha1"
+	"github.com/pi-operator/pi-operator/controllers/internal/credentials"
+)
+
+// Conversations record some of these paths, so they can never change.
+const (
+	dataDir        = "/data"
+	agentDir       = dataDir + "/agent"
+	sessionsDir    = dataDir + "/sessions"
+	launchDir      = dataDir + "/launch"
+	binDir         = "/run/pi-operator/bin"
+	linkDir        = "/run/pi-operator/link"
+	linkSocket     = linkDir + "/link.sock"
+	gitDir         = "/run/pi-operator/git"
+	credentialsDir = "/etc/pi-operator/credentials"
+	homeDir        = "/home/pi"
+)
+
+// Admission keeps users' volumes and mounts away from this prefix.
+const (
+	dataVolume        = "pi-operator-data"
+	workspaceVolume   = "pi-operator-workspace"
+	credentialsVolume = "pi-operator-credentials"
+	binVolume         = "pi-operator-bin"
+	linkVolume        = "pi-operator-link"
+	homeVolume        = "pi-operator-home"
+	tmpVolume         = "pi-operator-tmp"
+	gitVolume         = "pi-operator-git"
+)
+
+func configVolume(i int) string { return "pi-operator-config-" + strconv.Itoa(i) }
+func configDir(i int) string    { return "/run/pi-operator/config/" + strconv.Itoa(i) }
+
+func volumes(session *v1alpha1.PiSession) []corev1.Volume {
+	volumes := []corev1.Volume{claim(dataVolume, session.Name), credentialsOf(session.Name)}
+	for _, name := range []string{binVolume, linkVolume, homeVolume, tmpVolume} {
+		volumes = append(volumes, corev1.Volume{Name: name, VolumeSource: corev1.VolumeSource{EmptyDir: &corev1.EmptyDirVolumeSource{}}})
+	}
+	workspace := session.Spec.Workspace
+	if workspace.ClaimName != "" {
+		volumes = append(volumes, claim(workspaceVolume, workspace.ClaimName))
+	}
+	if workspace.Git != nil && workspace.Git.SecretName != "" {
+		// Optional, so that it can be deleted once the clone is made.
+		secret := &corev1.SecretVolumeSource{SecretName: workspace.Git.SecretName, Optional: new(true)}
+		volumes = append(volumes, corev1.Volume{Name: gitVolume, VolumeSource: corev1.VolumeSource{Secret: secret}})
+	}
+	for i, source := range session.Spec.Pi.Config {
+		volumes = append(volumes, corev1.Volume{Name: configVolume(i), VolumeSource: configSource(source)})
+	}
+	for _, v := range session.Spec.Pod.Volumes {
+		volumes = append(volumes, corev1.Volume{Name: v.Name, VolumeSource: corev1.VolumeSource{
+			ConfigMap: v.ConfigMap, Secret: v.Secret, Projected: v.Projected, EmptyDir: v.EmptyDir,
+			PersistentVolumeClaim: v.PersistentVolumeClaim, Ephemeral: v.Ephemeral, CSI: v.CSI,
+		}})
+	}
+	return volumes
+}
+
+func claim(volume, claim string) corev1.Volume {
+	return corev1.Volume{Name: volume, VolumeSource: corev1.VolumeSource{
+		PersistentVolumeClaim: &corev1.PersistentVolumeClaimVolumeSource{ClaimName: claim},
+	}}
+}
+
+func configSource(source v1alpha1.ConfigSource) corev1.VolumeSource {
+	if source.SecretName != "" {
+		return corev1.VolumeSource{Secret: &corev1.SecretVolumeSource{SecretName: source.SecretName, Optional: &source.Optional}}
+	}
+	return corev1.VolumeSource{ConfigMap: &corev1.ConfigMapVolumeSource{
+		LocalObjectReference: corev1.LocalObjectReference{Name: source.ConfigMapName}, Optional: &source.Optional,
+	}}
+}
+
+// credentialsOf names each key, so that the key of the session's CA stays out of the pod.
+func credentialsOf(session string) corev1.Volume {
+	project := func(secret string, items ...corev1.KeyToPath) corev1.VolumeProjection {
+		return corev1.VolumeProjection{Secret: &corev1.SecretProjection{LocalObjectReference: corev1.LocalObjectReference{Name: secret}, Items: items}}
+	}
+	return corev1.Volume{Name: credentialsVolume, VolumeSource: corev1.VolumeSource{Projected: &corev1.ProjectedVolumeSource{
+		Sources: []corev1.VolumeProjection{
+			project(v1alpha1.BridgeSecretName(session),
+				corev1.KeyToPath{Key: corev1.TLSCertKey, Path: "tls.crt"},
+				corev1.KeyToPath{Key: corev1.TLSPrivateKeyKey, Path: "tls.key"},
+				corev1.KeyToPath{Key: credentials.KeyManagerToken, Path: "manager-token"}),
+			project(v1alpha1.WriterSecretName(session), corev1.KeyToPath{Key: v1alpha1.SecretKeyToken, Path: "writer-token"}),
+			project(v1alpha1.ObserverSecretName(session), corev1.KeyToPath{Key: v1alpha1.SecretKeyToken, Path: "observer-token"}),
+		},
+	}}}
+}
+
+func workspaceInBridge(session *v1alpha1.PiSession) string {
+	if session.Spec.Workspace.ClaimName != "" {
+		return "/workspace"
+	}
+	return dataDir + "/workspace"
+}
+
+func bridgeMounts(session *v1alpha1.PiSession) []corev1.VolumeMount {
+	mounts := []corev1.VolumeMount{
+		{Name: dataVolume, MountPath: dataDir},
+		{Name: credentialsVolume, MountPath: credentialsDir, ReadOnly: true},
+		{Name: binVolume, MountPath: binDir},
+		{Name: linkVolume, MountPath: linkDir},
+	}
+	if session.Spec.Workspace.ClaimName != "" {
+		// The bridge only reads it, for a fork.
+		mounts = append(mounts, corev1.VolumeMount{Name: workspaceVolume, MountPath: workspaceInBridge(session), ReadOnly: true})
+	}
+	return mounts
+}
+
+func piMounts(session *v1alpha1.PiSession) []corev1.VolumeMount {
+	workspace := session.Spec.Workspace
+	mounts := []corev1.VolumeMount{
+		{Name: dataVolume, MountPath: workspace.Path, SubPath: "workspace"},
+		{Name: dataVolume, MountPath: agentDir, SubPath: "agent"},
+		{Name: dataVolume, MountPath: sessionsDir, SubPath: "sessions"},
+		{Name: dataVolume, MountPath: launchDir, SubPath: "launch", ReadOnly: true},
+		{Name: binVolume, MountPath: binDir, ReadOnly: true},
+		{Name: linkVolume, MountPath: linkDir, ReadOnly: true},
+	}
+	if workspace.ClaimName != "" {
+		mounts[0] = corev1.VolumeMount{Name: workspaceVolume, MountPath: workspace.Path}
+	}
+	if workspace.Git != nil && workspace.Git.SecretName != "" {
+		mounts = append(mounts, corev1.VolumeMount{Name: gitVolume, MountPath: gitDir, ReadOnly: true})
+	}
+	for i, source := range session.Spec.Pi.Config {
+		mounts = append(mounts, corev1.VolumeMount{Name: configVolume(i), MountPath: path.Join(configDir(i), source.Path), ReadOnly: true})
+	}
+	for _, m := range session.Spec.Pod.VolumeMounts {
+		mounts = append(mounts, corev1.VolumeMount{Name: m.Name, MountPath: m.MountPath, SubPath: m.SubPath, ReadOnly: m.ReadOnly})
+	}
+	scratch := []corev1.VolumeMount{{Name: homeVolume, MountPath: homeDir}, {Name: tmpVolume, MountPath: "/tmp"}}
+	return join(scratch, mounts, func(m corev1.VolumeMount) string { return path.Clean(m.MountPath) })
+}

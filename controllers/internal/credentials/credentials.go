@@ -1,0 +1,92 @@
+// Package credentials fills a session's three Secrets, keeping whatever in them is still good.
+package credentials
+
+import (
+	"bytes"
+	"crypto/rand"
+	"crypto/tls"
+	"fmt"
+	"slices"
+	"strings"
+	"time"
+
+	corev1 "k8s.io/api/core/v1"
+
+	"github.com/pi-operator/pi-operator/api/v1alpha1"
+)
+
+// KeyManagerToken holds the manager's token in the bridge's Secret.
+const KeyManagerToken = "manager-token"
+
+// Data is the content of a Secret.
+type Data = map[string][]byte
+
+// Access is what a client needs to reach a bridge.
+type Access struct {
+	// CA verifies the bridge's certificate under ServerName.
+	CA         []byte
+	ServerName string
+	// Token is the manager's.
+	Token string
+	// RenewAt is when Bridge must be called again. It is zero for the user's own certificate.
+	RenewAt time.Time
+}
+
+// Bridge brings the data of the bridge's Secret up to date. The certificate is custom, the content
+// of the user's own Secret, or else one issued for hosts.
+func Bridge(data, custom Data, hosts []string, now time.Time) (Access, error) {
+	access := Access{Token: ensureToken(data, KeyManagerToken), ServerName: hosts[0]}
+	if custom != nil {
+		return access, adopt(data, custom, &access)
+	}
+	var err error
+	access.RenewAt, err = renew(data, hosts, now)
+	access.CA = data[keyCACert]
+	return access, err
+}
+
+// Check says why the content of a user's Secret can't be served.
+func Check(custom Data) error {
+	if _, err := tls.X509KeyPair(custom[corev1.TLSCertKey], custom[corev1.TLSPrivateKeyKey]); err != nil {
+		return fmt.Errorf("its tls.crt and tls.key must be a certificate and its key, in PEM: %w", err)
+	}
+	return nil
+}
+
+// adopt copies the user's certificate rather than mounting it, so that a change needs no new pod.
+func adopt(data, custom Data, access *Access) error {
+	pair, err := tls.X509KeyPair(custom[corev1.TLSCertKey], custom[corev1.TLSPrivateKeyKey])
+	if err != nil {
+		return err
+	}
+	data[corev1.TLSCertKey], data[corev1.TLSPrivateKeyKey] = custom[corev1.TLSCertKey], custom[corev1.TLSPrivateKeyKey]
+	if access.CA = custom[v1alpha1.SecretKeyCA]; len(access.CA) == 0 {
+		access.CA = custom[corev1.TLSCertKey]
+	}
+	// A certificate for an ingress need not name the Service. The manager dials the pod's address
+	// anyway, so any of its names will do.
+	if leaf := pair.Leaf; leaf.VerifyHostname(access.ServerName) != nil {
+		if len(leaf.DNSNames) > 0 {
+			access.ServerName = strings.Replace(leaf.DNSNames[0], "*", "any", 1)
+		} else if len(leaf.IPAddresses) > 0 {
+			access.ServerName = leaf.IPAddresses[0].String()
+		}
+	}
+	return nil
+}
+
+// Role brings the data of the writer's or the observers' Secret up to date. A token that the user
+// put there stays.
+func Role(data Data, url string, access Access) {
+	ensureToken(data, v1alpha1.SecretKeyToken)
+	data[v1alpha1.SecretKeyURL] = []byte(url)
+	data[v1alpha1.SecretKeyCA] = slices.Clone(access.CA)
+}
+
+func ensureToken(data Data, key string) string {
+	// A token typed by hand often ends in a line feed, which no header can carry.
+	if data[key] = bytes.TrimSpace(data[key]); len(data[key]) == 0 {
+		data[key] = []byte(rand.Text() + rand.Text())
+	}
+	return string(data[key])
+}

@@ -1,0 +1,89 @@
+// Package index finds the few PiTurns and PiSessions that matter to a session without scanning the rest.
+package index
+
+import (
+	"context"
+
+	"k8s.io/apimachinery/pkg/types"
+	"sigs.k8s.io/controller-runtime/pkg/client"
+
+	"github.com/pi-operator/pi-operator/api/v1alpha1"
+)
+
+// TurnIndex files PiTurns under a name.
+type TurnIndex string
+
+const (
+	// Unsettled files, under their session, the PiTurns whose status is not yet final.
+	Unsettled TurnIndex = "unsettled"
+	// Mirrors files, under their session, the PiTurns that mirror a turn.
+	Mirrors TurnIndex = "mirrors"
+	// Successors files unfinished PiTurns under the one that they come after.
+	Successors TurnIndex = "successors"
+
+	forks = "forks"
+)
+
+// Register adds the indexes to a cache.
+func Register(ctx context.Context, cache client.FieldIndexer) error {
+	for index, key := range map[TurnIndex]func(*v1alpha1.PiTurn) []string{
+		Unsettled:  func(t *v1alpha1.PiTurn) []string { return keyIf(!Settled(t), t.Spec.SessionRef.Name) },
+		Mirrors:    func(t *v1alpha1.PiTurn) []string { return keyIf(t.Spec.Mirror != nil, t.Spec.SessionRef.Name) },
+		Successors: func(t *v1alpha1.PiTurn) []string { return keyIf(!t.Status.Phase.Finished(), t.Spec.After) },
+	} {
+		err := cache.IndexField(ctx, &v1alpha1.PiTurn{}, string(index), func(obj client.Object) []string { return key(obj.(*v1alpha1.PiTurn)) })
+		if err != nil {
+			return err
+		}
+	}
+	return cache.IndexField(ctx, &v1alpha1.PiSession{}, forks, func(obj client.Object) []string {
+		return keyIf(true, AwaitedSource(obj.(*v1alpha1.PiSession)))
+	})
+}
+
+func keyIf(condition bool, key string) []string {
+	if !condition || key == "" {
+		return nil
+	}
+	return []string{key}
+}
+
+// Turns returns what the index files under key. The items share memory with the cache: copy one
+// before changing it.
+func (i TurnIndex) Turns(ctx context.Context, cache client.Reader, key types.NamespacedName) ([]v1alpha1.PiTurn, error) {
+	var list v1alpha1.PiTurnList
+	err := cache.List(ctx, &list, client.InNamespace(key.Namespace), client.MatchingFields{string(i): key.Name}, client.UnsafeDisableDeepCopy)
+	return list.Items, err
+}
+
+// Forks returns the sessions that wait for the source's history. They too share memory with the cache.
+func Forks(ctx context.Context, cache client.Reader, source types.NamespacedName) ([]v1alpha1.PiSession, error) {
+	var list v1alpha1.PiSessionList
+	err := cache.List(ctx, &list, client.InNamespace(source.Namespace), client.MatchingFields{forks: source.Name}, client.UnsafeDisableDeepCopy)
+	return list.Items, err
+}
+
+// AwaitedSource names the session whose history this one still waits for, if any.
+func AwaitedSource(session *v1alpha1.PiSession) string {
+	if session.Spec.ForkFrom == nil || session.Status.Fork != nil {
+		return ""
+	}
+	return session.Spec.ForkFrom.SessionRef.Name
+}
+
+// Settled reports whether the manager has nothing more to write to a PiTurn.
+func Settled(turn *v1alpha1.PiTurn) bool {
+	return turn.Status.Phase.Finished() && turn.Status.ObservedGeneration == turn.Generation
+}
+
+// NeedsBridge reports whether a PiTurn keeps its session's pod, or brings it back. A new one does
+// even in a closed or archived session, since only the bridge knows whether it has run before.
+func NeedsBridge(turn *v1alpha1.PiTurn) bool {
+	reason := turn.Status.Reason
+	return !turn.Status.Phase.Finished() && reason != v1alpha1.ReasonSessionClosed && reason != v1alpha1.ReasonWaitingForPredecessor
+}
+
+// SessionOf returns the key of a PiTurn's session.
+func SessionOf(turn *v1alpha1.PiTurn) types.NamespacedName {
+	return types.NamespacedName{Namespace: turn.Namespace, Name: turn.Spec.SessionRef.Name}
+}

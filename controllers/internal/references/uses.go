@@ -1,0 +1,96 @@
+package references
+
+import (
+	"fmt"
+
+	"github.com/pi-operator/pi-operator/api/v1alpha1"
+)
+
+type kind string
+
+const (
+	configMap kind = "ConfigMap"
+	secret    kind = "Secret"
+)
+
+type purpose int
+
+const (
+	// readAtStart: a change takes a new pod.
+	readAtStart purpose = iota
+	// mounted: kubelet passes a change on, but would wait in silence for a missing one.
+	mounted
+	// serves: the bridge's certificate.
+	serves
+)
+
+// use is one place where a session names a ConfigMap or a Secret.
+type use struct {
+	field    string
+	kind     kind
+	name     string
+	key      string
+	optional bool
+	purpose  purpose
+}
+
+func (u use) missingFrom(c *content) string {
+	_, hasKey := c.sums[u.key]
+	switch {
+	case u.optional:
+		return ""
+	case c.uid == "":
+		return fmt.Sprintf("%s names %s %q, which does not exist", u.field, u.kind, u.name)
+	case u.key != "" && !hasKey:
+		return fmt.Sprintf("%s names the key %q, which %s %q lacks", u.field, u.key, u.kind, u.name)
+	}
+	return ""
+}
+
+func usesOf(session *v1alpha1.PiSession) []use {
+	var uses []use
+	add := func(purpose purpose, field string, kind kind, name, key string, optional *bool) {
+		if name != "" {
+			uses = append(uses, use{field, kind, name, key, optional != nil && *optional, purpose})
+		}
+	}
+	spec := session.Spec
+	for _, source := range spec.Pi.Config {
+		add(readAtStart, "spec.pi.config", configMap, source.ConfigMapName, "", &source.Optional)
+		add(readAtStart, "spec.pi.config", secret, source.SecretName, "", &source.Optional)
+	}
+	for _, env := range spec.Pi.Env {
+		if env.ValueFrom == nil {
+			continue
+		}
+		if ref := env.ValueFrom.ConfigMapKeyRef; ref != nil {
+			add(readAtStart, "spec.pi.env", configMap, ref.Name, ref.Key, ref.Optional)
+		}
+		if ref := env.ValueFrom.SecretKeyRef; ref != nil {
+			add(readAtStart, "spec.pi.env", secret, ref.Name, ref.Key, ref.Optional)
+		}
+	}
+	for _, source := range spec.Pi.EnvFrom {
+		if ref := source.ConfigMapRef; ref != nil {
+			add(readAtStart, "spec.pi.envFrom", configMap, ref.Name, "", ref.Optional)
+		}
+		if ref := source.SecretRef; ref != nil {
+			add(readAtStart, "spec.pi.envFrom", secret, ref.Name, "", ref.Optional)
+		}
+	}
+	for _, volume := range spec.Pod.Volumes {
+		if ref := volume.ConfigMap; ref != nil {
+			add(mounted, "spec.pod.volumes", configMap, ref.Name, "", ref.Optional)
+		}
+		if ref := volume.Secret; ref != nil {
+			add(mounted, "spec.pod.volumes", secret, ref.SecretName, "", ref.Optional)
+		}
+	}
+	if git := spec.Workspace.Git; git != nil {
+		// Once Pi has run, the clone has been made.
+		cloned := session.Status.Pi.Version != ""
+		add(mounted, "spec.workspace.git", secret, git.SecretName, "", &cloned)
+	}
+	add(serves, "spec.access.tlsSecretName", secret, spec.Access.TLSSecretName, "", nil)
+	return uses
+}

@@ -1,0 +1,80 @@
+// Package controllers assembles the PiSession and PiTurn controllers into a manager.
+package controllers
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"net"
+	"time"
+
+	corev1 "k8s.io/api/core/v1"
+	networkingv1 "k8s.io/api/networking/v1"
+	"k8s.io/apimachinery/pkg/runtime"
+	"k8s.io/apimachinery/pkg/types"
+	"k8s.io/client-go/rest"
+	"k8s.io/client-go/util/workqueue"
+	ctrl "sigs.k8s.io/controller-runtime"
+	"sigs.k8s.io/controller-runtime/pkg/controller"
+
+	"github.com/pi-operator/pi-operator/api/v1alpha1"
+	"github.com/pi-operator/pi-operator/controllers/internal/bridges"
+	"github.com/pi-operator/pi-operator/controllers/internal/children"
+	"github.com/pi-operator/pi-operator/controllers/internal/index"
+	"github.com/pi-operator/pi-operator/controllers/internal/trigger"
+	"github.com/pi-operator/pi-operator/controllers/pisession"
+	"github.com/pi-operator/pi-operator/controllers/piturn"
+	"github.com/pi-operator/pi-operator/internal/config"
+)
+
+// DefaultWorkers is how many sessions each controller works on at once, unless told otherwise.
+const DefaultWorkers = 8
+
+// Options configures the controllers.
+type Options struct {
+	Config config.Config
+	// Namespace is where the manager's own pods run.
+	Namespace string
+	// Namespaces are those to serve; all, if empty.
+	Namespaces []string
+	Workers    int
+	// Dial connects to a session's bridge, whose pod has the address. If nil, it is plain TCP.
+	Dial func(ctx context.Context, session types.NamespacedName, address string) (net.Conn, error)
+}
+
+// NewManager returns a manager with both controllers. It sets the scheme and the cache of base.
+func NewManager(ctx context.Context, cluster *rest.Config, base ctrl.Options, options Options) (ctrl.Manager, error) {
+	base.Scheme, base.Cache = runtime.NewScheme(), cacheOptions(options.Namespaces)
+	if err := errors.Join(corev1.AddToScheme(base.Scheme), networkingv1.AddToScheme(base.Scheme), v1alpha1.AddToScheme(base.Scheme)); err != nil {
+		return nil, err
+	}
+	mgr, err := ctrl.NewManager(cluster, base)
+	if err != nil {
+		return nil, err
+	}
+	if err := index.Register(ctx, mgr.GetFieldIndexer()); err != nil {
+		return nil, err
+	}
+
+	var sessions, turns trigger.Trigger
+	pool := bridges.NewPool(options.Dial, func(session types.NamespacedName) {
+		turns.Fire(session)
+		sessions.Fire(session)
+	})
+	return mgr, errors.Join(
+		mgr.Add(pool),
+		pisession.Setup(mgr, pisession.Options{
+			Builder: children.Builder{Config: options.Config, ManagerNamespace: options.Namespace},
+			Bridges: pool, Trigger: &sessions, Namespaces: options.Namespaces, Controller: options.controller(),
+		}),
+		piturn.Setup(mgr, piturn.Options{Bridges: pool, Trigger: &turns, Controller: options.controller()}),
+	)
+}
+
+func (o Options) controller() controller.Options {
+	return controller.Options{
+		MaxConcurrentReconciles: cmp.Or(o.Workers, DefaultWorkers),
+		// The default backs off to a quarter of an hour: too long to wait after raising a quota.
+		RateLimiter: workqueue.NewTypedItemExponentialFailureRateLimiter[ctrl.Request](50*time.Millisecond, 20*time.Second),
+	}
+}

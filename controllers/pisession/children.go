@@ -1,0 +1,157 @@
+package pisession
+
+import (
+	"context"
+	"crypto/sha256"
+	"encoding/hex"
+	"fmt"
+	"slices"
+	"time"
+
+	corev1 "k8s.io/api/core/v1"
+	networkingv1 "k8s.io/api/networking/v1"
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"sigs.k8s.io/controller-runtime/pkg/client"
+
+	"github.com/pi-operator/pi-operator/api/v1alpha1"
+	"github.com/pi-operator/pi-operator/controllers/internal/children"
+	"github.com/pi-operator/pi-operator/controllers/internal/credentials"
+)
+
+// annotationSessionUID tells which session last had a volume, since a retained one has no owner.
+const annotationSessionUID = "pi-operator.dev/session-uid"
+
+// resizeRecheck is how often to ask again for a size that was refused.
+const resizeRecheck = time.Minute
+
+func (r *reconciler) ensureClaim(ctx context.Context, f *facts) error {
+	session, claim := f.session, &corev1.PersistentVolumeClaim{}
+	var adopted bool
+	err := r.ensure(ctx, session, session.Name, claim, func() error {
+		if claim.UID == "" {
+			claim.Spec = r.builder.ClaimSpec(session)
+		}
+		adopted = claim.UID != "" && claim.Annotations[annotationSessionUID] != string(session.UID)
+		annotate(claim, annotationSessionUID, string(session.UID))
+		if session.Spec.Storage.Retention != v1alpha1.RetentionDelete {
+			claim.OwnerReferences = slices.DeleteFunc(claim.OwnerReferences, func(owner metav1.OwnerReference) bool { return owner.UID == session.UID })
+		}
+		return nil
+	})
+	if err != nil {
+		return err
+	}
+	f.claim = claim
+	if claim.DeletionTimestamp != nil {
+		return problemf(v1alpha1.ReasonVolumePending, "%s is being deleted; once it has gone, the session starts anew on an empty one", describe(claim))
+	}
+	if adopted {
+		r.events.Eventf(session, claim, corev1.EventTypeNormal, "VolumeAdopted", "Adopt", "Adopted %s, which an earlier session of this name left", describe(claim))
+	}
+	return r.grow(ctx, f)
+}
+
+func (r *reconciler) grow(ctx context.Context, f *facts) error {
+	size := f.session.Spec.Storage.Size
+	if size == nil || f.claim.Status.Phase != corev1.ClaimBound {
+		return nil
+	}
+	if size.Cmp(*f.claim.Spec.Resources.Requests.Storage()) > 0 {
+		grown := f.claim.DeepCopy()
+		grown.Spec.Resources.Requests[corev1.ResourceStorage] = *size
+		err := r.kube.Patch(ctx, grown, client.MergeFrom(f.claim))
+		if apierrors.IsForbidden(err) || apierrors.IsInvalid(err) {
+			f.resize = problemf(v1alpha1.ReasonResizeRefused, "The volume can't grow to %s: %v", size, err)
+			f.recheckAt(f.now.Add(resizeRecheck))
+			return nil
+		}
+		if err != nil {
+			return failedTo("grow", grown, err)
+		}
+		f.claim = grown
+	}
+	if capacity := f.claim.Status.Capacity.Storage(); !capacity.IsZero() && size.Cmp(*capacity) > 0 {
+		f.resize = routinef(v1alpha1.ReasonResizing, "The volume is growing from %s to %s", capacity, size)
+	}
+	return nil
+}
+
+type secrets struct {
+	manager credentials.Access
+	// digest changes with anything that the pod mounts. It is empty unless all three are in order.
+	digest string
+}
+
+func (r *reconciler) ensureSecrets(ctx context.Context, f *facts, custom credentials.Data) (secrets, error) {
+	session := f.session
+	if name := session.Spec.Access.TLSSecretName; name != "" {
+		if err := credentials.Check(custom); err != nil {
+			// The bridge stays within reach meanwhile, under a certificate of the manager's.
+			f.note(problemf(v1alpha1.ReasonReferenceInvalid, "spec.access.tlsSecretName names Secret %q, but %v", name, err))
+			custom = nil
+		}
+	}
+	hash := sha256.New()
+	ensure := func(name string, fill func(credentials.Data) error) error {
+		secret := &corev1.Secret{}
+		err := r.ensure(ctx, session, name, secret, func() error {
+			if secret.Data == nil {
+				secret.Data = credentials.Data{}
+			}
+			return fill(secret.Data)
+		})
+		fmt.Fprintf(hash, "%x", secret.Data)
+		return err
+	}
+
+	var access credentials.Access
+	err := ensure(v1alpha1.BridgeSecretName(session.Name), func(data credentials.Data) (err error) {
+		access, err = credentials.Bridge(data, custom, children.Hosts(session), f.now)
+		return err
+	})
+	if err != nil || access.Token == "" {
+		return secrets{}, err
+	}
+	f.recheckAt(access.RenewAt)
+	for _, name := range []string{v1alpha1.WriterSecretName(session.Name), v1alpha1.ObserverSecretName(session.Name)} {
+		err := ensure(name, func(data credentials.Data) error {
+			credentials.Role(data, children.Endpoint(session), access)
+			return nil
+		})
+		if err != nil {
+			return secrets{manager: access}, err
+		}
+	}
+	return secrets{manager: access, digest: hex.EncodeToString(hash.Sum(nil)[:10])}, nil
+}
+
+func (r *reconciler) ensureService(ctx context.Context, session *v1alpha1.PiSession) error {
+	service := &corev1.Service{}
+	return r.ensure(ctx, session, session.Name, service, func() error {
+		wanted := children.ServiceSpec(session)
+		service.Spec.Selector, service.Spec.PublishNotReadyAddresses = wanted.Selector, wanted.PublishNotReadyAddresses
+		// The rest may be the user's doing, such as a type and its node port.
+		if !slices.ContainsFunc(service.Spec.Ports, func(port corev1.ServicePort) bool {
+			return port.Port == wanted.Ports[0].Port && port.TargetPort == wanted.Ports[0].TargetPort
+		}) {
+			service.Spec.Ports = wanted.Ports
+		}
+		return nil
+	})
+}
+
+func (r *reconciler) ensureNetworkPolicy(ctx context.Context, session *v1alpha1.PiSession) error {
+	policy := &networkingv1.NetworkPolicy{}
+	if r.builder.Config.NetworkPolicy.Enabled {
+		return r.ensure(ctx, session, session.Name, policy, func() error {
+			policy.Spec = r.builder.NetworkPolicySpec(session)
+			return nil
+		})
+	}
+	err := r.kube.Get(ctx, client.ObjectKeyFromObject(session), policy)
+	if err == nil && metav1.IsControlledBy(policy, session) {
+		err = r.kube.Delete(ctx, policy)
+	}
+	return client.IgnoreNotFound(err)
+}

@@ -1,0 +1,162 @@
+// Package pisession makes the cluster match each PiSession, and mirrors its bridge into its status.
+//
+// A reconcile gathers facts (observe.go), picks at most one step in a pure function (decide.go),
+// takes it (act.go), and writes the status if that changed (status.go).
+package pisession
+
+import (
+	"context"
+	"errors"
+	"time"
+
+	corev1 "k8s.io/api/core/v1"
+	networkingv1 "k8s.io/api/networking/v1"
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
+	"k8s.io/apimachinery/pkg/types"
+	"k8s.io/client-go/metadata"
+	"k8s.io/client-go/tools/events"
+	ctrl "sigs.k8s.io/controller-runtime"
+	"sigs.k8s.io/controller-runtime/pkg/builder"
+	"sigs.k8s.io/controller-runtime/pkg/client"
+	"sigs.k8s.io/controller-runtime/pkg/controller"
+	"sigs.k8s.io/controller-runtime/pkg/event"
+	"sigs.k8s.io/controller-runtime/pkg/handler"
+	"sigs.k8s.io/controller-runtime/pkg/manager"
+	"sigs.k8s.io/controller-runtime/pkg/predicate"
+
+	"github.com/pi-operator/pi-operator/api/v1alpha1"
+	"github.com/pi-operator/pi-operator/controllers/internal/bridges"
+	"github.com/pi-operator/pi-operator/controllers/internal/children"
+	"github.com/pi-operator/pi-operator/controllers/internal/index"
+	"github.com/pi-operator/pi-operator/controllers/internal/references"
+	"github.com/pi-operator/pi-operator/controllers/internal/trigger"
+)
+
+// Options is what the controller shares with the rest of the manager.
+type Options struct {
+	Builder    children.Builder
+	Bridges    *bridges.Pool
+	Trigger    *trigger.Trigger
+	Namespaces []string
+	Controller controller.Options
+}
+
+type reconciler struct {
+	kube       client.Client
+	live       client.Reader
+	events     events.EventRecorder
+	builder    children.Builder
+	bridges    *bridges.Pool
+	references *references.Tracker
+	seeder     *seeder
+	census     *census
+}
+
+// Setup adds the controller to a manager.
+func Setup(mgr ctrl.Manager, options Options) error {
+	r := &reconciler{
+		kube:       mgr.GetClient(),
+		live:       mgr.GetAPIReader(),
+		events:     mgr.GetEventRecorder("pi-operator"),
+		builder:    options.Builder,
+		bridges:    options.Bridges,
+		references: references.NewTracker(mgr.GetAPIReader(), options.Trigger.Fire),
+		seeder:     newSeeder(options.Trigger.Fire),
+		census:     newCensus(),
+	}
+	metadataClient, err := metadata.NewForConfigAndClient(mgr.GetConfig(), mgr.GetHTTPClient())
+	if err != nil {
+		return err
+	}
+	watchReferences := manager.RunnableFunc(func(ctx context.Context) error {
+		r.references.Watch(ctx, metadataClient, options.Namespaces)
+		return nil
+	})
+
+	// Children are traced by label, since a retained volume has no owner.
+	byLabel := enqueue(func(child client.Object) string { return child.GetLabels()[v1alpha1.LabelSession] })
+	return errors.Join(mgr.Add(watchReferences), mgr.Add(r.seeder), ctrl.NewControllerManagedBy(mgr).
+		For(&v1alpha1.PiSession{}).
+		Watches(&corev1.Pod{}, byLabel).
+		Watches(&corev1.PersistentVolumeClaim{}, byLabel).
+		Watches(&corev1.Secret{}, byLabel).
+		Watches(&corev1.Service{}, byLabel).
+		Watches(&networkingv1.NetworkPolicy{}, byLabel).
+		Watches(&v1alpha1.PiSession{}, handler.EnqueueRequestsFromMapFunc(r.forkRelatives)).
+		Watches(&v1alpha1.PiTurn{}, enqueue(func(turn client.Object) string { return turn.(*v1alpha1.PiTurn).Spec.SessionRef.Name }),
+			builder.WithPredicates(predicate.Funcs{UpdateFunc: demandChanged})).
+		WatchesRawSource(options.Trigger).
+		WithOptions(options.Controller).
+		Complete(r))
+}
+
+func enqueue(sessionOf func(client.Object) string) handler.EventHandler {
+	return handler.EnqueueRequestsFromMapFunc(func(_ context.Context, obj client.Object) []ctrl.Request {
+		return requests(obj.GetNamespace(), sessionOf(obj))
+	})
+}
+
+func requests(namespace string, names ...string) []ctrl.Request {
+	var result []ctrl.Request
+	for _, name := range names {
+		if name != "" {
+			result = append(result, ctrl.Request{NamespacedName: types.NamespacedName{Namespace: namespace, Name: name}})
+		}
+	}
+	return result
+}
+
+// forkRelatives returns the source that a session waits for, and the forks that wait for it.
+func (r *reconciler) forkRelatives(ctx context.Context, obj client.Object) []ctrl.Request {
+	names := []string{index.AwaitedSource(obj.(*v1alpha1.PiSession))}
+	forks, err := index.Forks(ctx, r.kube, client.ObjectKeyFromObject(obj))
+	if err != nil {
+		ctrl.LoggerFrom(ctx).Error(err, "Could not list a session's forks")
+	}
+	for i := range forks {
+		names = append(names, forks[i].Name)
+	}
+	return requests(obj.GetNamespace(), names...)
+}
+
+func demandChanged(update event.UpdateEvent) bool {
+	return index.NeedsBridge(update.ObjectOld.(*v1alpha1.PiTurn)) != index.NeedsBridge(update.ObjectNew.(*v1alpha1.PiTurn))
+}
+
+// Reconcile implements reconcile.Reconciler.
+func (r *reconciler) Reconcile(ctx context.Context, request ctrl.Request) (ctrl.Result, error) {
+	stored := &v1alpha1.PiSession{}
+	err := r.kube.Get(ctx, request.NamespacedName, stored)
+	if apierrors.IsNotFound(err) || err == nil && stored.DeletionTimestamp != nil {
+		return ctrl.Result{}, r.release(ctx, request.NamespacedName)
+	}
+	if err != nil {
+		return ctrl.Result{}, err
+	}
+
+	f, err := r.observe(ctx, stored, time.Now())
+	if err != nil {
+		return retry(err)
+	}
+	next := decide(f)
+	actErr := r.act(ctx, f, &next)
+	if err := r.publish(ctx, stored, f); err != nil {
+		return retry(err)
+	}
+	// The status now holds all that the next pod must be told, such as the writer's generation.
+	if next.step == deletePod {
+		actErr = r.deletePod(ctx, f, next.cause)
+	}
+	if err := errors.Join(actErr, f.retry); err != nil {
+		return retry(err)
+	}
+	return ctrl.Result{RequeueAfter: f.until(next.recheck)}, nil
+}
+
+// retry keeps quiet about a write from a stale cache: the event that refreshes it comes soon.
+func retry(err error) (ctrl.Result, error) {
+	if apierrors.IsConflict(err) {
+		return ctrl.Result{RequeueAfter: time.Second}, nil
+	}
+	return ctrl.Result{}, err
+}

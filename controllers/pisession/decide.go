@@ -1,0 +1,163 @@
+package pisession
+
+import (
+	"slices"
+	"time"
+
+	corev1 "k8s.io/api/core/v1"
+
+	"github.com/pi-operator/pi-operator/api/v1alpha1"
+	"github.com/pi-operator/pi-operator/bridge-sidecar/protocol"
+)
+
+type step string
+
+const (
+	wait          step = "wait"
+	createPod     step = "create the pod"
+	sendSettings  step = "send the settings"
+	reopen        step = "open the session"
+	seed          step = "copy the source's history"
+	cancelSuspend step = "cancel the suspension"
+	// retirePod asks the bridge to refuse all work, and becomes deletePod if it agrees.
+	retirePod step = "retire the pod"
+	deletePod step = "delete the pod"
+)
+
+// cause says why a pod goes.
+type cause string
+
+const (
+	causeIdle     cause = "Idle"
+	causeClosed   cause = "Closed"
+	causeOutdated cause = "Outdated"
+	causeFailed   cause = "Failed"
+)
+
+// failedPodAge keeps a pod that kubelet turns away at once from being replaced in a tight loop.
+const failedPodAge = 10 * time.Second
+
+type plan struct {
+	step  step
+	cause cause
+	// recheck is when the plan would change with no event to say so.
+	recheck time.Time
+}
+
+func decide(f *facts) plan {
+	bridge := f.bridge.State
+	switch {
+	case f.pod == nil && wantsPod(f) && f.wanted != nil:
+		return plan{step: createPod}
+	case f.pod == nil:
+		return plan{step: wait}
+	case bridge != nil && !bridge.Sealed && settingsDiffer(f.settings(), bridge):
+		return plan{step: sendSettings}
+	case f.terminating():
+		return plan{step: wait}
+	case f.pod.Status.Phase == corev1.PodFailed || f.pod.Status.Phase == corev1.PodSucceeded:
+		return at(f, f.pod.CreationTimestamp.Add(failedPodAge), plan{step: deletePod, cause: causeFailed})
+	case bridge == nil:
+		return decideUnreachable(f)
+	default:
+		return decideReachable(f, bridge)
+	}
+}
+
+// wantsPod says whether the session needs a pod, leaving aside what a running bridge has to say.
+func wantsPod(f *facts) bool {
+	status := &f.session.Status
+	switch {
+	case f.needed || f.awaitsSeed() || status.AwakeUntil != nil && f.now.Before(status.AwakeUntil.Time):
+		return true
+	case f.state() == v1alpha1.SessionArchived:
+		return status.State != v1alpha1.SessionArchived // Only a bridge can seal the volume.
+	case f.state() == v1alpha1.SessionClosed:
+		return false
+	default:
+		return status.SuspendTime == nil || f.session.Spec.IdleTimeout == nil
+	}
+}
+
+// decideUnreachable takes the pod away only if kubelet says that Pi is not running in it, so that no
+// turn can be. That is how a corrected image or node selector reaches a pod that never started.
+func decideUnreachable(f *facts) plan {
+	pi := containerStatus(f.pod, v1alpha1.ContainerPi)
+	switch {
+	case f.connecting || pi.State.Running != nil:
+		return plan{step: wait}
+	case f.outdated():
+		return plan{step: deletePod, cause: causeOutdated}
+	case !wantsPod(f) && f.state() != v1alpha1.SessionOpen:
+		return plan{step: deletePod, cause: causeClosed}
+	default:
+		return plan{step: wait}
+	}
+}
+
+func decideReachable(f *facts, bridge *protocol.State) plan {
+	restAt, cause := restTime(f, bridge)
+	switch {
+	case openRequested(f.session) && bridge.ClosedByWriter && bridge.Lifecycle == protocol.LifecycleClosed && !bridge.Suspended:
+		return plan{step: reopen}
+	case cause != "" && !f.now.Before(restAt):
+		return plan{step: retirePod, cause: cause}
+	case f.outdated() && !working(bridge):
+		return plan{step: retirePod, cause: causeOutdated}
+	case bridge.Suspended:
+		return plan{step: cancelSuspend}
+	case bridge.AwaitingSeed:
+		return plan{step: seed}
+	default:
+		return plan{step: wait, recheck: restAt}
+	}
+}
+
+// restTime returns when the pod will no longer be needed, and why. There is no cause if it is needed
+// until something else happens.
+func restTime(f *facts, bridge *protocol.State) (time.Time, cause) {
+	var awakeUntil time.Time
+	if until := f.session.Status.AwakeUntil; until != nil {
+		awakeUntil = until.Time
+	}
+	timeout := f.session.Spec.IdleTimeout
+	switch {
+	case f.needed || f.awaitsSeed() || working(bridge):
+		return time.Time{}, ""
+	case bridge.Sealed, bridge.Lifecycle == protocol.LifecycleClosed && bridge.Pi.Phase == protocol.PiStopped:
+		return awakeUntil, causeClosed
+	case bridge.Lifecycle != protocol.LifecycleOpen || timeout == nil:
+		return time.Time{}, ""
+	case bridge.Suspended && !f.outdated():
+		return awakeUntil, causeIdle
+	// A session whose Pi can't start keeps its pod, and so goes on saying why.
+	case bridge.Writer.Connected || bridge.IdleSince.IsZero() || bridge.Pi.Phase != protocol.PiRunning:
+		return time.Time{}, ""
+	default:
+		return slices.MaxFunc([]time.Time{
+			bridge.IdleSince.Add(timeout.Duration), bridge.Writer.Since.Add(timeout.Duration), awakeUntil,
+		}, time.Time.Compare), causeIdle
+	}
+}
+
+// working reports whether taking the pod away would cut something short. Pi's start does not count,
+// since a new pod may be just what a start that hangs or fails needs.
+func working(bridge *protocol.State) bool {
+	return bridge.ActiveTurn != nil || bridge.Submitted != nil ||
+		bridge.Pi.Phase == protocol.PiRunning && bridge.IdleSince.IsZero() && !bridge.Suspended
+}
+
+func settingsDiffer(wanted protocol.Settings, bridge *protocol.State) bool {
+	// A floor that the bridge has reached is no news to it.
+	if wanted.GenerationFloor <= bridge.Writer.Generation {
+		wanted.GenerationFloor = bridge.Settings.GenerationFloor
+	}
+	return wanted != bridge.Settings
+}
+
+func at(f *facts, due time.Time, then plan) plan {
+	if f.now.Before(due) {
+		return plan{step: wait, recheck: due}
+	}
+	return then
+}

@@ -1,0 +1,163 @@
+package pisession
+
+import (
+	"cmp"
+	"slices"
+	"time"
+
+	corev1 "k8s.io/api/core/v1"
+
+	"github.com/pi-operator/pi-operator/api/v1alpha1"
+	"github.com/pi-operator/pi-operator/bridge-sidecar/protocol"
+)
+
+const (
+	// bridgeStartTime is how long a running bridge may stay silent before that is news.
+	bridgeStartTime = 30 * time.Second
+	// stopSlack is how long after the end of its grace period a pod should be gone.
+	stopSlack = 30 * time.Second
+)
+
+// diagnose returns why an open session takes no prompt, or nil if it does. The first cause wins.
+func diagnose(f *facts) *problem {
+	bridge := f.bridge.State
+	switch {
+	case f.pod == nil:
+		return cmp.Or(f.blocked, routinef(v1alpha1.ReasonPodStarting, "The pod is about to be created"))
+	case f.terminating():
+		return diagnoseTermination(f)
+	case f.pod.Status.Phase == corev1.PodFailed || f.pod.Status.Phase == corev1.PodSucceeded:
+		return podEnded(f.pod)
+	case bridge == nil:
+		return cmp.Or(diagnosePod(f), diagnoseSilence(f))
+	case bridge.AwaitingSeed:
+		return cmp.Or(f.fork, routinef(v1alpha1.ReasonForking, "Waiting for the source's history"))
+	case bridge.Pi.Phase != protocol.PiRunning:
+		return cmp.Or(diagnoseContainer(f.pod, v1alpha1.ContainerPi), diagnosePi(bridge.Pi))
+	case bridge.Suspended || bridge.ShuttingDown || bridge.Lifecycle != protocol.LifecycleOpen:
+		return routinef(v1alpha1.ReasonPiStopping, "Pi is stopping")
+	default:
+		return diagnoseJournal(bridge.Journal)
+	}
+}
+
+func diagnoseTermination(f *facts) *problem {
+	overdue := f.pod.DeletionTimestamp.Add(stopSlack)
+	if nodeLost(f.pod) || f.bridge.State == nil && !f.now.Before(overdue) && len(f.pod.Finalizers) == 0 {
+		return nodeUnreachable(f.pod)
+	}
+	if f.now.Before(overdue) {
+		f.recheckAt(overdue)
+	}
+	if len(f.pod.Finalizers) > 0 {
+		return routinef(v1alpha1.ReasonPodTerminating, "The pod is terminating and has the finalizers %v; no other starts until it has gone", f.pod.Finalizers)
+	}
+	return routinef(v1alpha1.ReasonPodTerminating, "The pod is terminating; no other starts until it has gone")
+}
+
+// nodeLost recognises the node controller's work: it marks a pod unready without touching the
+// conditions that kubelet derives that from.
+func nodeLost(pod *corev1.Pod) bool {
+	ready := podCondition(pod, corev1.PodReady)
+	return ready.Status == corev1.ConditionFalse && ready.Reason != "ReadinessGatesNotReady" &&
+		podCondition(pod, corev1.ContainersReady).Status == corev1.ConditionTrue
+}
+
+func nodeUnreachable(pod *corev1.Pod) *problem {
+	return problemf(v1alpha1.ReasonNodeUnreachable,
+		"Node %q does not report on the pod, which may still be running, so it is not replaced. If the node is down for good, delete it or taint it node.kubernetes.io/out-of-service",
+		pod.Spec.NodeName)
+}
+
+func podEnded(pod *corev1.Pod) *problem {
+	return problemf(v1alpha1.ReasonPodFailed, "The pod ended (%s) and is replaced on the same volume. %s", cmp.Or(pod.Status.Reason, string(pod.Status.Phase)), pod.Status.Message)
+}
+
+func diagnosePod(f *facts) *problem {
+	scheduled := podCondition(f.pod, corev1.PodScheduled)
+	switch {
+	case nodeLost(f.pod):
+		return nodeUnreachable(f.pod)
+	case f.claim != nil && f.claim.Status.Phase != corev1.ClaimBound && f.pod.Spec.NodeName == "":
+		class := "with no storage class"
+		if name := f.claim.Spec.StorageClassName; name != nil && *name != "" {
+			class = "of storage class " + *name
+		}
+		return routinef(v1alpha1.ReasonVolumePending, "%s, %s, is not bound yet. %s", describe(f.claim), class, scheduled.Message)
+	case scheduled.Status == corev1.ConditionFalse:
+		return routinef(cmp.Or(scheduled.Reason, corev1.PodReasonUnschedulable), "The pod has no node yet: %s", scheduled.Message)
+	default:
+		return diagnoseContainer(f.pod, v1alpha1.ContainerBridge)
+	}
+}
+
+// diagnoseContainer passes on kubelet's reason for not running a container.
+func diagnoseContainer(pod *corev1.Pod, name string) *problem {
+	status := containerStatus(pod, name)
+	waiting := status.State.Waiting
+	if waiting == nil || slices.Contains([]string{"", "PodInitializing", "ContainerCreating"}, waiting.Reason) {
+		return nil
+	}
+	if last := status.LastTerminationState.Terminated; last != nil && waiting.Reason == "CrashLoopBackOff" {
+		return problemf(waiting.Reason, "Container %s keeps ending, last with status %d (%s). %s", name, last.ExitCode, last.Reason, last.Message)
+	}
+	return problemf(waiting.Reason, "Container %s can't start: %s", name, waiting.Message)
+}
+
+func diagnoseSilence(f *facts) *problem {
+	if running := containerStatus(f.pod, v1alpha1.ContainerBridge).State.Running; running != nil && f.bridge.Failure != "" {
+		due := running.StartedAt.Add(bridgeStartTime)
+		if f.bridge.Lost || !f.now.Before(due) {
+			return problemf(v1alpha1.ReasonBridgeUnreachable, "The manager can't reach the bridge, so this status may be out of date: %s", f.bridge.Failure)
+		}
+		f.recheckAt(due)
+	}
+	return cmp.Or(f.blocked, routinef(v1alpha1.ReasonPodStarting, "The pod is starting; if that takes long, see: kubectl describe pod %s", f.pod.Name))
+}
+
+func diagnosePi(pi protocol.Pi) *problem {
+	switch exit := pi.LastExit; {
+	// The cause stands through later attempts, so that the condition does not flap.
+	case exit != nil && !exit.Expected && (pi.Phase == protocol.PiCrashLoop || pi.Failures > 1):
+		if exit.Step != "" {
+			return problemf(string(exit.Reason), "Pi can't start because step %q failed: %s", exit.Step, exit.Message)
+		}
+		return problemf(string(exit.Reason), "Pi can't start: %s", exit.Message)
+	case pi.Phase == protocol.PiStopping:
+		return routinef(v1alpha1.ReasonPiStopping, "Pi is stopping")
+	case pi.Step != "":
+		return routinef(v1alpha1.ReasonPiStarting, "Running step %q before Pi starts", pi.Step)
+	default:
+		return routinef(v1alpha1.ReasonPiStarting, "Pi is starting")
+	}
+}
+
+func diagnoseJournal(journal protocol.Journal) *problem {
+	switch journal.Full {
+	case "":
+		return nil
+	case protocol.FullVolume:
+		return problemf(v1alpha1.ReasonJournalFull, "The volume is full, so Pi waits; raise spec.storage.size or free some of the workspace")
+	default:
+		return problemf(v1alpha1.ReasonJournalFull, "The journal is full, so Pi waits; let the writer acknowledge or release it, or raise spec.journal.maxSize")
+	}
+}
+
+// containerStatus goes by name, since webhooks add containers in any place.
+func containerStatus(pod *corev1.Pod, name string) corev1.ContainerStatus {
+	for _, status := range slices.Concat(pod.Status.InitContainerStatuses, pod.Status.ContainerStatuses) {
+		if status.Name == name {
+			return status
+		}
+	}
+	return corev1.ContainerStatus{}
+}
+
+func podCondition(pod *corev1.Pod, kind corev1.PodConditionType) corev1.PodCondition {
+	for _, condition := range pod.Status.Conditions {
+		if condition.Type == kind {
+			return condition
+		}
+	}
+	return corev1.PodCondition{}
+}

@@ -1,0 +1,127 @@
+package pisession
+
+import (
+	"fmt"
+	"slices"
+	"time"
+
+	corev1 "k8s.io/api/core/v1"
+
+	"github.com/pi-operator/pi-operator/api/v1alpha1"
+	"github.com/pi-operator/pi-operator/bridge-sidecar/protocol"
+	"github.com/pi-operator/pi-operator/controllers/internal/bridges"
+	"github.com/pi-operator/pi-operator/controllers/internal/children"
+)
+
+// facts is all that one reconcile knows.
+type facts struct {
+	now time.Time
+	// session is a copy with the defaults filled in. Its status is the one being made.
+	session *v1alpha1.PiSession
+	claim   *corev1.PersistentVolumeClaim
+	// pod is nil if the session has none of its own.
+	pod *corev1.Pod
+	// wanted is the pod to create. It is nil while something blocks that.
+	wanted *corev1.Pod
+	bridge bridges.View
+	// connecting is set while the first attempt to reach the bridge is under way.
+	connecting bool
+	// needed is set while a PiTurn, a fork or an annotation waits for the bridge.
+	needed bool
+
+	// blocked keeps a new pod from being created, fork keeps Pi from starting, and resize keeps the
+	// volume from its size.
+	blocked, fork, resize *problem
+	// retry is a failure that no event will announce the end of.
+	retry error
+	// recheck is when something else falls due, such as a certificate.
+	recheck time.Time
+}
+
+// problem is a cause that belongs in the status.
+type problem struct {
+	reason, message string
+	// routine is set for what every start or stop goes through.
+	routine bool
+}
+
+func problemf(reason, format string, args ...any) *problem {
+	return &problem{reason: reason, message: fmt.Sprintf(format, args...)}
+}
+
+func routinef(reason, format string, args ...any) *problem {
+	return &problem{reason: reason, message: fmt.Sprintf(format, args...), routine: true}
+}
+
+func (p *problem) Error() string { return p.message }
+
+func (f *facts) recheckAt(t time.Time) {
+	if !t.IsZero() && (f.recheck.IsZero() || t.Before(f.recheck)) {
+		f.recheck = t
+	}
+}
+
+// until returns how long it is until t or f.recheck, whichever is first, or 0 for neither.
+func (f *facts) until(t time.Time) time.Duration {
+	if f.recheckAt(t); f.recheck.IsZero() {
+		return 0
+	}
+	return max(f.recheck.Sub(f.now), time.Millisecond)
+}
+
+// state returns the state that the session should be in: the spec's, unless the writer's is
+// stricter or the volume is sealed.
+func (f *facts) state() v1alpha1.SessionState {
+	status := &f.session.Status
+	if f.awaitsSeed() {
+		return v1alpha1.SessionOpen
+	}
+	state := f.session.Spec.State
+	if status.ClosedByWriter || status.State == v1alpha1.SessionArchived {
+		state = stricter(state, status.State)
+	}
+	if bridge := f.bridge.State; bridge != nil && bridge.Lifecycle == protocol.LifecycleArchived {
+		state = v1alpha1.SessionArchived
+	}
+	return state
+}
+
+func stricter(a, b v1alpha1.SessionState) v1alpha1.SessionState {
+	order := []v1alpha1.SessionState{v1alpha1.SessionOpen, v1alpha1.SessionClosed, v1alpha1.SessionArchived}
+	return order[max(slices.Index(order, a), slices.Index(order, b), 0)]
+}
+
+// awaitsSeed is true of a fork that has no history yet. It stays open until then, whatever its spec says.
+func (f *facts) awaitsSeed() bool {
+	return f.session.Spec.ForkFrom != nil && f.session.Status.Fork == nil
+}
+
+func (f *facts) outdated() bool {
+	return f.pod != nil && f.wanted != nil && f.pod.Annotations[children.AnnotationRevision] != f.wanted.Annotations[children.AnnotationRevision]
+}
+
+func (f *facts) terminating() bool { return f.pod != nil && f.pod.DeletionTimestamp != nil }
+
+// settings returns what the bridge should be told.
+func (f *facts) settings() protocol.Settings {
+	spec := f.session.Spec
+	settings := protocol.Settings{
+		State:           protocol.Lifecycle(spec.State),
+		GenerationFloor: protocol.Generation(f.session.Status.Writer.Generation),
+		JournalMaxBytes: protocol.DefaultJournalBytes,
+		JournalWhenFull: protocol.WhenFull(spec.Journal.WhenFull),
+	}
+	if f.awaitsSeed() {
+		settings.State = protocol.LifecycleOpen
+	}
+	if spec.TurnTimeout != nil {
+		settings.TurnTimeoutMillis = spec.TurnTimeout.Milliseconds()
+	}
+	if spec.Journal.MaxSize != nil {
+		settings.JournalMaxBytes = spec.Journal.MaxSize.Value()
+	} else if f.claim != nil {
+		settings.JournalMaxBytes = min(settings.JournalMaxBytes, f.claim.Spec.Resources.Requests.Storage().Value()/2)
+	}
+	settings.JournalMaxBytes = max(settings.JournalMaxBytes, protocol.MinJournalBytes)
+	return settings
+}

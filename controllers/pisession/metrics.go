@@ -1,0 +1,73 @@
+package pisession
+
+import (
+	"sync"
+
+	"github.com/prometheus/client_golang/prometheus"
+	"github.com/prometheus/client_golang/prometheus/promauto"
+	"k8s.io/apimachinery/pkg/api/meta"
+	"k8s.io/apimachinery/pkg/types"
+	"sigs.k8s.io/controller-runtime/pkg/metrics"
+
+	"github.com/pi-operator/pi-operator/api/v1alpha1"
+)
+
+var (
+	sessionsByPhase = promauto.With(metrics.Registry).NewGaugeVec(prometheus.GaugeOpts{
+		Name: "pi_operator_sessions", Help: "PiSessions, by phase.",
+	}, []string{"phase"})
+	unreachableBridges = promauto.With(metrics.Registry).NewGauge(prometheus.GaugeOpts{
+		Name: "pi_operator_bridges_unreachable", Help: "Bridges that should be running and that the manager can't reach.",
+	})
+	podReplacements = promauto.With(metrics.Registry).NewCounterVec(prometheus.CounterOpts{
+		Name: "pi_operator_pod_replacements_total", Help: "Session pods that the manager replaced, by reason.",
+	}, []string{"reason"})
+)
+
+// census keeps the gauges right without a scan of all sessions at each scrape.
+type census struct {
+	mu      sync.Mutex
+	counted map[types.NamespacedName]tally
+}
+
+type tally struct {
+	phase       v1alpha1.SessionPhase
+	unreachable bool
+}
+
+func newCensus() *census {
+	for _, cause := range []cause{causeOutdated, causeFailed} {
+		podReplacements.WithLabelValues(string(cause))
+	}
+	return &census{counted: map[types.NamespacedName]tally{}}
+}
+
+func (c *census) count(session types.NamespacedName, status *v1alpha1.PiSessionStatus) {
+	next := tally{phase: status.Phase}
+	if ready := meta.FindStatusCondition(status.Conditions, v1alpha1.ConditionReady); ready != nil {
+		next.unreachable = ready.Reason == v1alpha1.ReasonBridgeUnreachable || ready.Reason == v1alpha1.ReasonNodeUnreachable
+	}
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	if old := c.counted[session]; old != next {
+		old.add(-1)
+		next.add(1)
+		c.counted[session] = next
+	}
+}
+
+func (c *census) forget(session types.NamespacedName) {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	c.counted[session].add(-1)
+	delete(c.counted, session)
+}
+
+func (t tally) add(n float64) {
+	if t.phase != "" {
+		sessionsByPhase.WithLabelValues(string(t.phase)).Add(n)
+	}
+	if t.unreachable {
+		unreachableBridges.Add(n)
+	}
+}

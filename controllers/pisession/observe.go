@@ -1,0 +1,156 @@
+package pisession
+
+import (
+	"context"
+	"errors"
+	"net"
+	"slices"
+	"strconv"
+	"time"
+
+	corev1 "k8s.io/api/core/v1"
+	"k8s.io/apimachinery/pkg/types"
+	"sigs.k8s.io/controller-runtime/pkg/client"
+
+	"github.com/pi-operator/pi-operator/api/v1alpha1"
+	"github.com/pi-operator/pi-operator/bridge-sidecar/protocol"
+	"github.com/pi-operator/pi-operator/controllers/internal/bridges"
+	"github.com/pi-operator/pi-operator/controllers/internal/children"
+	"github.com/pi-operator/pi-operator/controllers/internal/credentials"
+	"github.com/pi-operator/pi-operator/controllers/internal/index"
+)
+
+// observe gathers the facts. On the way it keeps up the children that need no decision: all but the
+// pod. Trouble with those is a fact too, since a running bridge must be followed in spite of it.
+func (r *reconciler) observe(ctx context.Context, stored *v1alpha1.PiSession, now time.Time) (*facts, error) {
+	f := &facts{now: now, session: r.builder.Effective(stored)}
+	resolved, err := r.references.Resolve(ctx, f.session)
+	if err != nil {
+		return nil, err
+	}
+	if resolved.Missing != "" {
+		f.note(problemf(v1alpha1.ReasonReferenceNotFound, "%s", resolved.Missing))
+	}
+	f.note(r.ensureClaim(ctx, f))
+	secrets, err := r.ensureSecrets(ctx, f, resolved.TLS)
+	f.note(err)
+	f.note(r.ensureNetworkPolicy(ctx, f.session))
+	f.note(r.ensureService(ctx, f.session))
+	f.note(r.findPod(ctx, f, secrets.digest))
+	f.note(r.follow(f, secrets.manager))
+
+	f.absorb(r.builder.Config.WakeWindow.Duration)
+	mirrored, err := r.mirror(ctx, f)
+	f.retry = errors.Join(f.retry, err)
+	if f.needed, err = r.needed(ctx, f.session); err != nil {
+		return nil, err
+	}
+	f.needed = f.needed || !mirrored
+
+	if f.blocked == nil && secrets.digest != "" {
+		inputs := children.PodInputs{References: resolved.Digest, Credentials: secrets.digest, Settings: f.settings(), AwaitSeed: f.awaitsSeed()}
+		if f.wanted, err = r.builder.Pod(f.session, inputs); err != nil {
+			f.blocked = problemf(v1alpha1.ReasonInvalidSpec, "%v", err)
+		}
+	}
+	return f, nil
+}
+
+// note records what keeps a child from being as it should.
+func (f *facts) note(err error) {
+	if err == nil {
+		return
+	}
+	cause, expected := explain(err)
+	if f.blocked == nil {
+		f.blocked = cause
+	}
+	if !expected {
+		f.retry = errors.Join(f.retry, err)
+	} else if cause.reason == v1alpha1.ReasonNameConflict {
+		f.recheckAt(f.now.Add(conflictRecheck))
+	}
+}
+
+func (r *reconciler) findPod(ctx context.Context, f *facts, credentials string) error {
+	pod := &corev1.Pod{}
+	if err := r.kube.Get(ctx, client.ObjectKeyFromObject(f.session), pod); err != nil {
+		return client.IgnoreNotFound(err)
+	}
+	return r.takePod(ctx, f, pod, credentials)
+}
+
+func (r *reconciler) takePod(ctx context.Context, f *facts, pod *corev1.Pod, credentials string) error {
+	if err := checkOurs(f.session, pod); err != nil {
+		return errors.Join(err, r.endTurn(ctx, pod))
+	}
+	f.pod = pod
+	return r.update(ctx, f.session, pod, func() error {
+		if credentials != "" {
+			annotate(pod, children.AnnotationCredentials, credentials)
+		}
+		return nil
+	})
+}
+
+func (r *reconciler) follow(f *facts, access credentials.Access) error {
+	key := client.ObjectKeyFromObject(f.session)
+	if f.pod == nil || f.pod.Status.PodIP == "" || f.pod.Status.Phase == corev1.PodFailed || f.pod.Status.Phase == corev1.PodSucceeded {
+		r.bridges.Drop(key)
+		return nil
+	}
+	var err error
+	if access.Token != "" {
+		err = r.bridges.Follow(key, bridges.Target{
+			SessionUID: f.session.UID, PodUID: f.pod.UID,
+			Address:    net.JoinHostPort(f.pod.Status.PodIP, strconv.Itoa(v1alpha1.BridgePort)),
+			ServerName: access.ServerName, CA: string(access.CA), Token: access.Token,
+		})
+	}
+	f.bridge = r.bridges.View(key)
+	f.connecting = f.bridge.Client != nil && f.bridge.State == nil && f.bridge.Failure == ""
+	return err
+}
+
+// needed reports whether anything waits for the session's bridge.
+func (r *reconciler) needed(ctx context.Context, session *v1alpha1.PiSession) (bool, error) {
+	if wakeRequested(session) || openRequested(session) {
+		return true, nil
+	}
+	key := client.ObjectKeyFromObject(session)
+	turns, turnsErr := index.Unsettled.Turns(ctx, r.kube, key)
+	for i := range turns {
+		if index.NeedsBridge(&turns[i]) {
+			return true, nil
+		}
+	}
+	forks, forksErr := index.Forks(ctx, r.kube, key)
+	forked := slices.ContainsFunc(forks, func(fork v1alpha1.PiSession) bool { return forkPointProblem(fork.Spec.ForkFrom, session) == nil })
+	return forked, errors.Join(turnsErr, forksErr)
+}
+
+// release lets go of a deleted session. There is no finalizer: the garbage collector removes the
+// children, so deletion works while the manager or the bridge is away.
+func (r *reconciler) release(ctx context.Context, key types.NamespacedName) error {
+	r.references.Forget(key)
+	r.seeder.forget(key)
+	r.census.forget(key)
+	pod := &corev1.Pod{}
+	if err := r.kube.Get(ctx, key, pod); err != nil {
+		r.bridges.Drop(key)
+		return client.IgnoreNotFound(err)
+	}
+	return r.endTurn(ctx, pod)
+}
+
+// endTurn aborts the turn in the terminating pod of a deleted session. It would otherwise have the
+// whole grace period, which is meant for drains.
+func (r *reconciler) endTurn(ctx context.Context, pod *corev1.Pod) error {
+	bridge := r.bridges.View(client.ObjectKeyFromObject(pod))
+	if pod.DeletionTimestamp == nil || bridge.State == nil || bridge.State.Lifecycle != protocol.LifecycleOpen || !working(bridge.State) {
+		return nil
+	}
+	settings := bridge.State.Settings
+	settings.State = protocol.LifecycleClosed
+	return bridge.Change(ctx, func(ctx context.Context) (*protocol.State, error) { return bridge.Client.SetSettings(ctx, settings) })
+}

@@ -1,0 +1,123 @@
+package pisession
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"maps"
+	"reflect"
+	"time"
+
+	"k8s.io/apimachinery/pkg/api/equality"
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"sigs.k8s.io/controller-runtime/pkg/client"
+
+	"github.com/pi-operator/pi-operator/api/v1alpha1"
+	"github.com/pi-operator/pi-operator/controllers/internal/children"
+)
+
+// conflictRecheck is how often to look whether a foreign object has gone. The cache can't see it.
+const conflictRecheck = 10 * time.Second
+
+// ensure creates or updates the child of that name, leaving it in obj. mutate sets the fields that
+// the manager owns, on an empty object or on the stored one; it may be called for both.
+func (r *reconciler) ensure(ctx context.Context, session *v1alpha1.PiSession, name string, obj client.Object, mutate func() error) error {
+	key := client.ObjectKey{Namespace: session.Namespace, Name: name}
+	err := r.kube.Get(ctx, key, obj)
+	if apierrors.IsNotFound(err) {
+		obj.SetNamespace(key.Namespace)
+		obj.SetName(key.Name)
+		own(session, obj)
+		if err := mutate(); err != nil {
+			return err
+		}
+		if err := r.kube.Create(ctx, obj); !apierrors.IsAlreadyExists(err) {
+			return failedTo("create", obj, err)
+		}
+		// Either the cache lags, or the object is somebody else's.
+		reflect.ValueOf(obj).Elem().SetZero()
+		err = r.live.Get(ctx, key, obj)
+	}
+	if err != nil {
+		return err
+	}
+	if err := checkOurs(session, obj); err != nil {
+		return err
+	}
+	return r.update(ctx, session, obj, mutate)
+}
+
+// update patches a child that is ours, unless mutate changes nothing.
+func (r *reconciler) update(ctx context.Context, session *v1alpha1.PiSession, obj client.Object, mutate func() error) error {
+	if obj.GetDeletionTimestamp() != nil {
+		return nil
+	}
+	before := obj.DeepCopyObject().(client.Object)
+	own(session, obj)
+	if err := mutate(); err != nil || equality.Semantic.DeepEqual(before, obj) {
+		return err
+	}
+	return failedTo("update", obj, r.kube.Patch(ctx, obj, client.MergeFromWithOptions(before, client.MergeFromWithOptimisticLock{})))
+}
+
+// checkOurs accepts a child that the session controls, and one that has its labels and no
+// controller: a retained volume, or what a restore from a backup left.
+func checkOurs(session *v1alpha1.PiSession, obj client.Object) error {
+	controller, labels := metav1.GetControllerOfNoCopy(obj), obj.GetLabels()
+	labelled := labels[v1alpha1.LabelManagedBy] == v1alpha1.ManagedBy && labels[v1alpha1.LabelSession] == session.Name
+	switch {
+	case controller != nil && controller.UID == session.UID, controller == nil && labelled:
+		return nil
+	case labelled && controller.Kind == "PiSession":
+		return routinef(v1alpha1.ReasonPodTerminating, "Waiting for %s of an earlier session of this name to be removed", describe(obj))
+	default:
+		return problemf(v1alpha1.ReasonNameConflict, "%s exists and is not this session's; remove it, or give the session another name", describe(obj))
+	}
+}
+
+func own(session *v1alpha1.PiSession, obj client.Object) {
+	labels := obj.GetLabels()
+	if labels == nil {
+		labels = map[string]string{}
+	}
+	maps.Copy(labels, children.Labels(session))
+	obj.SetLabels(labels)
+	if metav1.GetControllerOfNoCopy(obj) == nil {
+		obj.SetOwnerReferences(append(obj.GetOwnerReferences(), children.Owner(session)))
+	}
+}
+
+func annotate(obj client.Object, key, value string) {
+	if obj.GetAnnotations() == nil {
+		obj.SetAnnotations(map[string]string{})
+	}
+	obj.GetAnnotations()[key] = value
+}
+
+func describe(obj client.Object) string {
+	return fmt.Sprintf("%s %q", reflect.TypeOf(obj).Elem().Name(), obj.GetName())
+}
+
+func failedTo(verb string, obj client.Object, err error) error {
+	if err == nil {
+		return nil
+	}
+	return fmt.Errorf("could not %s %s: %w", verb, describe(obj), err)
+}
+
+// explain turns an error into a cause for the status, or into nil if it is only the cache's lag. An
+// expected one needs no retry.
+func explain(err error) (cause *problem, expected bool) {
+	if cause, ok := errors.AsType[*problem](err); ok {
+		return cause, true
+	}
+	switch {
+	case apierrors.IsConflict(err) || apierrors.IsNotFound(err):
+		return nil, false
+	case apierrors.IsInvalid(err):
+		return problemf(v1alpha1.ReasonInvalidSpec, "%v", err), true
+	default:
+		return problemf(v1alpha1.ReasonRequestRefused, "%v", err), false
+	}
+}

@@ -1,0 +1,219 @@
+package pisession
+
+import (
+	"cmp"
+	"context"
+	"fmt"
+
+	"k8s.io/apimachinery/pkg/api/equality"
+	"k8s.io/apimachinery/pkg/api/meta"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"sigs.k8s.io/controller-runtime/pkg/client"
+
+	"github.com/pi-operator/pi-operator/api/v1alpha1"
+	"github.com/pi-operator/pi-operator/bridge-sidecar/protocol"
+	"github.com/pi-operator/pi-operator/controllers/internal/children"
+	"github.com/pi-operator/pi-operator/controllers/internal/summary"
+)
+
+// publish stores the status if it has news, and then tells of that news in Events.
+func (r *reconciler) publish(ctx context.Context, stored *v1alpha1.PiSession, f *facts) error {
+	// A manager that has just started must not report its own ignorance. The link will call back.
+	if f.connecting && !f.terminating() && meta.IsStatusConditionTrue(stored.Status.Conditions, v1alpha1.ConditionReachable) {
+		return nil
+	}
+	f.conclude()
+	before, after := stored.Status, f.session.Status
+	r.census.count(client.ObjectKeyFromObject(stored), &after)
+	if !hasNews(before, after) {
+		return nil
+	}
+	stored.Status = after
+	if err := r.kube.Status().Update(ctx, stored); err != nil {
+		return client.IgnoreNotFound(err)
+	}
+	for _, notice := range notices(&before, &after, f.bridge.State) {
+		r.event(stored, notice.kind, notice.reason, notice.message)
+	}
+	return nil
+}
+
+// hasNews ignores the fields that move with every frame or message. They ride along with other news.
+func hasNews(before, after v1alpha1.PiSessionStatus) bool {
+	moving := before.Journal
+	moving.Repairs, moving.Drops = after.Journal.Repairs, after.Journal.Drops
+	after.Journal = moving
+	if after.ActiveTurn != nil {
+		after.Conversation = before.Conversation
+	}
+	return !equality.Semantic.DeepEqual(before, after)
+}
+
+// conclude derives the phase and the conditions.
+func (f *facts) conclude() {
+	status := &f.session.Status
+	status.ObservedGeneration, status.Endpoint = f.session.Generation, children.Endpoint(f.session)
+	f.concludeReady()
+	f.concludeUpToDate()
+
+	bridge := f.bridge.State
+	switch {
+	case bridge != nil && (f.terminating() || bridge.Suspended):
+		f.set(v1alpha1.ConditionReachable, metav1.ConditionFalse, v1alpha1.ReasonPodTerminating, "The pod is on its way down")
+		f.concludeBridge(bridge)
+	case bridge != nil:
+		f.set(v1alpha1.ConditionReachable, metav1.ConditionTrue, v1alpha1.ReasonConnected, "")
+		f.concludeBridge(bridge)
+	case f.pod == nil:
+		f.set(v1alpha1.ConditionReachable, metav1.ConditionFalse, v1alpha1.ReasonNoPod, "")
+		f.set(v1alpha1.ConditionAttached, metav1.ConditionFalse, v1alpha1.ReasonNoWriter, "")
+	default:
+		cause := diagnose(f)
+		f.set(v1alpha1.ConditionReachable, metav1.ConditionFalse, cause.reason, cause.message)
+		if status.Writer.Connected {
+			f.set(v1alpha1.ConditionAttached, metav1.ConditionUnknown, v1alpha1.ReasonBridgeUnreachable, "")
+		}
+	}
+}
+
+func (f *facts) concludeReady() {
+	status := &f.session.Status
+	phase, rest := f.restingPhase()
+	cause := f.readyProblem(rest != nil)
+	switch {
+	case cause != nil:
+		status.Phase = troubledPhase(f, cause)
+		f.set(v1alpha1.ConditionReady, metav1.ConditionFalse, cause.reason, cause.message)
+	case rest != nil:
+		status.Phase = phase
+		f.set(v1alpha1.ConditionReady, metav1.ConditionTrue, rest.reason, rest.message)
+	default:
+		status.Phase = activePhase(f.bridge.State)
+		f.set(v1alpha1.ConditionReady, metav1.ConditionTrue, v1alpha1.ReasonPiRunning, "Pi is running")
+	}
+	if cause != nil && cause.reason == v1alpha1.ReasonInvalidSpec {
+		f.set(v1alpha1.ConditionStalled, metav1.ConditionTrue, cause.reason, cause.message)
+	} else {
+		meta.RemoveStatusCondition(&status.Conditions, v1alpha1.ConditionStalled)
+	}
+}
+
+func (f *facts) readyProblem(resting bool) *problem {
+	if resting {
+		// A session at rest is as it should be, unless a pod that it has or needs is in trouble.
+		if f.bridge.State == nil && (f.pod != nil || wantsPod(f)) {
+			if cause := diagnose(f); !cause.routine {
+				return cause
+			}
+		}
+		return nil
+	}
+	if state := f.state(); state != v1alpha1.SessionOpen && f.bridge.State != nil {
+		return routinef(v1alpha1.ReasonPiStopping, "The session is becoming %s", state)
+	}
+	// A daemon can't attach without the Service and its Secret, however well Pi is.
+	if f.blocked != nil && f.blocked.reason == v1alpha1.ReasonNameConflict {
+		return f.blocked
+	}
+	return diagnose(f)
+}
+
+// restingPhase describes a session in which Pi is stopped on purpose.
+func (f *facts) restingPhase() (v1alpha1.SessionPhase, *problem) {
+	status, bridge, name := &f.session.Status, f.bridge.State, f.session.Name
+	switch state := f.state(); {
+	case status.State == v1alpha1.SessionArchived:
+		return v1alpha1.PhaseArchived, routinef(v1alpha1.ReasonArchived, "The session is archived; it can be read and forked")
+	case state == v1alpha1.SessionClosed && status.State == state && status.ActiveTurn == nil && (bridge == nil || bridge.Pi.Phase == protocol.PiStopped):
+		if f.session.Spec.State == v1alpha1.SessionOpen {
+			return v1alpha1.PhaseClosed, routinef(v1alpha1.ReasonClosed,
+				`The writer closed the session; open it with: kubectl annotate --overwrite pisession %s %s="$(date)"`, name, v1alpha1.AnnotationOpenAt)
+		}
+		return v1alpha1.PhaseClosed, routinef(v1alpha1.ReasonClosed, "The session is closed; set spec.state to Open to carry on")
+	case state == v1alpha1.SessionOpen && status.SuspendTime != nil && !wantsPod(f):
+		phase := v1alpha1.PhaseSuspended
+		if f.pod != nil {
+			phase = v1alpha1.PhaseStopping
+		}
+		return phase, routinef(v1alpha1.ReasonSuspended, "The session was idle; a PiTurn or the annotation %s wakes it", v1alpha1.AnnotationWakeAt)
+	default:
+		return "", nil
+	}
+}
+
+func troubledPhase(f *facts, cause *problem) v1alpha1.SessionPhase {
+	switch {
+	case !cause.routine:
+		return v1alpha1.PhaseDegraded
+	case f.terminating() || cause.reason == v1alpha1.ReasonPiStopping:
+		return v1alpha1.PhaseStopping
+	case f.bridge.State == nil:
+		return v1alpha1.PhasePending
+	default:
+		return v1alpha1.PhaseStarting
+	}
+}
+
+func activePhase(bridge *protocol.State) v1alpha1.SessionPhase {
+	switch {
+	case len(bridge.Dialogs) > 0:
+		return v1alpha1.PhaseWaitingForInput
+	case bridge.ActiveTurn != nil:
+		return v1alpha1.PhaseRunning
+	default:
+		return v1alpha1.PhaseIdle
+	}
+}
+
+func (f *facts) concludeUpToDate() {
+	cause := f.blocked
+	switch {
+	case f.outdated() && f.terminating():
+		cause = routinef(v1alpha1.ReasonPodTerminating, "The change takes effect once the old pod has gone")
+	case f.outdated():
+		cause = routinef(v1alpha1.ReasonWaitingForIdle, "A change to the spec, to what it names or to the operator needs a new pod, and waits until the bridge says that no turn is active")
+	}
+	if cause = cmp.Or(cause, f.resize); cause != nil {
+		f.set(v1alpha1.ConditionUpToDate, metav1.ConditionFalse, cause.reason, cause.message)
+	} else {
+		f.set(v1alpha1.ConditionUpToDate, metav1.ConditionTrue, v1alpha1.ReasonUpToDate, "")
+	}
+}
+
+func (f *facts) concludeBridge(bridge *protocol.State) {
+	if writer := bridge.Writer; writer.Connected {
+		f.set(v1alpha1.ConditionAttached, metav1.ConditionTrue, v1alpha1.ReasonWriterAttached, fmt.Sprintf("%q is the writer, at generation %d", writer.Client, writer.Generation))
+	} else {
+		f.set(v1alpha1.ConditionAttached, metav1.ConditionFalse, v1alpha1.ReasonNoWriter, "")
+	}
+
+	if pi := bridge.Pi; pi.Phase == protocol.PiRunning && pi.Resumed {
+		f.set(v1alpha1.ConditionResumed, metav1.ConditionTrue, v1alpha1.ReasonResumed, "Pi reopened its conversation")
+	} else if pi.Phase == protocol.PiRunning {
+		f.set(v1alpha1.ConditionResumed, metav1.ConditionFalse, v1alpha1.ReasonNewConversation, "Pi had no conversation to reopen")
+	}
+
+	synced := metav1.ConditionTrue
+	switch bridge.History.Status {
+	case protocol.HistoryFailed:
+		synced = metav1.ConditionFalse
+	case protocol.HistoryPending, "":
+		synced = metav1.ConditionUnknown
+	}
+	f.set(v1alpha1.ConditionHistorySynced, synced, string(bridge.History.Status), bridge.History.Message)
+
+	if cause := diagnoseJournal(bridge.Journal); cause != nil {
+		f.set(v1alpha1.ConditionJournalHealthy, metav1.ConditionFalse, cause.reason, cause.message)
+	} else {
+		f.set(v1alpha1.ConditionJournalHealthy, metav1.ConditionTrue, v1alpha1.ReasonHealthy, "")
+	}
+}
+
+func (f *facts) set(kind string, status metav1.ConditionStatus, reason, message string) {
+	conditions := &f.session.Status.Conditions
+	meta.SetStatusCondition(conditions, summary.Condition(kind, status, reason, message, f.session.Generation))
+	// kubectl wait ignores a condition from an older generation, and some outlive the pod that set them.
+	for i := range *conditions {
+		(*conditions)[i].ObservedGeneration = f.session.Generation
+	}
+}

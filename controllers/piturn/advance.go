@@ -1,0 +1,218 @@
+package piturn
+
+import (
+	"context"
+	"fmt"
+	"slices"
+
+	"sigs.k8s.io/controller-runtime/pkg/client"
+
+	"github.com/pi-operator/pi-operator/api/v1alpha1"
+	"github.com/pi-operator/pi-operator/bridge-sidecar/protocol"
+	"github.com/pi-operator/pi-operator/controllers/internal/bridges"
+)
+
+// maxCycle bounds the search for a cycle of PiTurns that wait for each other.
+const maxCycle = 1000
+
+// advance takes a turn as far as it can go now.
+func (r *reconciler) advance(ctx context.Context, q *queue, turn *v1alpha1.PiTurn) (progress, error) {
+	if turn.Status.Phase.Finished() {
+		return progress{}, nil
+	}
+	blocked, err := r.obstacle(ctx, q, turn)
+	if err != nil {
+		return progress{}, err
+	}
+	if q.bridge.State == nil {
+		next := withoutBridge(q, turn, blocked)
+		q.taken = q.taken || blocked.reason == ""
+		return next, nil
+	}
+	ctx, cancel := context.WithTimeout(ctx, bridges.CallTimeout)
+	defer cancel()
+	if turn.Spec.Mirror != nil || turn.Status.BridgeID != "" {
+		if next, err := follow(ctx, q, turn); err != nil || next.phase != "" {
+			return next, err
+		}
+	}
+	return start(ctx, q, turn, blocked)
+}
+
+func (r *reconciler) obstacle(ctx context.Context, q *queue, turn *v1alpha1.PiTurn) (progress, error) {
+	predecessor, err := r.predecessor(ctx, turn)
+	blocked := obstacle(q, turn, predecessor)
+	// A cycle is closed by its newest member, so it is enough to look when a turn begins to wait.
+	if blocked.reason == v1alpha1.ReasonWaitingForPredecessor && turn.Status.Reason != blocked.reason {
+		for i := 0; i < maxCycle && predecessor != nil && !predecessor.Status.Phase.Finished(); i++ {
+			if predecessor.Name == turn.Name {
+				return failed(v1alpha1.ReasonDependencyCycle, "Following spec.after from this PiTurn leads back to it"), nil
+			}
+			predecessor, err = r.predecessor(ctx, predecessor)
+		}
+	}
+	return blocked, err
+}
+
+func (r *reconciler) predecessor(ctx context.Context, turn *v1alpha1.PiTurn) (*v1alpha1.PiTurn, error) {
+	if turn.Spec.After == "" {
+		return nil, nil
+	}
+	predecessor := &v1alpha1.PiTurn{}
+	if err := r.kube.Get(ctx, client.ObjectKey{Namespace: turn.Namespace, Name: turn.Spec.After}, predecessor, client.UnsafeDisableDeepCopy); err != nil {
+		return nil, client.IgnoreNotFound(err)
+	}
+	return predecessor, nil
+}
+
+// start submits a turn if it is at the head of the queue and the session is free. Before it gives any
+// other answer for the first time, it asks whether the turn has run: the PiTurn may have been created
+// again, or the manager may have died just after submitting it.
+func start(ctx context.Context, q *queue, turn *v1alpha1.PiTurn, blocked progress) (progress, error) {
+	head := blocked.reason == "" && !q.taken
+	if head {
+		q.taken = true
+		if blocked = holdUp(q, turn); blocked.reason == "" {
+			return submit(ctx, q, turn)
+		}
+	} else if blocked.reason == "" {
+		blocked = queued()
+	}
+	if !head && blocked.reason == turn.Status.Reason && inFlight(q.bridge.State, turn) == nil {
+		return blocked, nil
+	}
+	if _, err := q.bridge.Client.Submission(ctx, turn.Name); protocol.CodeOf(err) == protocol.CodeNotFound {
+		return blocked, nil
+	} else if err != nil {
+		return progress{}, fmt.Errorf("look up PiTurn %q: %w", turn.Name, err)
+	}
+	// The name is taken, so this runs nothing. It has the bridge compare the prompts.
+	return submit(ctx, q, turn)
+}
+
+func submit(ctx context.Context, q *queue, turn *v1alpha1.PiTurn) (progress, error) {
+	request := protocol.SubmitRequest{Name: turn.Name, Prompt: turn.Spec.Prompt}
+	if generation := turn.Spec.WriterGeneration; generation != nil {
+		request.WriterGeneration = new(protocol.Generation(*generation))
+	}
+	if timeout := turn.Spec.Timeout; timeout != nil {
+		request.TimeoutMillis = timeout.Milliseconds()
+	}
+	record, err := q.bridge.Client.Submit(ctx, request)
+	if err == nil {
+		return steer(ctx, q, turn, record)
+	}
+	next := refusal(q, err)
+	if next.phase == "" {
+		return next, fmt.Errorf("submit PiTurn %q: %w", turn.Name, err)
+	}
+	q.refused = q.refused || !next.phase.Finished()
+	return next, nil
+}
+
+// follow reads a turn that a bridge has taken. It gives the zero value if the bridge has let go of a
+// prompt that never reached Pi, which may then be submitted again.
+func follow(ctx context.Context, q *queue, turn *v1alpha1.PiTurn) (progress, error) {
+	lost := failed(v1alpha1.ReasonTurnLost, "The session's volume no longer holds this turn, as after a restore or a replacement. It is not run again")
+	mirror, bridgeID := turn.Spec.Mirror, turn.Status.BridgeID
+	if mirror != nil {
+		bridgeID = mirror.BridgeID
+	}
+	if bridgeID != q.bridge.State.Bridge.ID {
+		return lost, nil
+	}
+	record, err := inFlight(q.bridge.State, turn), error(nil)
+	if record == nil && mirror != nil {
+		record, err = q.bridge.Client.Turn(ctx, protocol.TurnNumber(mirror.TurnNumber))
+	} else if record == nil {
+		record, err = q.bridge.Client.Submission(ctx, turn.Name)
+	}
+	switch missing := protocol.CodeOf(err) == protocol.CodeNotFound; {
+	case missing && (mirror != nil || turn.Status.Number != 0):
+		return lost, nil
+	case missing:
+		return progress{}, nil
+	case err != nil:
+		return progress{}, fmt.Errorf("read PiTurn %q: %w", turn.Name, err)
+	default:
+		return steer(ctx, q, turn, record)
+	}
+}
+
+// inFlight returns the turn's record if the stream has it, which saves a call.
+func inFlight(bridge *protocol.State, turn *v1alpha1.PiTurn) *protocol.Turn {
+	for _, record := range []*protocol.Turn{bridge.ActiveTurn, bridge.Submitted} {
+		if mirror := turn.Spec.Mirror; record != nil && (mirror == nil && record.Name == turn.Name || mirror != nil && int64(record.Number) == mirror.TurnNumber) {
+			return record
+		}
+	}
+	return nil
+}
+
+// steer passes the spec's abort and answers on to a turn that the bridge has, and says how it stands.
+func steer(ctx context.Context, q *queue, turn *v1alpha1.PiTurn, record *protocol.Turn) (progress, error) {
+	bridge := q.bridge.State
+	next := progress{record: record, bridgeID: bridge.Bridge.ID}
+	switch {
+	case record.Outcome != "":
+		next.phase, next.reason, next.message = v1alpha1.TurnPhase(record.Outcome), string(record.Reason), record.Message
+		return next, nil
+	case record.Number == 0:
+		next.phase, next.reason, next.message = v1alpha1.TurnPending, v1alpha1.ReasonSubmitted, "The bridge has the prompt, and Pi has yet to start on it"
+	default:
+		next.phase, next.reason, next.message = v1alpha1.TurnRunning, v1alpha1.ReasonRunning, "Pi is at work"
+	}
+	q.taken = q.taken || turn.Spec.Mirror == nil
+	if turn.Spec.Abort {
+		return next, abort(ctx, q, record)
+	}
+	if inFlight(bridge, turn) == nil {
+		return next, nil
+	}
+	return answer(ctx, q, turn, next)
+}
+
+func abort(ctx context.Context, q *queue, record *protocol.Turn) error {
+	if q.bridge.State.Stopping != "" {
+		return nil
+	}
+	err := q.bridge.Change(ctx, func(ctx context.Context) (*protocol.State, error) {
+		return q.bridge.Client.Abort(ctx, protocol.AbortRequest{Turn: record.Number, Name: record.Name})
+	})
+	if err != nil && protocol.CodeOf(err) != protocol.CodeTurnNotActive {
+		return fmt.Errorf("abort turn %d: %w", record.Number, err)
+	}
+	return nil
+}
+
+// answer sends the answers that the spec has for the turn's open dialogs, and shows those still open.
+func answer(ctx context.Context, q *queue, turn *v1alpha1.PiTurn, next progress) (progress, error) {
+	var complaint error
+	for _, dialog := range q.bridge.State.Dialogs {
+		// A dialog from before the turn, such as a daemon's command left open, is not the turn's to answer.
+		if dialog.Turn != next.record.Number {
+			continue
+		}
+		i := slices.IndexFunc(turn.Spec.Answers, func(a v1alpha1.DialogAnswer) bool { return a.DialogID == string(dialog.ID) })
+		if i < 0 {
+			next.dialogs = append(next.dialogs, dialog)
+			continue
+		}
+		given := turn.Spec.Answers[i]
+		err := q.bridge.Change(ctx, func(ctx context.Context) (*protocol.State, error) {
+			return q.bridge.Client.Answer(ctx, protocol.Answer{DialogID: dialog.ID, Confirmed: given.Confirmed, Value: given.Value, Cancelled: given.Cancelled})
+		})
+		if code := protocol.CodeOf(err); code == protocol.CodeBadAnswer || code == protocol.CodeBadRequest {
+			next.dialogs, complaint = append(next.dialogs, dialog), err
+		} else if err != nil && code != protocol.CodeDialogClosed {
+			return progress{}, fmt.Errorf("answer a dialog of PiTurn %q: %w", turn.Name, err)
+		}
+	}
+	if len(next.dialogs) > 0 {
+		next.phase, next.reason, next.message = v1alpha1.TurnWaitingForInput, v1alpha1.ReasonDialogOpen, "Answer status.dialogs in spec.answers"
+	}
+	if complaint != nil {
+		next.reason, next.message = v1alpha1.ReasonBadAnswer, fmt.Sprintf("An answer in spec.answers does not fit its dialog: %v", complaint)
+	}
+	return next, nil
+}

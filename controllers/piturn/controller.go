@@ -1,0 +1,112 @@
+// Package piturn runs PiTurns, and shows in each what its session's journal says of it.
+//
+// The unit of work is a session, not a PiTurn, since a session's turns are a queue. The controller
+// keeps no record of its own of what it has submitted: the bridge runs a name at most once, so any
+// step can be taken again after a crash.
+package piturn
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"slices"
+	"time"
+
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
+	"k8s.io/client-go/tools/events"
+	ctrl "sigs.k8s.io/controller-runtime"
+	"sigs.k8s.io/controller-runtime/pkg/client"
+	"sigs.k8s.io/controller-runtime/pkg/controller"
+	"sigs.k8s.io/controller-runtime/pkg/handler"
+
+	"github.com/pi-operator/pi-operator/api/v1alpha1"
+	"github.com/pi-operator/pi-operator/controllers/internal/bridges"
+	"github.com/pi-operator/pi-operator/controllers/internal/index"
+	"github.com/pi-operator/pi-operator/controllers/internal/trigger"
+)
+
+// Options is what the controller shares with the rest of the manager.
+type Options struct {
+	Bridges    *bridges.Pool
+	Trigger    *trigger.Trigger
+	Controller controller.Options
+}
+
+type reconciler struct {
+	kube    client.Client
+	events  events.EventRecorder
+	bridges *bridges.Pool
+}
+
+// Setup adds the controller to a manager.
+func Setup(mgr ctrl.Manager, options Options) error {
+	r := &reconciler{kube: mgr.GetClient(), events: mgr.GetEventRecorder("pi-operator"), bridges: options.Bridges}
+	return ctrl.NewControllerManagedBy(mgr).
+		Named("piturn").
+		Watches(&v1alpha1.PiTurn{}, handler.EnqueueRequestsFromMapFunc(r.affectedSessions)).
+		Watches(&v1alpha1.PiSession{}, &handler.EnqueueRequestForObject{}).
+		WatchesRawSource(options.Trigger).
+		WithOptions(options.Controller).
+		Complete(r)
+}
+
+// affectedSessions returns a PiTurn's own session, and those of the PiTurns that come after it.
+func (r *reconciler) affectedSessions(ctx context.Context, obj client.Object) []ctrl.Request {
+	requests := []ctrl.Request{{NamespacedName: index.SessionOf(obj.(*v1alpha1.PiTurn))}}
+	successors, err := index.Successors.Turns(ctx, r.kube, client.ObjectKeyFromObject(obj))
+	if err != nil {
+		ctrl.LoggerFrom(ctx).Error(err, "Could not list a PiTurn's successors")
+	}
+	for i := range successors {
+		requests = append(requests, ctrl.Request{NamespacedName: index.SessionOf(&successors[i])})
+	}
+	return requests
+}
+
+// Reconcile implements reconcile.Reconciler. The request names a session.
+func (r *reconciler) Reconcile(ctx context.Context, request ctrl.Request) (ctrl.Result, error) {
+	turns, err := r.queueOf(ctx, request)
+	if err != nil || len(turns) == 0 {
+		return ctrl.Result{}, err
+	}
+	q := &queue{bridge: r.bridges.View(request.NamespacedName), session: &v1alpha1.PiSession{}}
+	if err := r.kube.Get(ctx, request.NamespacedName, q.session, client.UnsafeDisableDeepCopy); client.IgnoreNotFound(err) != nil {
+		return ctrl.Result{}, err
+	} else if err != nil || q.session.DeletionTimestamp != nil {
+		q.session = nil
+	} else if q.bridge.SessionUID != q.session.UID {
+		q.bridge = bridges.View{}
+	}
+
+	var failures error
+	for _, turn := range turns {
+		next, err := r.advance(ctx, q, turn)
+		if err != nil {
+			// Later turns must not pass one whose fate is open.
+			return ctrl.Result{}, errors.Join(failures, err)
+		}
+		// A conflict means that the cache is stale, and the event that refreshes it is on its way.
+		if err := r.publish(ctx, turn, next); !apierrors.IsConflict(err) {
+			failures = errors.Join(failures, client.IgnoreNotFound(err))
+		}
+	}
+	if q.refused && failures == nil {
+		return ctrl.Result{RequeueAfter: refusalRecheck}, nil
+	}
+	return ctrl.Result{}, failures
+}
+
+// refusalRecheck backs up the state stream, which normally announces the end of what caused a refusal.
+const refusalRecheck = 5 * time.Second
+
+func (r *reconciler) queueOf(ctx context.Context, request ctrl.Request) ([]*v1alpha1.PiTurn, error) {
+	items, err := index.Unsettled.Turns(ctx, r.kube, request.NamespacedName)
+	turns := make([]*v1alpha1.PiTurn, len(items))
+	for i := range items {
+		turns[i] = &items[i]
+	}
+	slices.SortFunc(turns, func(a, b *v1alpha1.PiTurn) int {
+		return cmp.Or(a.CreationTimestamp.Compare(b.CreationTimestamp.Time), cmp.Compare(a.Name, b.Name))
+	})
+	return turns, err
+}

@@ -1,0 +1,166 @@
+package piturn
+
+import (
+	"fmt"
+
+	"k8s.io/apimachinery/pkg/api/meta"
+
+	"github.com/pi-operator/pi-operator/api/v1alpha1"
+	"github.com/pi-operator/pi-operator/bridge-sidecar/protocol"
+	"github.com/pi-operator/pi-operator/controllers/internal/bridges"
+)
+
+// queue is what one pass over a session's PiTurns knows.
+type queue struct {
+	// session is nil if it does not exist. It shares memory with the cache.
+	session *v1alpha1.PiSession
+	bridge  bridges.View
+	// taken is set once a turn has claimed the head of the queue.
+	taken bool
+	// refused is set if the bridge turned the head away for now.
+	refused bool
+}
+
+// progress is how far a turn has come. The zero value changes nothing.
+type progress struct {
+	phase           v1alpha1.TurnPhase
+	reason, message string
+	// record is the bridge's, once it has one, and dialogs are those that wait in it.
+	record   *protocol.Turn
+	bridgeID string
+	dialogs  []protocol.Dialog
+}
+
+func pending(reason, format string, args ...any) progress {
+	return progress{phase: v1alpha1.TurnPending, reason: reason, message: fmt.Sprintf(format, args...)}
+}
+
+func failed(reason, format string, args ...any) progress {
+	return progress{phase: v1alpha1.TurnFailed, reason: reason, message: fmt.Sprintf(format, args...)}
+}
+
+// obstacle returns what keeps a turn that has never run out of the queue, for now or for good. It is
+// the zero value if nothing does. predecessor is nil if there is none, or if it does not exist.
+func obstacle(q *queue, turn, predecessor *v1alpha1.PiTurn) progress {
+	after, state := turn.Spec.After, q.state()
+	switch {
+	case turn.Spec.Abort:
+		return progress{phase: v1alpha1.TurnAborted, reason: v1alpha1.ReasonAborted, message: "The turn was aborted before it started"}
+	case q.session == nil:
+		return pending(v1alpha1.ReasonSessionNotFound, "Session %q does not exist; the turn runs once it does", turn.Spec.SessionRef.Name)
+	case state == v1alpha1.SessionArchived:
+		return failed(v1alpha1.ReasonSessionArchived, "Session %q is archived; fork it to carry on", q.session.Name)
+	case turn.Spec.WriterGeneration != nil && *turn.Spec.WriterGeneration < q.session.Status.Writer.Generation:
+		return failed(v1alpha1.ReasonStaleWriterGeneration, "Writer generation %d has been superseded by %d", *turn.Spec.WriterGeneration, q.session.Status.Writer.Generation)
+	case predecessor != nil && predecessor.Status.Phase.Finished() && predecessor.Status.Phase != v1alpha1.TurnSucceeded:
+		return failed(v1alpha1.ReasonPredecessorFailed, "PiTurn %q, which had to succeed first, is %s", after, predecessor.Status.Phase)
+	case state == v1alpha1.SessionClosed:
+		return pending(v1alpha1.ReasonSessionClosed, "Session %q is closed; the turn runs once it is opened", q.session.Name)
+	case after != "" && predecessor == nil:
+		return pending(v1alpha1.ReasonWaitingForPredecessor, "PiTurn %q has to succeed first, and does not exist", after)
+	case after != "" && !predecessor.Status.Phase.Finished():
+		return pending(v1alpha1.ReasonWaitingForPredecessor, "PiTurn %q has to succeed first", after)
+	default:
+		return progress{}
+	}
+}
+
+// state returns the session's state from its freshest source. The spec counts at once, so that no
+// turn slips in while a close is on its way to the bridge.
+func (q *queue) state() v1alpha1.SessionState {
+	if q.session == nil {
+		return ""
+	}
+	spec, volume, byWriter := q.session.Spec.State, q.session.Status.State, q.session.Status.ClosedByWriter
+	if bridge := q.bridge.State; bridge != nil {
+		volume, byWriter = v1alpha1.SessionState(bridge.Lifecycle), bridge.ClosedByWriter
+	}
+	switch {
+	case spec == v1alpha1.SessionArchived || volume == v1alpha1.SessionArchived:
+		return v1alpha1.SessionArchived
+	case spec == v1alpha1.SessionClosed || byWriter:
+		return v1alpha1.SessionClosed
+	default:
+		return v1alpha1.SessionOpen
+	}
+}
+
+// holdUp returns why the head of the queue can't be submitted now, or the zero value if it can.
+func holdUp(q *queue, turn *v1alpha1.PiTurn) progress {
+	bridge, status := q.bridge.State, &q.session.Status
+	upToDate := meta.FindStatusCondition(status.Conditions, v1alpha1.ConditionUpToDate)
+	switch {
+	case bridge.Writer.Connected && turn.Spec.WriterGeneration == nil:
+		return waitingForWriter(bridge.Writer)
+	case bridge.ActiveTurn != nil || bridge.Submitted != nil:
+		return queued()
+	// A change that was applied along with the turn holds for it, and a long queue can't put one off for ever.
+	case status.ObservedGeneration != q.session.Generation || upToDate != nil && upToDate.Reason == v1alpha1.ReasonWaitingForIdle:
+		return pending(v1alpha1.ReasonSessionNotReady, "Session %q has a change to take in first", q.session.Name)
+	// The bridge would hold a prompt for a Pi that may never start, and that would keep the pod from being mended.
+	case bridge.Pi.Phase != protocol.PiRunning || bridge.Suspended || bridge.ShuttingDown || bridge.Lifecycle != protocol.LifecycleOpen:
+		return notReady(q.session)
+	default:
+		return progress{}
+	}
+}
+
+func queued() progress {
+	return pending(v1alpha1.ReasonQueued, "Waiting for the session's earlier work")
+}
+
+func waitingForWriter(writer protocol.Writer) progress {
+	return pending(v1alpha1.ReasonWriterAttached, "%q is attached as the writer, at generation %d; the turn waits until it leaves, since it does not name that generation in spec.writerGeneration", writer.Client, writer.Generation)
+}
+
+func notReady(session *v1alpha1.PiSession) progress {
+	if ready := meta.FindStatusCondition(session.Status.Conditions, v1alpha1.ConditionReady); ready != nil && session.Status.Phase == v1alpha1.PhaseDegraded {
+		return pending(v1alpha1.ReasonSessionNotReady, "Session %q is not ready: %s", session.Name, ready.Message)
+	}
+	return pending(v1alpha1.ReasonSessionNotReady, "Waiting for session %q to start", session.Name)
+}
+
+// withoutBridge says what can be said while the bridge is out of reach. Only the bridge knows whether
+// a turn has run, so no turn ends here unless its session is gone.
+func withoutBridge(q *queue, turn *v1alpha1.PiTurn, blocked progress) progress {
+	status := &turn.Status
+	started := status.BridgeID != "" || turn.Spec.Mirror != nil
+	switch {
+	case q.session == nil && started:
+		return failed(v1alpha1.ReasonSessionDeleted, "The session was deleted before the turn's outcome was read. If its volume was retained, create the session and this PiTurn again to see it")
+	case q.session == nil:
+		return blocked
+	// The manager has just started, or is about to say in the session's status what went wrong.
+	case meta.IsStatusConditionTrue(q.session.Status.Conditions, v1alpha1.ConditionReachable):
+		return progress{}
+	case started && status.Phase != "":
+		return progress{phase: status.Phase, reason: v1alpha1.ReasonBridgeUnreachable, message: "The bridge is out of reach, so it is not known how the turn stands"}
+	case blocked.reason != "" && blocked.reason == status.Reason:
+		return blocked
+	case blocked.reason == "" && status.Reason == v1alpha1.ReasonQueued && q.taken:
+		return queued()
+	default:
+		return notReady(q.session)
+	}
+}
+
+// refusal interprets the bridge's answer to a submission. It is the zero value for an error that
+// leaves open whether the bridge took it.
+func refusal(q *queue, err error) progress {
+	switch protocol.CodeOf(err) {
+	case protocol.CodeKeyReused:
+		return failed(v1alpha1.ReasonNameReused, "The session has already run a PiTurn of this name, with another prompt; give this one another name")
+	case protocol.CodeFenced:
+		return failed(v1alpha1.ReasonStaleWriterGeneration, "spec.writerGeneration is not the current one: %v", err)
+	case protocol.CodeBadRequest, protocol.CodeTooLarge:
+		return failed(v1alpha1.ReasonPromptRefused, "The bridge refused the prompt: %v", err)
+	case protocol.CodeWriterAttached:
+		return waitingForWriter(q.bridge.State.Writer)
+	case protocol.CodeBusy:
+		return queued()
+	case protocol.CodeClosed, protocol.CodeArchived, protocol.CodeUnavailable, protocol.CodePiUnavailable, protocol.CodeJournalFull:
+		return pending(v1alpha1.ReasonSessionNotReady, "The session takes no prompt now: %v", err)
+	default:
+		return progress{}
+	}
+}

@@ -1,0 +1,109 @@
+package piturn
+
+import (
+	"cmp"
+	"context"
+	"time"
+
+	"github.com/prometheus/client_golang/prometheus"
+	"github.com/prometheus/client_golang/prometheus/promauto"
+	corev1 "k8s.io/api/core/v1"
+	"k8s.io/apimachinery/pkg/api/equality"
+	"k8s.io/apimachinery/pkg/api/meta"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"sigs.k8s.io/controller-runtime/pkg/client"
+	"sigs.k8s.io/controller-runtime/pkg/metrics"
+
+	"github.com/pi-operator/pi-operator/api/v1alpha1"
+	"github.com/pi-operator/pi-operator/bridge-sidecar/protocol"
+	"github.com/pi-operator/pi-operator/controllers/internal/summary"
+)
+
+var finishedTurns = func() *prometheus.CounterVec {
+	counter := promauto.With(metrics.Registry).NewCounterVec(prometheus.CounterOpts{
+		Name: "pi_operator_turns_total", Help: "PiTurns that finished, mirrored ones included, by outcome.",
+	}, []string{"outcome"})
+	// A rate needs the zero before the first count.
+	for _, outcome := range []v1alpha1.TurnPhase{v1alpha1.TurnSucceeded, v1alpha1.TurnFailed, v1alpha1.TurnAborted} {
+		counter.WithLabelValues(string(outcome))
+	}
+	return counter
+}()
+
+// publish stores a turn's progress, unless its status already says so.
+func (r *reconciler) publish(ctx context.Context, cached *v1alpha1.PiTurn, next progress) error {
+	if next.phase == "" && !cached.Status.Phase.Finished() {
+		return nil
+	}
+	status := nextStatus(cached, next, time.Now())
+	if equality.Semantic.DeepEqual(&cached.Status, status) {
+		return nil
+	}
+	turn := cached.DeepCopy()
+	if session := turn.Spec.SessionRef.Name; turn.Labels[v1alpha1.LabelSession] != session {
+		// Kubernetes 1.29 can't select by a field of the spec.
+		metav1.SetMetaDataLabel(&turn.ObjectMeta, v1alpha1.LabelSession, session)
+		if err := r.kube.Patch(ctx, turn, client.MergeFromWithOptions(cached, client.MergeFromWithOptimisticLock{})); err != nil {
+			return err
+		}
+	}
+	turn.Status = *status
+	if err := r.kube.Status().Update(ctx, turn); err != nil || !next.phase.Finished() {
+		return err
+	}
+	finishedTurns.WithLabelValues(string(next.phase)).Inc()
+	if next.phase == v1alpha1.TurnFailed {
+		r.events.Eventf(turn, nil, corev1.EventTypeWarning, status.Reason, "Run", "%s", summary.Line(next.message, summary.MaxMessage))
+	}
+	return nil
+}
+
+func nextStatus(turn *v1alpha1.PiTurn, next progress, now time.Time) *v1alpha1.PiTurnStatus {
+	status := turn.Status.DeepCopy()
+	status.ObservedGeneration = turn.Generation
+	for i := range status.Conditions {
+		status.Conditions[i].ObservedGeneration = turn.Generation
+	}
+	// The stream can lag behind the answer to a call, and must not take a turn that runs back to Pending.
+	if next.phase == "" || next.record != nil && int64(next.record.Number) < status.Number {
+		return status
+	}
+
+	status.Phase, status.Reason = next.phase, summary.Reason(next.reason)
+	if next.reason != v1alpha1.ReasonBridgeUnreachable {
+		status.Dialogs = summary.Dialogs(next.dialogs)
+	}
+	if next.record != nil {
+		status.BridgeID = next.bridgeID
+		copyRecord(status, next.record, turn.Spec.Mirror == nil)
+	}
+	finished := metav1.ConditionFalse
+	if next.phase.Finished() {
+		finished = metav1.ConditionTrue
+		status.CompletionTime = cmp.Or(status.CompletionTime, summary.Time(now))
+		// The three outcomes have conditions of their own names.
+		meta.SetStatusCondition(&status.Conditions, summary.Condition(string(next.phase), finished, next.reason, next.message, turn.Generation))
+	}
+	meta.SetStatusCondition(&status.Conditions, summary.Condition(v1alpha1.ConditionFinished, finished, next.reason, next.message, turn.Generation))
+	return status
+}
+
+// copyRecord leaves what changes with each message until the turn ends.
+func copyRecord(status *v1alpha1.PiTurnStatus, record *protocol.Turn, withReply bool) {
+	status.Number, status.Origin = int64(record.Number), summary.Line(record.Origin, 64)
+	status.StartTime, status.Cursors.Start = summary.Time(record.StartedAt), summary.Line(record.StartCursor, 256)
+	if entries := record.Entries; entries != nil {
+		status.Entries.ConversationID, status.Entries.First = summary.Line(entries.ConversationID, 256), summary.Line(entries.First, 256)
+	}
+	if record.Outcome == "" {
+		return
+	}
+	status.CompletionTime, status.Cursors.End = summary.Time(record.EndedAt), summary.Line(record.EndCursor, 256)
+	status.Usage = summary.Usage(record.Usage)
+	if entries := record.Entries; entries != nil {
+		status.Entries.Last, status.Entries.Rebuilt = summary.Line(entries.Last, 256), entries.Rebuilt
+	}
+	if withReply {
+		status.Reply, status.ReplyTruncated = summary.Clip(record.Reply, protocol.MaxReplyBytes), record.ReplyTruncated
+	}
+}
