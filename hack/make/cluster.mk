@@ -32,4 +32,4 @@ e2e-build: build
 .PHONY: e2e
 e2e: check-cluster e2e-build ## Run the end-to-end specs on the local cluster (FOCUS, E2E_PROCS, E2E_FLAGS).
 	hack/cluster/cluster with bin/test/ginkgo run --procs $(E2E_PROCS) --randomize-all --fail-on-empty --timeout 20m \
-		--silence-skips --focus "$$FOCUS" $(E2E_FLAGS) bin/test/e2e.test
+		--silence-skips $$([[ -t 1 ]] || echo --no-color) --focus "$$FOCUS" $(E2E_FLAGS) bin/test/e2e.test
