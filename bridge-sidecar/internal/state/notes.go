@@ -137,12 +137,16 @@ func (n KeysForgotten) apply(s *State) {
 	s.ForgottenKeys += int64(len(n.Hashes))
 }
 
-// LauncherChanged names a new launcher, which is not shutting down.
+// LauncherChanged names a new launcher, which is not shutting down; or none, when the last is gone.
 type LauncherChanged struct {
 	ID string `json:"id"`
 }
 
-func (n LauncherChanged) apply(s *State) { s.Pi.LauncherID, s.ShutdownAt = n.ID, time.Time{} }
+func (n LauncherChanged) apply(s *State) {
+	if s.Pi.LauncherID = n.ID; n.ID != "" {
+		s.ShutdownAt = time.Time{}
+	}
+}
 
 // PiPlanned follows pi_started with what the launcher is asked for.
 type PiPlanned struct {

@@ -1,0 +1,125 @@
+package engine
+
+import (
+	"bytes"
+	"slices"
+	"time"
+
+	"github.com/pi-operator/pi-operator/bridge-sidecar/internal/piwire"
+	"github.com/pi-operator/pi-operator/bridge-sidecar/internal/state"
+	"github.com/pi-operator/pi-operator/bridge-sidecar/protocol"
+)
+
+// Further displays, and larger ones, are in the journal but not in the state.
+const (
+	maxDisplays     = 32
+	maxDisplayBytes = 8 << 10
+)
+
+// beforeFrame records what must precede a frame. It returns the command that the frame answers, if
+// any, and names it on the frame's record.
+func (e *Engine) beforeFrame(frame piwire.Frame, record *protocol.Record) (command *state.Command) {
+	switch frame := frame.(type) {
+	case piwire.Response:
+		if command = e.awaiting(frame.ID); command != nil && command.Type == piwire.Prompt && frame.Started() {
+			e.startTurn(command, record.Time)
+		}
+	case piwire.Progress:
+		command = e.awaiting(frame.ID)
+	case piwire.RunStarted:
+		if e.state.Active == nil {
+			e.startTurn(nil, record.Time)
+		}
+	}
+	if command != nil {
+		record.Origin, record.Generation, record.Key, record.ID = command.Origin, command.Generation, command.Key, command.ID
+	}
+	return command
+}
+
+// awaiting returns the command that Pi was sent with a request id and has not answered, or nil.
+func (e *Engine) awaiting(id string) *state.Command {
+	if command := e.state.Command(piwire.CommandSeq(id)); command != nil && command.Number != 0 && !command.Queued {
+		return command
+	}
+	return nil
+}
+
+// afterFrame records what follows from a frame. line is nil if the frame is not in memory.
+func (e *Engine) afterFrame(frame piwire.Frame, command *state.Command, at time.Time, line []byte) {
+	if frame == nil {
+		return
+	}
+	seq := e.state.Seq
+	switch frame := frame.(type) {
+	case piwire.Response:
+		if command != nil {
+			e.takeResponse(command, frame)
+		}
+	case piwire.RunStarted:
+		// Pi ignores an abort that comes before the run has started.
+		if stop := e.state.Stop; stop != nil && stop.Sent {
+			e.note(state.StopSent{Sent: false})
+		}
+	case piwire.RunSettled:
+		e.settleTurn(frame.Aborted, at)
+	case piwire.MessageEnded:
+		e.takeTurnMessage(frame)
+	case piwire.QueueChanged:
+		e.mirrorQueue(frame.Messages)
+	case piwire.CompactionStarted:
+		e.note(state.CompactionChanged{Running: true})
+	case piwire.CompactionEnded:
+		e.note(state.CompactionChanged{})
+		e.spend(frame.Usage)
+	case piwire.DialogOpened:
+		e.openDialog(frame, at, line)
+	case piwire.Display:
+		e.display(frame, line)
+	case piwire.Notice:
+		e.addToSubmission(frame.Text, "")
+	case piwire.CommandFailed:
+		e.addToSubmission("", frame.Error)
+	}
+	e.observeHistory(frame, seq)
+}
+
+func (e *Engine) display(frame piwire.Display, line []byte) {
+	shown := slices.ContainsFunc(e.state.Displays, func(d state.Display) bool { return d.Slot == frame.Slot })
+	display := state.Display{Slot: frame.Slot}
+	if !frame.Cleared && len(line) <= maxDisplayBytes && (shown || len(e.state.Displays) < maxDisplays) {
+		display.Frame = bytes.Clone(line)
+	}
+	if shown || display.Frame != nil {
+		// A spinner in a status line is no reason to wake the manager.
+		e.noteQuietly(state.Displayed{Display: display})
+	}
+}
+
+// takeResponse settles a command, whose response is the newest record.
+func (e *Engine) takeResponse(command *state.Command, response piwire.Response) {
+	queued := response.Queued() && e.claimQueued(command)
+	e.note(state.CommandAnswered{Seq: command.Seq, Queued: queued})
+	if response.Queued() && !queued {
+		e.emit(&protocol.CommandResolved{Key: command.Key, Seq: command.Seq, Fate: protocol.FateDelivered})
+	}
+	e.confirmAnswers(command.Number)
+
+	handled := command.Type == piwire.Prompt && response.Success && !response.Started() && !response.Queued()
+	if command.Type == piwire.ClearQueue {
+		e.settleQueue(response.Cleared())
+	}
+	if handled || command.Type.MayChangeConversation() {
+		e.ask(purposeConversation, piwire.GetState)
+	}
+	if isSubmission(command) && !response.Started() {
+		e.answerSubmission(response)
+	}
+	switch command.Purpose {
+	case purposeHello:
+		e.piReady(response)
+	case purposeConversation:
+		e.takeConversation(response)
+	}
+	e.takeHistoryResponse(command, response)
+}

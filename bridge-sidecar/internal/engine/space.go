@@ -1,0 +1,205 @@
+package engine
+
+import (
+	"time"
+
+	"github.com/pi-operator/pi-operator/bridge-sidecar/internal/disk"
+	"github.com/pi-operator/pi-operator/bridge-sidecar/protocol"
+)
+
+// The journal keeps space allocated ahead of itself, and hands it out by urgency. So on a full volume
+// there is still room to take the frames of a turn that is being stopped, after that the rest of what
+// a dead Pi wrote, and after that acks, takeovers and the reports themselves.
+const (
+	workSpare     = 6 << 20
+	stoppingSpare = 4 << 20
+	exitedSpare   = 512 << 10
+	controlSpare  = 128 << 10
+	// stoppingOverdraft is how far past its size limit the journal goes to see a stop through.
+	stoppingOverdraft = 16 << 20
+	// piNeedsFree is the free space below which Pi could not be counted on to save a turn.
+	piNeedsFree = 1 << 20
+	retryEvery  = 500 * time.Millisecond
+)
+
+type urgency int
+
+const (
+	working urgency = iota
+	stopping
+	exited
+)
+
+func (e *Engine) urgency(piExited bool) urgency {
+	switch {
+	case piExited:
+		return exited
+	case e.state.Stop != nil || e.state.Pi.Ending != "":
+		return stopping
+	}
+	return working
+}
+
+// shortage says what keeps the journal from taking n more bytes. The size limit is checked without
+// them, so that one frame larger than the limit still passes.
+func (e *Engine) shortage(n int64, u urgency) protocol.FullCause {
+	size, spare := e.journal.Size()+e.journal.Pending(), int64(workSpare)
+	switch u {
+	case stopping:
+		size, spare = size-stoppingOverdraft, stoppingSpare
+	case exited:
+		size, spare = 0, exitedSpare
+	}
+	if size > e.state.Settings.JournalMaxBytes && len(e.journal.Segments()) > 1 {
+		return protocol.FullMaxSize
+	}
+	if !e.reserve(n + spare) {
+		return protocol.FullVolume
+	}
+	return ""
+}
+
+func (e *Engine) reserve(n int64) bool {
+	err := e.journal.Reserve(n)
+	if !disk.IsFull(err) {
+		e.fail(err)
+	}
+	return err == nil
+}
+
+var fullAdvice = map[protocol.FullCause]string{
+	protocol.FullMaxSize: "the journal is at its size limit; acknowledge records, release the hold, or raise the limit",
+	protocol.FullVolume:  "the volume is full; free some space or enlarge it",
+}
+
+// roomForWork refuses n bytes that would lead to more output from Pi.
+func (e *Engine) roomForWork(n int64) error {
+	cause := e.state.Full
+	if cause == "" && (!e.reserve(n+stoppingSpare) || e.config.FreeBytes != nil && e.config.FreeBytes() < piNeedsFree) {
+		cause = protocol.FullVolume
+	}
+	if cause != "" {
+		return protocol.Errorf(protocol.CodeJournalFull, "%s", fullAdvice[cause])
+	}
+	return nil
+}
+
+// roomForControl refuses n bytes only when even the reserve is used up.
+func (e *Engine) roomForControl(n int64) error {
+	if !e.reserve(n + controlSpare) {
+		return protocol.Errorf(protocol.CodeJournalFull, "%s", fullAdvice[protocol.FullVolume])
+	}
+	return nil
+}
+
+// manageSpace trims the journal when it must, and reports when that is not enough. Records that could
+// go are kept until then, for observers.
+func (e *Engine) manageSpace() {
+	cause := e.shortage(0, working)
+	if e.blocked == protocol.FullVolume {
+		cause = e.blocked
+	}
+	switch {
+	case cause == "":
+		if e.state.Full != "" {
+			e.emit(&protocol.JournalResumed{})
+		}
+		e.again = e.again || e.blocked != ""
+	case e.trim():
+		e.again = true
+	default:
+		if e.state.Full != cause {
+			e.emit(&protocol.JournalFull{Cause: cause})
+		}
+		if cause == protocol.FullVolume {
+			e.due(e.now.Add(retryEvery))
+		}
+	}
+}
+
+// trim drops the oldest segment after the commit, and reports whether it may.
+func (e *Engine) trim() bool {
+	segments := e.journal.Segments()
+	if len(segments) == 1 {
+		return false
+	}
+	oldest, s := segments[0], e.state
+	wanted, needed := e.firstWanted(), s.Seq+1
+	for _, command := range s.Commands {
+		if command.Number == 0 || e.launcher == nil {
+			needed = min(needed, command.Seq)
+		}
+	}
+	switch {
+	case oldest.Last >= needed:
+		return false
+	case oldest.Last < wanted:
+	case s.Settings.JournalWhenFull == protocol.WhenFullDropOldest:
+		e.emit(&protocol.RecordsDropped{FromSeq: max(wanted, oldest.First), ThroughSeq: oldest.Last})
+	default:
+		return false
+	}
+	e.afterCommit(func() { e.fail(e.journal.TrimThrough(oldest.Last)) })
+	return true
+}
+
+// firstWanted returns the oldest record that is unacknowledged or part of the work in flight.
+func (e *Engine) firstWanted() uint64 {
+	s := e.state
+	first := s.Seq + 1
+	if s.Writer.Held {
+		first = s.Writer.Acked + 1
+	}
+	if s.Active != nil {
+		start, _ := s.Locate(s.Active.StartCursor, 0)
+		first = min(first, start+1)
+	}
+	for _, command := range s.Commands {
+		if !command.Queued {
+			first = min(first, command.Seq)
+		}
+	}
+	return first
+}
+
+// keepHouse does, between commits, the work that nobody waits for.
+func (e *Engine) keepHouse() {
+	if e.state.Sealed || e.failure != nil {
+		return
+	}
+	if e.journal.Pending() == 0 && e.shouldRoll() {
+		checkpoint, err := e.state.Checkpoint()
+		if err == nil {
+			err = e.journal.Roll(checkpoint, workSpare)
+		}
+		// What was the active segment can now be trimmed.
+		e.again = e.retryLater(err) || e.again
+	}
+	e.retryLater(e.fileTurns())
+	e.retryLater(e.forgetKeys())
+}
+
+// shouldRoll also covers a size limit that was lowered after the journal chose its segment size.
+func (e *Engine) shouldRoll() bool {
+	if e.journal.ShouldRoll() {
+		return true
+	}
+	limit := e.state.Settings.JournalMaxBytes
+	if e.journal.Size() <= limit {
+		return false
+	}
+	segments := e.journal.Segments()
+	active := segments[len(segments)-1]
+	return active.Size > limit/2 && active.Last > active.First+1
+}
+
+// retryLater reports whether a step worked. A full volume brings the loop back to it; any other fault
+// is fatal.
+func (e *Engine) retryLater(err error) bool {
+	if disk.IsFull(err) {
+		e.due(e.now.Add(retryEvery))
+	} else {
+		e.fail(err)
+	}
+	return err == nil
+}
