@@ -22,6 +22,7 @@ import (
 	"strings"
 	"time"
 
+	"github.com/pi-operator/pi-operator/bridge-sidecar/internal/unixsocket"
 	"github.com/pi-operator/pi-operator/bridge-sidecar/protocol"
 )
 
@@ -90,7 +91,7 @@ func FromRunDir(dir string, options ...Option) (*Client, error) {
 	if err != nil {
 		return nil, err
 	}
-	dial := WithDialer(func(ctx context.Context, _, _ string) (net.Conn, error) { return dialUnix(ctx, socket) })
+	dial := WithDialer(func(ctx context.Context, _, _ string) (net.Conn, error) { return unixsocket.Dial(ctx, socket) })
 	return New("http://localhost", "", nil, append([]Option{dial}, options...)...)
 }
 
@@ -187,33 +188,4 @@ func readTarget(dir string) (target, error) {
 		return target{}, fmt.Errorf("reading the session's Secret: %w", err)
 	}
 	return newTarget(string(address), string(token), ca)
-}
-
-// maxSocketPath fits sun_path on both Linux and macOS.
-const maxSocketPath = 103
-
-// dialUnix reaches a socket whose path is too long for the kernel through a short link to it.
-func dialUnix(ctx context.Context, path string) (net.Conn, error) {
-	var dialer net.Dialer
-	if len(path) <= maxSocketPath {
-		return dialer.DialContext(ctx, "unix", path)
-	}
-	parent := os.TempDir()
-	if len(parent) > maxSocketPath-len("/pi-4294967295/s") {
-		parent = "/tmp"
-	}
-	dir, err := os.MkdirTemp(parent, "pi-")
-	if err != nil {
-		return nil, fmt.Errorf("making a short path to %s: %w", path, err)
-	}
-	defer func() { _ = os.RemoveAll(dir) }()
-	link := filepath.Join(dir, "s")
-	if err := os.Symlink(path, link); err != nil {
-		return nil, fmt.Errorf("making a short path to %s: %w", path, err)
-	}
-	conn, err := dialer.DialContext(ctx, "unix", link)
-	if failure, ok := errors.AsType[*net.OpError](err); ok {
-		failure.Addr = &net.UnixAddr{Net: "unix", Name: path}
-	}
-	return conn, err
 }

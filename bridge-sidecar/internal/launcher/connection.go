@@ -4,11 +4,11 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"net"
 	"sync"
 	"time"
 
 	"github.com/pi-operator/pi-operator/bridge-sidecar/internal/link"
+	"github.com/pi-operator/pi-operator/bridge-sidecar/internal/unixsocket"
 )
 
 const (
@@ -18,10 +18,9 @@ const (
 
 // stayLinked keeps a connection to the bridge until ctx ends.
 func (l *launcher) stayLinked(ctx context.Context) {
-	var dialer net.Dialer
 	complained := false
 	for delay := firstRedial; ctx.Err() == nil; delay = min(2*delay, lastRedial) {
-		socket, err := dialer.DialContext(ctx, "unix", l.config.Socket)
+		socket, err := unixsocket.Dial(ctx, l.config.Socket)
 		if err == nil {
 			c := &connection{launcher: l, conn: link.NewConn(socket), closed: make(chan struct{})}
 			if err = c.serve(ctx); c.resumed {

@@ -19,7 +19,8 @@ import (
 )
 
 const (
-	fileName = "seal.json"
+	// FileName is the seal's file, in the root of the tree.
+	FileName = "seal.json"
 	format   = 1
 )
 
@@ -31,7 +32,7 @@ type manifest struct {
 
 // Exists reports whether the tree is sealed.
 func Exists(fsys disk.FS) (bool, error) {
-	file, err := fsys.OpenFile(fileName, os.O_RDONLY)
+	file, err := fsys.OpenFile(FileName, os.O_RDONLY)
 	if errors.Is(err, fs.ErrNotExist) {
 		return false, nil
 	}
@@ -51,7 +52,7 @@ func Write(fsys disk.FS) error {
 	if err != nil {
 		return err
 	}
-	return disk.WriteFile(fsys, fileName, append(data, '\n'))
+	return disk.WriteFile(fsys, FileName, append(data, '\n'))
 }
 
 func (m *manifest) add(fsys disk.FS, dir string) error {
@@ -64,7 +65,7 @@ func (m *manifest) add(fsys disk.FS, dir string) error {
 		switch {
 		case entry.IsDir():
 			err = m.add(fsys, name)
-		case name != fileName && !strings.HasSuffix(name, disk.TempSuffix):
+		case name != FileName && !strings.HasSuffix(name, disk.TempSuffix):
 			// Logs write their watermarks without a sync, and a seal must not cover what a power cut undoes.
 			m.SHA256[name], err = checksum(fsys, name, os.O_RDWR)
 		}
@@ -96,21 +97,21 @@ func checksum(fsys disk.FS, name string, flag int) (string, error) {
 
 // Verify names each sealed file that is missing or has changed.
 func Verify(fsys disk.FS) error {
-	data, err := disk.ReadFile(fsys, fileName)
+	data, err := disk.ReadFile(fsys, FileName)
 	if err != nil {
 		return err
 	}
 	var sealed manifest
 	if err := json.Unmarshal(data, &sealed); err != nil {
-		return fmt.Errorf("%s: %w", fileName, err)
+		return fmt.Errorf("%s: %w", FileName, err)
 	}
 	if sealed.Format != format {
-		return fmt.Errorf("%s has format %d; this release reads format %d", fileName, sealed.Format, format)
+		return fmt.Errorf("%s has format %d; this release reads format %d", FileName, sealed.Format, format)
 	}
 	var faults []error
 	for _, name := range slices.Sorted(maps.Keys(sealed.SHA256)) {
 		if !fs.ValidPath(name) {
-			return fmt.Errorf("%s names %q, which is outside the archive", fileName, name)
+			return fmt.Errorf("%s names %q, which is outside the archive", FileName, name)
 		}
 		sum, err := checksum(fsys, name, os.O_RDONLY)
 		if err == nil && sum != sealed.SHA256[name] {
