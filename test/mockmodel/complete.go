@@ -44,6 +44,7 @@ func (m *Model) complete(w http.ResponseWriter, r *http.Request) {
 		refuse(w, http.StatusBadRequest, err.Error())
 		return
 	}
+	request.APIKey = strings.TrimPrefix(r.Header.Get("Authorization"), "Bearer ")
 	out := &stream{ctx: r.Context(), w: w, serial: m.record(request)}
 	switch {
 	case last.Role == "tool":

@@ -18,6 +18,7 @@ const (
 type Request struct {
 	Bytes    int       `json:"bytes"`
 	Messages []Message `json:"messages"`
+	APIKey   string    `json:"apiKey,omitempty"`
 	// Summary tells Pi's request for a compaction summary from a turn's.
 	Summary bool `json:"summary,omitempty"`
 }
