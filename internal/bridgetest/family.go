@@ -6,8 +6,8 @@ import "syscall"
 type processEntry struct {
 	parent int
 	// birth tells a process from a later one with the same id.
-	birth  uint64
-	zombie bool
+	birth           uint64
+	zombie, stopped bool
 }
 
 // family is the processes that a test started and all their descendants, by id, with their births. It
@@ -61,6 +61,12 @@ func (f family) kill(t T) {
 		}
 		return ended
 	})
+}
+
+// isStill reports whether a process is stopped or has ended.
+func isStill(pid int) bool {
+	entry, ok := readProcess(pid)
+	return !ok || entry.stopped || entry.zombie
 }
 
 // Exists reports whether a process runs or waits to be reaped.

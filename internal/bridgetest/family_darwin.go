@@ -2,8 +2,8 @@ package bridgetest
 
 import "golang.org/x/sys/unix"
 
-// zombieState is SZOMB in sys/proc.h.
-const zombieState = 5
+// SSTOP and SZOMB in sys/proc.h.
+const stoppedState, zombieState = 4, 5
 
 func readProcesses() (map[int]processEntry, error) {
 	rows, err := unix.SysctlKinfoProcSlice("kern.proc.all")
@@ -23,5 +23,8 @@ func readProcess(pid int) (processEntry, bool) {
 }
 
 func entryOf(row *unix.KinfoProc) processEntry {
-	return processEntry{parent: int(row.Eproc.Ppid), birth: uint64(row.Proc.P_starttime.Nano()), zombie: row.Proc.P_stat == zombieState}
+	return processEntry{
+		parent: int(row.Eproc.Ppid), birth: uint64(row.Proc.P_starttime.Nano()),
+		zombie: row.Proc.P_stat == zombieState, stopped: row.Proc.P_stat == stoppedState,
+	}
 }

@@ -30,7 +30,7 @@ func readProcess(pid int) (processEntry, bool) {
 		return processEntry{}, false
 	}
 	// The first thread can end before the others, which still hold the process's locks.
-	entry := processEntry{zombie: fields[state] == "Z" && fields[threads] == "1"}
+	entry := processEntry{zombie: fields[state] == "Z" && fields[threads] == "1", stopped: fields[state] == "T"}
 	entry.parent, _ = strconv.Atoi(fields[parent])
 	entry.birth, _ = strconv.ParseUint(fields[startTime], 10, 64)
 	return entry, true

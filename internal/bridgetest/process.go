@@ -143,17 +143,20 @@ func (b *Bridge) Process() *Process { return b.bridge }
 // Launcher returns the newest launcher of a Pod.
 func (b *Bridge) Launcher() *Process { return b.launcher }
 
-// SignalBridge signals the bridge and does not wait.
+// SignalBridge signals the bridge. It waits only for SIGSTOP to take effect.
 func (b *Bridge) SignalBridge(signal syscall.Signal) {
 	b.t.Helper()
 	b.family.gather(b.t)
 	Must(b.t, b.bridge.cmd.Process.Signal(signal))
+	Eventually(b.t, "the bridge to be stopped", func() bool { return signal != syscall.SIGSTOP || isStill(b.bridge.PID()) })
 }
 
 // KillBridge ends the bridge alone, with SIGKILL.
 func (b *Bridge) KillBridge() {
 	b.t.Helper()
 	b.address.Store(nil)
+	// Stopped first, so that it can't start a launcher that the harness never learns of.
+	b.SignalBridge(syscall.SIGSTOP)
 	b.SignalBridge(syscall.SIGKILL)
 	b.bridge.Wait()
 }
