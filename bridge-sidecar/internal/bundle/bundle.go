@@ -7,10 +7,13 @@
 //	turns/NUMBER    each inherited turn, as JSON
 //	workspace/…     the workspace, if it was asked for
 //	end             empty; without it the stream was cut short
+//
+// A member named failure, with a JSON string, ends a bundle whose workspace could not be read.
 package bundle
 
 import (
 	"archive/tar"
+	"cmp"
 	"encoding/json"
 	"errors"
 	"fmt"
@@ -28,6 +31,7 @@ const (
 	historyName     = "history.jsonl"
 	turnPrefix      = "turns/"
 	workspacePrefix = "workspace/"
+	failureName     = "failure"
 	endName         = "end"
 
 	maxJSONBytes = 1 << 20
@@ -71,6 +75,10 @@ func Write(w io.Writer, manifest Manifest, history History, turns iter.Seq2[prot
 	}
 	if workspace != "" {
 		if err := pack(out, workspace); err != nil {
+			// The receiver is the one who can tell the user, if the stream still takes a member.
+			if writeJSON(out, failureName, err.Error()) == nil {
+				return out.Close()
+			}
 			return fmt.Errorf("copy the workspace: %w", err)
 		}
 	}
@@ -125,6 +133,10 @@ func (b *Reader) advance() (err error) {
 		return invalid("it is cut short; fetch it again")
 	} else if err != nil {
 		return invalid("%v", err)
+	}
+	if b.member.Name == failureName {
+		var cause string
+		return cmp.Or(b.decode(&cause), error(protocol.Errorf(protocol.CodeInternal, "the source's workspace could not be copied: %.1000s", cause)))
 	}
 	return nil
 }

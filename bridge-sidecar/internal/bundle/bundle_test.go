@@ -118,6 +118,13 @@ func TestMembersThatLeadOutOfTheWorkspaceAreRefused(t *testing.T) {
 	}
 }
 
+func TestTheReceiverLearnsWhyAWorkspaceCouldNotBeCopied(t *testing.T) {
+	_, _, err := read(write(t, filepath.Join(t.TempDir(), "absent")), t.TempDir())
+	if err == nil || !strings.Contains(err.Error(), "absent: no such file") {
+		t.Fatalf("got %v", err)
+	}
+}
+
 func TestABundleOfFormatVersion1IsRead(t *testing.T) {
 	data, err := os.ReadFile("testdata/v1.tar")
 	check(t, err)

@@ -50,7 +50,6 @@ func (e *Engine) afterFrame(frame piwire.Frame, command *state.Command, at time.
 	if frame == nil {
 		return
 	}
-	seq := e.state.Seq
 	switch frame := frame.(type) {
 	case piwire.Response:
 		if command != nil {
@@ -81,7 +80,7 @@ func (e *Engine) afterFrame(frame piwire.Frame, command *state.Command, at time.
 	case piwire.CommandFailed:
 		e.addToSubmission("", frame.Error)
 	}
-	e.observeHistory(frame, seq)
+	e.observeHistory(frame)
 }
 
 func (e *Engine) display(frame piwire.Display, line []byte) {

@@ -164,10 +164,9 @@ var byeMessages = map[protocol.Reason]string{
 
 func (e *Engine) seal() {
 	if s := e.state; !s.Sealed {
-		if len(s.Unfiled) > 0 || len(s.Commands) > 0 {
+		if len(s.Unfiled) > 0 || len(s.Commands) > 0 || !e.finishHistory() {
 			return
 		}
-		e.finishHistory()
 		if s.Writer.Connected {
 			e.emit(&protocol.WriterDetached{Generation: s.Writer.Generation})
 		}

@@ -132,6 +132,7 @@ func (e *Engine) reconcile() {
 		e.windDown()
 		e.advanceStop()
 		e.manageSpace()
+		e.tendHistory()
 		e.supervise()
 		e.dispatch()
 		e.trackIdleness()

@@ -63,7 +63,7 @@ func (e *Engine) piReady(response piwire.Response) {
 	conversation, before := response.Conversation(), e.state.Conversation
 	resumed := pi.Resuming && before != nil && before.ID == conversation.ID
 	e.emit(&protocol.PiReady{Process: pi.Number, Version: pi.Version, Resumed: resumed, Conversation: conversation})
-	e.historyReady()
+	e.historyReady(before)
 }
 
 func (e *Engine) takeConversation(response piwire.Response) {

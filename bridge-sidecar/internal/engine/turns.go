@@ -99,7 +99,7 @@ func (e *Engine) settleTurn(aborted bool, at time.Time) {
 }
 
 func (e *Engine) endTurn(v verdict, at time.Time) {
-	e.anchorTurn()
+	e.anchorTurn(at)
 	e.emit(&protocol.TurnEnded{Turn: e.conclude(e.state.Active.Turn, v, at)})
 }
 

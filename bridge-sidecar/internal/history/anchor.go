@@ -26,12 +26,10 @@ type Trail struct {
 	Sum sessionfile.Mark `json:"sum,omitempty"`
 }
 
-// Add takes the turn's next frame, whose long strings may be cut short, and reports whether it
-// announced an entry.
-func (t *Trail) Add(frame []byte) bool {
-	entry, ok := sessionfile.Announced(frame)
-	if !ok || t.Count == 0 && !entry.Kind().Spoken() {
-		return false
+// Add takes the next entry that a frame of the turn announces. Its long strings may be cut short.
+func (t *Trail) Add(entry sessionfile.Entry) {
+	if t.Count == 0 && !entry.Kind().Spoken() {
+		return
 	}
 	mark := entry.Mark()
 	if t.Count == 0 {
@@ -39,7 +37,6 @@ func (t *Trail) Add(frame []byte) bool {
 	}
 	t.Count++
 	t.Sum += mark
-	return true
 }
 
 // Run is a turn as the journal knows it.
@@ -55,13 +52,17 @@ type Run struct {
 	EndedAt time.Time
 	// Interrupted is set when Pi is gone, and may have written entries whose frames never came.
 	Interrupted bool
-	// Frames yields the turn's frames, whole. It is used only when the trail and the file disagree.
-	Frames iter.Seq2[[]byte, error]
+	// Announced yields, whole, what the turn's frames announced. It is used only when the trail and
+	// the file disagree.
+	Announced iter.Seq2[sessionfile.Entry, error]
 }
 
 // Anchor is a turn's place in the history.
 type Anchor struct {
+	// Entries is zero if nothing at all could be found out.
 	Entries protocol.TurnEntries
+	// Astray is set when the turn does not continue Run.Previous.
+	Astray bool
 	// Conversation is the one that the turn ran in.
 	Conversation protocol.Conversation
 	// Repair says what had to be made anew, if anything.
@@ -83,7 +84,7 @@ func (s *Store) Locate(run Run) (Anchor, error) {
 func (s *Store) Settle(run Run) (Anchor, error) {
 	p, first, err := s.search(run)
 	if err != nil {
-		return Anchor{Conversation: run.Conversation, Entries: protocol.TurnEntries{ConversationID: run.Conversation.ID}}, err
+		return Anchor{Conversation: run.Conversation}, err
 	}
 	last, whole := p.followTrail(run.Trail, first)
 	if !whole {
@@ -101,7 +102,7 @@ func (s *Store) Settle(run Run) (Anchor, error) {
 // one that the journal knows.
 func (s *Store) search(run Run) (*pass, int, error) {
 	p, first, err := s.searchIn(run.Conversation, run)
-	if err != nil || first != none || run.Trail.Count == 0 || run.Conversation.File == "" {
+	if err != nil || first != none || run.Trail.Count == 0 {
 		return p, first, err
 	}
 	other, ok := s.discover(run)
@@ -242,6 +243,17 @@ func (p *pass) extend(run Run, last int) int {
 	return last
 }
 
+func (p *pass) descends(i int, run Run) bool {
+	floor := p.floor(run)
+	if floor == none {
+		return run.Previous.Last == "" && p.ID == run.Conversation.ID
+	}
+	for i > floor {
+		i = int(p.rows[i].parent)
+	}
+	return i == floor
+}
+
 func (p *pass) anchor(run Run, first, last int) Anchor {
 	a := Anchor{Conversation: run.Conversation, Entries: protocol.TurnEntries{ConversationID: p.ID}}
 	a.Conversation.ID, a.Conversation.File = p.ID, p.File
@@ -252,6 +264,7 @@ func (p *pass) anchor(run Run, first, last int) Anchor {
 		return a
 	}
 	a.Entries.First, a.Entries.Last = p.idOf(first), p.idOf(last)
+	a.Astray = !p.descends(first, run)
 	rebuilt := 0
 	for i := last; i >= first; i = int(p.rows[i].parent) {
 		if p.rows[i].rebuilt && p.rows[i].kind != sessionfile.KindSilent {
@@ -260,7 +273,6 @@ func (p *pass) anchor(run Run, first, last int) Anchor {
 	}
 	a.Entries.Rebuilt = rebuilt > 0
 	switch {
-	case p.File == "":
 	case rebuilt > 0:
 		a.Repair = fmt.Sprintf("The session file lacks %d of the turn's entries; they were rebuilt from the journal.", rebuilt)
 	case p.gaps > 0:

@@ -8,20 +8,15 @@ import (
 	"fmt"
 	"io/fs"
 	"slices"
-	"strings"
-
-	"github.com/tidwall/gjson"
 
 	"github.com/pi-operator/pi-operator/bridge-sidecar/internal/disk"
-	"github.com/pi-operator/pi-operator/bridge-sidecar/internal/sessionfile"
 	"github.com/pi-operator/pi-operator/bridge-sidecar/protocol"
 )
 
 const (
 	commandsName = "commands.json"
-	// maxCommands bounds the slash commands that are kept, and commandChars each of their texts.
-	maxCommands  = 4096
-	commandChars = 1024
+	// maxCommands bounds the slash commands that are kept.
+	maxCommands = 4096
 )
 
 type commandFile struct {
@@ -34,17 +29,18 @@ type command struct {
 	protocol.SlashCommand
 }
 
-// SetCommands keeps Pi's response to get_commands, in place of the one before.
-func (s *Store) SetCommands(response []byte) error {
+// SetCommands keeps Pi's slash commands, in place of those before.
+func (s *Store) SetCommands(bySource map[string][]protocol.SlashCommand) error {
 	file := commandFile{Version: formatVersion}
-	for _, item := range gjson.GetBytes(response, "data.commands").ForEach {
-		if c := normalise(item); c.Name != "" && len(file.Commands) < maxCommands {
-			file.Commands = append(file.Commands, c)
+	for source, commands := range bySource {
+		for _, c := range commands {
+			file.Commands = append(file.Commands, command{Source: source, SlashCommand: c})
 		}
 	}
 	slices.SortStableFunc(file.Commands, func(a, b command) int {
 		return cmp.Or(cmp.Compare(a.Source, b.Source), cmp.Compare(a.Command, b.Command))
 	})
+	file.Commands, _ = window(file.Commands, 0, maxCommands)
 	data, err := json.Marshal(file)
 	if err != nil {
 		return err
@@ -56,20 +52,6 @@ func (s *Store) SetCommands(response []byte) error {
 		return err
 	}
 	return disk.WriteFile(s.FS, s.name(commandsName), data)
-}
-
-func normalise(item gjson.Result) command {
-	text := func(paths ...string) (first string) {
-		for _, path := range paths {
-			first = cmp.Or(first, item.Get(path).Str)
-		}
-		return sessionfile.Squeeze(first, commandChars)
-	}
-	name := strings.TrimLeft(text("name"), "/")
-	return command{Source: cmp.Or(text("source"), "extension"), SlashCommand: protocol.SlashCommand{
-		Name: name, Command: "/" + name, Description: text("description"),
-		Location: text("sourceInfo.scope", "location"), Path: text("sourceInfo.path", "path"),
-	}}
 }
 
 // Commands returns a page of the slash commands that Pi had at its last start.

@@ -56,7 +56,7 @@ func (s *Store) Whole(c protocol.Conversation) (*Cut, error) {
 	if err != nil {
 		return nil, err
 	}
-	header := view.ownHeader()
+	header := view.ownHeader("")
 	header.Cwd, header.Parent = "", ""
 	return &Cut{store: s, view: view, rows: view.everything(), fresh: header}, nil
 }
@@ -69,6 +69,18 @@ func (s *Store) Active(c protocol.Conversation) (*Cut, error) {
 	}
 	return cut, err
 }
+
+// Silent reports whether the cut holds no message, or none but its last entry.
+func (c *Cut) Silent(butLast bool) bool {
+	rows := c.rows
+	if butLast && len(rows) > 0 {
+		rows = rows[:len(rows)-1]
+	}
+	return !slices.ContainsFunc(rows, func(i int32) bool { return c.view.rows[i].kind.Spoken() })
+}
+
+// Source returns the id of the conversation that was cut.
+func (c *Cut) Source() string { return c.view.ID }
 
 // Places numbers the cut's entries from 1.
 func (c *Cut) Places() map[protocol.EntryID]int {
@@ -94,7 +106,7 @@ func (c *Cut) WriteTo(w io.Writer) (int64, error) {
 // header returns the header of a conversation that continues the cut in the same place.
 func (c *Cut) header() sessionfile.Header {
 	header := c.fresh
-	header.Cwd, header.Parent = c.view.Header.Cwd, c.view.File
+	header.Cwd, header.Parent = cmp.Or(c.view.Header.Cwd, c.store.Cwd), c.view.File
 	return header
 }
 
@@ -174,7 +186,7 @@ func (r *reader) close() {
 
 func (r *reader) damage(i int32) error {
 	return damaged(r.view.record, fmt.Errorf("%w: entry %s in %s fails its checksum",
-		errDamaged, r.view.rows[i].id, r.store.dataName(r.view.record)))
+		ErrDamaged, r.view.rows[i].id, r.store.dataName(r.view.record)))
 }
 
 func (r *reader) copy(w io.Writer, i int32) error {

@@ -82,7 +82,7 @@ func (s *Store) follow(c protocol.Conversation) (err error) {
 		f.record = r
 		f.index, err = logfile.Open(s.FS, s.indexName(r), func(_ int64, batch []byte) error { return f.load(batch, true) })
 		if err != nil {
-			if err = damaged(r, err); !errors.Is(err, errDamaged) {
+			if err = damaged(r, err); !errors.Is(err, ErrDamaged) {
 				return err
 			}
 		}

@@ -19,22 +19,22 @@ import (
 )
 
 // Import makes a conversation from a session file of any format version. It keeps the file's id,
-// and works in cwd. A fault of the file is a *protocol.Error that names the line.
-func (s *Store) Import(file io.Reader, cwd string) (*Draft, error) {
-	return s.receive(transform.NewReader(file, unicode.BOMOverride(transform.Nop)), cwd, &importer{})
+// and works in Cwd. A fault of the file is a *protocol.Error that names the line.
+func (s *Store) Import(file io.Reader) (*Draft, error) {
+	return s.receive(transform.NewReader(file, unicode.BOMOverride(transform.Nop)), &importer{})
 }
 
 // Inherit is Import for what a Cut of another store wrote, out of its conversation parentID. What
 // that store took from Pi, this one takes too.
-func (s *Store) Inherit(file io.Reader, cwd, parentID string) (*Draft, error) {
-	draft, err := s.receive(file, cwd, &importer{vetted: true})
+func (s *Store) Inherit(file io.Reader, parentID string) (*Draft, error) {
+	draft, err := s.receive(file, &importer{vetted: true})
 	if err == nil {
 		draft.ParentID = parentID
 	}
 	return draft, err
 }
 
-func (s *Store) receive(text io.Reader, cwd string, in *importer) (*Draft, error) {
+func (s *Store) receive(text io.Reader, in *importer) (*Draft, error) {
 	if err := s.FS.MkdirAll(s.Dir); err != nil {
 		return nil, err
 	}
@@ -64,7 +64,7 @@ func (s *Store) receive(text io.Reader, cwd string, in *importer) (*Draft, error
 	if !sessionfile.ValidConversationID(header.ID) {
 		header.ID = sessionfile.NewConversationID(now)
 	}
-	header = sessionfile.Header{Version: max(header.Version, sessionfile.Version), ID: header.ID, Time: cmp.Or(header.Time, now), Cwd: cwd}
+	header = sessionfile.Header{Version: max(header.Version, sessionfile.Version), ID: header.ID, Time: cmp.Or(header.Time, now), Cwd: s.Cwd}
 	// The name has the time of the import, so that it is not that of the user's own file.
 	fileName := sessionfile.Header{ID: header.ID, Time: now}.FileName()
 	return s.draft(header, filepath.Join(s.Sessions.Dir, fileName), in.fill)

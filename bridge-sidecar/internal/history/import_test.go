@@ -18,7 +18,7 @@ func sample() string { return string(must(os.ReadFile("testdata/session.jsonl"))
 
 func (r *rig) imported(file string) (protocol.Conversation, []protocol.Turn, protocol.TurnNumber) {
 	r.t.Helper()
-	draft, err := r.Import(strings.NewReader(file), "/here")
+	draft, err := r.Import(strings.NewReader(file))
 	if err != nil {
 		r.t.Fatalf("Import: %v", err)
 	}
@@ -111,7 +111,7 @@ func TestABadFileIsRefusedByLineAndLeavesNothing(t *testing.T) {
 	} {
 		t.Run(name, func(t *testing.T) {
 			r := newRig(t)
-			_, err := r.Import(strings.NewReader(tt.file), "")
+			_, err := r.Import(strings.NewReader(tt.file))
 			wantEqual(t, "the code", protocol.CodeOf(err), protocol.CodeBadRequest)
 			wantContains(t, err.Error(), tt.want)
 			wantEqual(t, "bytes stored", r.disk.Used(), 0)
@@ -133,7 +133,7 @@ func FuzzSessionFile(f *testing.F) {
 		check(os.WriteFile(followed.File, data, 0o644))
 		must(r.Prepare(followed))
 		conversations := []protocol.Conversation{followed}
-		if draft, err := r.Import(bytes.NewReader(data), ""); err == nil {
+		if draft, err := r.Import(bytes.NewReader(data)); err == nil {
 			check(r.Publish(draft))
 			conversations = append(conversations, draft.Conversation())
 			turns, _ := draft.Turns()
@@ -149,7 +149,7 @@ func FuzzSessionFile(f *testing.F) {
 			must(r.Tools(conversation, 0, 10))
 			var file bytes.Buffer
 			must(must(r.Active(conversation)).WriteTo(&file))
-			must(r.Inherit(&file, "", "")).Discard()
+			must(r.Inherit(&file, "")).Discard()
 		}
 	})
 }

@@ -182,7 +182,7 @@ func (s *snapshot) load(batch []byte, rows bool) error {
 	s.rows = slices.Grow(s.rows, len(rest)/(rowBytes+8))
 	for len(rest) > 0 {
 		if len(rest) < rowBytes || len(rest) < rowBytes+int(rest[30]) {
-			return fmt.Errorf("%w: row %d is cut short", errDamaged, len(s.rows))
+			return fmt.Errorf("%w: row %d is cut short", ErrDamaged, len(s.rows))
 		}
 		end := rowBytes + int(rest[30])
 		r := row{
@@ -192,7 +192,7 @@ func (s *snapshot) load(batch []byte, rows bool) error {
 			kind: sessionfile.Kind(rest[28]), rebuilt: rest[29] != 0,
 		}
 		if r.parent < none || int(r.parent) >= len(s.rows) {
-			return fmt.Errorf("%w: row %d has no earlier parent", errDamaged, len(s.rows))
+			return fmt.Errorf("%w: row %d has no earlier parent", ErrDamaged, len(s.rows))
 		}
 		s.rows = append(s.rows, r)
 		offset += int64(r.size) + 1

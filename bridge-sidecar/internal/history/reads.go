@@ -25,6 +25,16 @@ func (s *Store) Info(c protocol.Conversation) (protocol.SessionInfo, error) {
 	return view.info(), err
 }
 
+// Standing returns the counts of a conversation, and the newest of its entries that Pi itself wrote.
+func (s *Store) Standing(c protocol.Conversation) (protocol.Counts, protocol.EntryID, error) {
+	view, err := s.viewOf(c, true)
+	newest := view.leaf()
+	for newest != none && view.rows[newest].rebuilt {
+		newest--
+	}
+	return view.Counts, view.idOf(newest), err
+}
+
 func (s *snapshot) info() protocol.SessionInfo {
 	return protocol.SessionInfo{
 		Conversation: s.conversation(), ParentID: s.ParentID, Name: s.Name, Cwd: s.Header.Cwd,

@@ -10,6 +10,8 @@ import (
 
 	"github.com/pi-operator/pi-operator/bridge-sidecar/internal/disk"
 	"github.com/pi-operator/pi-operator/bridge-sidecar/internal/history"
+	"github.com/pi-operator/pi-operator/bridge-sidecar/internal/piwire"
+	"github.com/pi-operator/pi-operator/bridge-sidecar/internal/sessionfile"
 	"github.com/pi-operator/pi-operator/bridge-sidecar/protocol"
 )
 
@@ -79,8 +81,8 @@ func TestPagesOfEntriesAddUpToTheFile(t *testing.T) {
 
 func TestCommandsAreNormalisedGroupedAndPaged(t *testing.T) {
 	r := newRig(t)
-	check(r.SetCommands([]byte(`{"data":{"commands":[{"name":"skill:z","source":"skill","path":"/old","sourceInfo":{"path":"/z","scope":"user"}},
-		{"name":"//b","source":"extension","description":"two\nlines"},{"source":"prompt"},{"name":"a","source":"extension"}]}}`)))
+	check(r.SetCommands(piwire.Parse([]byte(`{"type":"response","data":{"commands":[{"name":"skill:z","source":"skill","path":"/old","sourceInfo":{"path":"/z","scope":"user"}},
+		{"name":"//b","source":"extension","description":"two\nlines"},{"source":"prompt"},{"name":"a","source":"extension"}]}}`)).(piwire.Response).SlashCommands()))
 	wantEqual(t, "the first page", string(must(json.Marshal(must(r.Commands(0, 2))))),
 		`{"groups":[{"source":"extension","commands":[{"name":"a","command":"/a"},{"name":"b","command":"/b","description":"two lines"}]}],"more":true}`)
 	wantEqual(t, "the second page", string(must(json.Marshal(must(r.Commands(2, 2))))),
@@ -101,7 +103,7 @@ func TestAStoreOfFormatVersion1Opens(t *testing.T) {
 
 	// Stored marks must go on matching frames.
 	run := history.Run{Conversation: listed[0].Conversation}
-	run.Trail.Add([]byte(`{"type":"message_end","message":{"role":"user","content":[{"type":"text","text":"killed"}],"timestamp":1767323053000}}`))
+	run.Trail.Add(sessionfile.OfMessage(`{"role":"user","content":[{"type":"text","text":"killed"}],"timestamp":1767323053000}`))
 	anchor, _ := r.Locate(run) // Pi's file is not there
 	wantEqual(t, "the entry", anchor.Entries.First, "u3")
 }

@@ -28,46 +28,55 @@ func (p *pass) rebuild(run Run) (Anchor, error) {
 			return p.store.rebuildApart(run)
 		}
 	}
+	if w.first == none && err != nil {
+		return Anchor{Conversation: run.Conversation}, errors.Join(err, p.finish())
+	}
 	if w.first == none {
 		w.last = none
 	}
 	return p.anchor(run, w.first, p.extend(run, w.last)), errors.Join(err, p.finish())
 }
 
-// rebuildApart is for a turn that is nowhere, while its conversation has gone on without it. The
-// turn gets a copy of its own, so that it does not become part of the one that Pi resumes.
+// rebuildApart is for a turn that is nowhere, while its conversation has gone on without it.
 func (s *Store) rebuildApart(run Run) (Anchor, error) {
-	failed := Anchor{Conversation: run.Conversation, Entries: protocol.TurnEntries{ConversationID: run.Conversation.ID}}
-	cut, err := s.Cut(run.Previous)
+	entries, err := s.Remake(run.Previous, run)
 	if err != nil {
-		return failed, err
+		return Anchor{Conversation: run.Conversation}, err
 	}
-	draft, err := s.draft(cut.header(), "", cut.copyTo)
+	return Anchor{Entries: entries[0], Conversation: run.Conversation, Repair: RemadeMessage}, nil
+}
+
+// RemadeMessage reports what Remake did to a turn.
+const RemadeMessage = "No session file holds the turn; it was rebuilt from the journal."
+
+// Remake builds turns that follow one another from their frames alone. They get a conversation of
+// their own, with no file, so that they do not become part of one that Pi resumes.
+func (s *Store) Remake(previous protocol.TurnEntries, runs ...Run) ([]protocol.TurnEntries, error) {
+	cut, err := s.Cut(previous)
 	if err != nil {
-		return failed, err
+		return nil, err
 	}
-	draft.ParentID = run.Conversation.ID
-	if err := s.Publish(draft); err != nil {
-		return failed, err
-	}
-	p, err := s.begin(draft.Conversation())
+	var anchors []protocol.TurnEntries
+	draft, err := s.draft(cut.header(), "", func(e *edit) error {
+		err := cut.copyTo(e)
+		for i := 0; i < len(runs) && err == nil; i++ {
+			w := walk{pass: &pass{edit: e}, run: runs[i], first: none, last: e.leaf()}
+			err = w.all()
+			anchors = append(anchors, protocol.TurnEntries{ConversationID: e.ID, First: e.idOf(w.first), Last: e.idOf(w.last), Rebuilt: true})
+		}
+		return err
+	})
 	if err != nil {
-		return failed, err
+		return nil, err
 	}
-	w := walk{pass: p, run: run, first: none, last: p.leaf()}
-	err = w.all()
-	anchor := p.anchor(run, w.first, w.last)
-	anchor.Conversation = run.Conversation
-	anchor.Repair = "No session file holds the turn; it was rebuilt from the journal."
-	return anchor, errors.Join(err, p.finish())
+	draft.ParentID = previous.ConversationID
+	return anchors, s.Publish(draft)
 }
 
 func (w *walk) all() error {
-	for frame, err := range w.run.Frames {
+	for entry, err := range w.run.Announced {
 		if err == nil {
-			if entry, ok := sessionfile.Announced(frame); ok {
-				err = w.step(entry)
-			}
+			err = w.step(entry)
 		}
 		if err != nil {
 			return fmt.Errorf("rebuild the turn from the journal: %w", err)

@@ -62,7 +62,7 @@ func (s *Store) Prepare(c protocol.Conversation) (Resume, error) {
 // copyIsWhole reports whether the stored lines still match their checksums.
 func (p *pass) copyIsWhole() bool {
 	cut := Cut{store: p.store, view: p.base, rows: p.base.everything()}
-	return !errors.Is(cut.write(io.Discard, p.Header), errDamaged)
+	return !errors.Is(cut.write(io.Discard, p.Header), ErrDamaged)
 }
 
 // restart gives up the copy, and makes a new one from Pi's file.
@@ -120,7 +120,7 @@ func (p *pass) compare() (fault string) {
 // keeps its id.
 func (p *pass) rewrite() error {
 	s := p.store
-	p.Header = p.ownHeader()
+	p.Header = p.ownHeader(s.Cwd)
 	p.follower.dropSource()
 	err := s.writeFile(&p.snapshot)
 	if err == nil || s.Sessions.Root == "" || p.follower.index == nil {
@@ -137,11 +137,11 @@ func (p *pass) rewrite() error {
 }
 
 // ownHeader returns the header of the copy, or one like it if that was never seen.
-func (s *snapshot) ownHeader() sessionfile.Header {
+func (s *snapshot) ownHeader(cwd string) sessionfile.Header {
 	if s.Header.ID != "" {
 		return s.Header
 	}
-	return sessionfile.Header{Version: sessionfile.Version, ID: s.ID, Time: time.Now().UTC().Truncate(time.Millisecond)}
+	return sessionfile.Header{Version: sessionfile.Version, ID: s.ID, Cwd: cwd, Time: time.Now().UTC().Truncate(time.Millisecond)}
 }
 
 // writeFile gives Pi the whole of a copy, and notes that the file has nothing more to read.

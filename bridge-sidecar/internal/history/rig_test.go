@@ -16,6 +16,7 @@ import (
 	"github.com/pi-operator/pi-operator/bridge-sidecar/internal/disk"
 	"github.com/pi-operator/pi-operator/bridge-sidecar/internal/disk/faultfs"
 	"github.com/pi-operator/pi-operator/bridge-sidecar/internal/history"
+	"github.com/pi-operator/pi-operator/bridge-sidecar/internal/piwire"
 	"github.com/pi-operator/pi-operator/bridge-sidecar/internal/sessionfile"
 	"github.com/pi-operator/pi-operator/bridge-sidecar/protocol"
 )
@@ -106,15 +107,17 @@ func (s *scribe) compact(summary string, keep protocol.EntryID) {
 
 // end closes a turn, and returns it as the journal would hold it.
 func (s *scribe) end() history.Run {
-	frames := s.frames
-	s.frames = nil
+	var entries []sessionfile.Entry
 	run := history.Run{Conversation: s.Conversation, EndedAt: s.tick()}
-	for _, frame := range frames {
-		run.Trail.Add(frame)
+	for _, frame := range s.frames {
+		entry, _ := piwire.Announced(piwire.Parse(frame))
+		entries = append(entries, entry)
+		run.Trail.Add(entry)
 	}
+	s.frames = nil
 	run.StartedAt = run.EndedAt.Add(-10 * time.Millisecond)
-	run.Frames = func(yield func([]byte, error) bool) {
-		for i := 0; i < len(frames) && yield(frames[i], nil); {
+	run.Announced = func(yield func(sessionfile.Entry, error) bool) {
+		for i := 0; i < len(entries) && yield(entries[i], nil); {
 			i++
 		}
 	}
@@ -153,7 +156,7 @@ func rigIn(t failer, dir string, fsys *faultfs.FS) *rig {
 }
 
 func openStore(fsys disk.FS, sessions string) *history.Store {
-	return must(history.Open(history.Config{FS: fsys, Dir: "history", Sessions: sessionfile.Folder{Dir: sessions, Root: sessions}}))
+	return must(history.Open(history.Config{FS: fsys, Dir: "history", Cwd: "/here", Sessions: sessionfile.Folder{Dir: sessions, Root: sessions}}))
 }
 
 func (r *rig) reopen(fsys *faultfs.FS) {

@@ -41,10 +41,12 @@ type Config struct {
 	Dir string
 	// Sessions is where Pi's files are.
 	Sessions sessionfile.Folder
+	// Cwd is where Pi works, for conversations that come from elsewhere or from nothing.
+	Cwd string
 }
 
-// Store holds the copies. One goroutine may call Sync, Locate, Settle, Prepare, Publish, SetCommands
-// and Close. Any may call the rest, of which only those that return a Draft write anything.
+// Store holds the copies. One goroutine may call Sync, Locate, Settle, Remake, Prepare, Publish,
+// SetCommands and Close. Any may call the rest, of which only those that return a Draft write.
 type Store struct {
 	Config
 
@@ -201,12 +203,12 @@ func (s *Store) viewOf(c protocol.Conversation, rows bool) (snapshot, error) {
 	return s.view(r, rows)
 }
 
-// errDamaged marks stored data that is missing or fails its checksum.
-var errDamaged = errors.New("the bridge's copy is damaged")
+// ErrDamaged marks stored data that is missing or fails its checksum.
+var ErrDamaged = errors.New("the bridge's copy is damaged")
 
 func damaged(r record, err error) error {
 	if _, ok := errors.AsType[*logfile.DamageError](err); ok || errors.Is(err, fs.ErrNotExist) {
-		err = fmt.Errorf("%w: %w", errDamaged, err)
+		err = fmt.Errorf("%w: %w", ErrDamaged, err)
 	}
 	return fmt.Errorf("conversation %s: %w", r.ID, err)
 }

@@ -48,9 +48,10 @@ type (
 	CompactionEnded struct {
 		FirstKept protocol.EntryID
 		Usage     protocol.Usage
+		result    string
 	}
 	// EntryAppended is an entry that is not a message.
-	EntryAppended struct{ ID protocol.EntryID }
+	EntryAppended struct{ entry string }
 	// DialogOpened is a question that blocks its extension.
 	DialogOpened struct {
 		ID                     protocol.DialogID
@@ -117,9 +118,10 @@ var parsers = map[string]func(gjson.Result) Frame{
 	"queue_update":          func(f gjson.Result) Frame { return QueueChanged{Messages: parseQueue(f)} },
 	"compaction_start":      func(gjson.Result) Frame { return CompactionStarted{} },
 	"compaction_end": func(f gjson.Result) Frame {
-		return CompactionEnded{FirstKept: protocol.EntryID(f.Get("result.firstKeptEntryId").Str), Usage: parseUsage(f.Get("result.usage"))}
+		result := f.Get("result")
+		return CompactionEnded{FirstKept: protocol.EntryID(result.Get("firstKeptEntryId").Str), Usage: parseUsage(result.Get("usage")), result: result.Raw}
 	},
-	"entry_appended":       func(f gjson.Result) Frame { return EntryAppended{ID: protocol.EntryID(f.Get("entry.id").Str)} },
+	"entry_appended":       func(f gjson.Result) Frame { return EntryAppended{entry: f.Get("entry").Raw} },
 	"extension_ui_request": parseUIRequest,
 	"extension_error": func(f gjson.Result) Frame {
 		if f.Get("event").Str != "command" {

@@ -49,25 +49,32 @@ func markOf(values ...string) Mark {
 	return Mark(binary.LittleEndian.Uint64(sum[:]) | 1)
 }
 
-// Announced returns the entry that a frame of Pi's says was appended. It has an ID and a ParentID
-// only if the frame gave the entry itself. Its Time is no later than the real entry's, and may be zero.
-func Announced(frame []byte) (Entry, bool) {
-	var e Entry
-	switch gjson.GetBytes(frame, "type").Str {
-	case "message_end":
-		message := gjson.GetBytes(frame, "message")
-		e = Entry{Type: "message", Role: message.Get("role").Str, message: message}
-		if millis := message.Get("timestamp").Int(); millis > 0 {
-			e.Time = time.UnixMilli(millis)
-		}
-	case "entry_appended":
-		if e = entryOf(gjson.GetBytes(frame, "entry")); e.Check() != nil {
-			return Entry{}, false
-		}
-	case "compaction_end":
-		if result := gjson.GetBytes(frame, "result"); result.IsObject() {
-			e = Entry{Type: "compaction", doc: result}
-		}
+// The functions below return the entry that a frame of Pi's announces, from the JSON that the frame
+// holds. Its Kind is KindSilent if that is of no use. Its Time is no later than the real entry's, and
+// may be zero.
+
+// OfMessage is for a message. The entry has no id.
+func OfMessage(text string) Entry {
+	message := gjson.Parse(text)
+	e := Entry{Type: "message", Role: message.Get("role").Str, message: message}
+	if millis := message.Get("timestamp").Int(); millis > 0 {
+		e.Time = time.UnixMilli(millis)
 	}
-	return e, e.Kind() != KindSilent
+	return e
+}
+
+// OfCompaction is for the result of a compaction. The entry has no id.
+func OfCompaction(text string) Entry {
+	if result := gjson.Parse(text); result.IsObject() {
+		return Entry{Type: "compaction", doc: result}
+	}
+	return Entry{}
+}
+
+// OfEntry is for an entry that the frame holds whole.
+func OfEntry(text string) Entry {
+	if e := entryOf(gjson.Parse(text)); e.Check() == nil {
+		return e
+	}
+	return Entry{}
 }

@@ -97,7 +97,7 @@ func Gap(id, parent protocol.EntryID, at time.Time) []byte {
 	return fmt.Appendf(opening("custom", id, parent, at), `,"customType":%q}`, gapType)
 }
 
-// Rebuild returns the line that Pi would have written for what Announced returned.
+// Rebuild returns the line that Pi would have written for an entry that a frame announced.
 func (e Entry) Rebuild(id, parent protocol.EntryID, at time.Time) []byte {
 	switch {
 	case e.ID != "":

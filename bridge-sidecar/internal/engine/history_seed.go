@@ -1,0 +1,125 @@
+package engine
+
+import (
+	"cmp"
+	"context"
+	"io"
+	"iter"
+
+	"github.com/pi-operator/pi-operator/bridge-sidecar/internal/bundle"
+	"github.com/pi-operator/pi-operator/bridge-sidecar/internal/history"
+	"github.com/pi-operator/pi-operator/bridge-sidecar/internal/ledger"
+	"github.com/pi-operator/pi-operator/bridge-sidecar/protocol"
+)
+
+// turnsPerPut is how many received turns go to the ledger in one write.
+const turnsPerPut = 256
+
+func (e *Engine) awaitingSeed() bool { return e.config.AwaitSeed && !e.state.History.Seeded }
+
+// Import gives a session that has no turns the conversation in a session file.
+func (e *Engine) Import(ctx context.Context, file io.Reader) (protocol.State, error) {
+	return e.receive(ctx, e.checkImport, func() (*history.Draft, func() error, error) {
+		draft, err := e.history.store.Import(file)
+		return draft, func() error {
+			// The ledger is written in the step that checks, as a turn may start at any other time.
+			turns, head := draft.Turns()
+			last, err := putTurns(turns, e.ledger.Put)
+			if err == nil {
+				e.moveTo(&protocol.Seeded{LastTurn: max(last, e.state.LastTurn), HeadTurn: head, Conversation: draft.Conversation()})
+			}
+			return err
+		}, err
+	})
+}
+
+func (e *Engine) checkImport() error {
+	s := e.state
+	// The turns of an import that a crash cut short are in the ledger, and count for nothing.
+	last, err := e.lookUp(s.LastTurn, s.Unfiled)
+	if err != nil {
+		return err
+	}
+	if s.History.Seeded || s.History.Counts.Messages > 0 || s.LastTurn > 0 && (last == nil || last.Origin != protocol.OriginImport) {
+		return protocol.Errorf(protocol.CodeNotEmpty, "the session has a history already; import into a new session")
+	}
+	return e.checkReplaceable()
+}
+
+// Seed gives a session that awaits it the bundle of a fork.
+func (e *Engine) Seed(ctx context.Context, body io.Reader) (protocol.State, error) {
+	return e.receive(ctx, e.checkSeed, func() (*history.Draft, func() error, error) {
+		in, err := bundle.NewReader(body)
+		if err != nil {
+			return nil, nil, err
+		}
+		draft, err := e.history.store.Inherit(in.History(), in.ConversationID)
+		if err == nil {
+			_, err = putTurns(in.Turns(), func(entries ...ledger.Entry) error {
+				return e.do(ctx, func() error { return e.ledger.Put(entries...) })
+			})
+		}
+		if err == nil {
+			err = in.Finish(e.config.Workspace)
+		}
+		return draft, func() error {
+			e.moveTo(&protocol.Seeded{LastTurn: in.Turn, HeadTurn: in.Turn, Conversation: draft.Conversation()})
+			return nil
+		}, err
+	})
+}
+
+func (e *Engine) checkSeed() error {
+	switch {
+	case !e.awaitingSeed():
+		return protocol.Errorf(protocol.CodeNotEmpty, "the session does not wait for a fork's history")
+	case e.state.Lifecycle() == protocol.LifecycleArchived:
+		return errArchived()
+	}
+	return e.roomForWork(0)
+}
+
+// receive runs read, which may be as slow as its client, off the engine's goroutine. If check still
+// passes after that, it publishes the draft and runs the function that read gave.
+func (e *Engine) receive(ctx context.Context, check func() error, read func() (*history.Draft, func() error, error)) (protocol.State, error) {
+	err := e.do(ctx, func() error {
+		if e.history.receiving {
+			return protocol.Errorf(protocol.CodeBusy, "the session is receiving a history already")
+		}
+		err := check()
+		e.history.receiving = err == nil
+		return err
+	})
+	if err != nil {
+		return protocol.State{}, err
+	}
+	draft, record, failure := read()
+	return e.change(context.WithoutCancel(ctx), func() error {
+		e.history.receiving = false
+		if err := cmp.Or(failure, check()); err != nil {
+			if draft != nil {
+				draft.Discard()
+			}
+			return ExplainHistory(err)
+		}
+		if err := e.history.store.Publish(draft); err != nil {
+			return ExplainHistory(err)
+		}
+		return ExplainHistory(record())
+	})
+}
+
+// putTurns returns the number of the last turn.
+func putTurns(turns iter.Seq2[protocol.Turn, error], put func(...ledger.Entry) error) (last protocol.TurnNumber, _ error) {
+	var batch []ledger.Entry
+	for turn, err := range turns {
+		if err == nil && len(batch) == turnsPerPut {
+			err, batch = put(batch...), batch[:0]
+		}
+		if err != nil {
+			return 0, err
+		}
+		batch, last = append(batch, ledger.Entry{Turn: turn}), turn.Number
+	}
+	return last, put(batch...)
+}
