@@ -1,0 +1,159 @@
+package engine_test
+
+import (
+	"context"
+	"errors"
+	"io"
+	"log/slog"
+	"os"
+	"os/exec"
+	"path/filepath"
+	"sync"
+	"syscall"
+	"testing"
+	"time"
+
+	"github.com/pi-operator/pi-operator/bridge-sidecar/internal/disk/faultfs"
+	"github.com/pi-operator/pi-operator/bridge-sidecar/internal/engine"
+	"github.com/pi-operator/pi-operator/bridge-sidecar/internal/unixsocket"
+	"github.com/pi-operator/pi-operator/bridge-sidecar/internal/volume"
+	"github.com/pi-operator/pi-operator/bridge-sidecar/protocol"
+	bt "github.com/pi-operator/pi-operator/internal/bridgetest"
+	"github.com/pi-operator/pi-operator/internal/testenv"
+)
+
+// rig runs an engine in the test's process on a simulated disk, with a real launcher and the stand-in Pi.
+type rig struct {
+	t      *testing.T
+	disk   *faultfs.FS
+	volume volume.Volume
+	limit  int64
+
+	launcher *exec.Cmd
+	engine   *engine.Engine
+	stop     func()
+	writer   *engine.Attachment
+	// seen is every record that the writer has read, over all its connections.
+	seen []*protocol.Record
+}
+
+func newRig(t *testing.T, seed uint64, limit int64) *rig {
+	r := &rig{t: t, disk: faultfs.New(seed), volume: volume.Volume(t.TempDir()), limit: limit, stop: func() {}}
+	bt.Must(t, r.volume.MakeShared())
+	r.startLauncher()
+	t.Cleanup(func() {
+		r.stop()
+		r.killLauncher()
+	})
+	return r
+}
+
+func (r *rig) startLauncher() {
+	r.launcher = exec.Command(bt.Binary(r.t), "launch", "--socket", r.volume.Path("link"), "--lock", r.volume.LauncherLock(),
+		"--", testenv.Build(r.t, "./test/standin"), "--session-dir", r.volume.Sessions())
+	r.launcher.Dir, r.launcher.Env = r.volume.Workspace(), []string{"STANDIN_LOG=" + r.volume.Path("input")}
+	r.launcher.SysProcAttr = &syscall.SysProcAttr{Setpgid: true}
+	bt.Must(r.t, r.launcher.Start())
+}
+
+func (r *rig) killLauncher() {
+	_ = syscall.Kill(-r.launcher.Process.Pid, syscall.SIGKILL)
+	_ = r.launcher.Wait()
+}
+
+func (r *rig) piInput() string {
+	input, err := os.ReadFile(filepath.Join(string(r.volume), "input"))
+	bt.Must(r.t, err)
+	return string(input)
+}
+
+// boot starts an engine and attaches the writer after the last record that it saw.
+func (r *rig) boot() error {
+	launchers, err := unixsocket.Listen(r.volume.Path("link"), 0o777)
+	bt.Must(r.t, err)
+	e, err := engine.Open(engine.Config{
+		Store: r.disk, Launchers: launchers, LauncherGone: r.volume.LauncherGone, PodID: "pod",
+		Settings:  protocol.Settings{JournalMaxBytes: r.limit},
+		Paths:     protocol.Paths{Sessions: r.volume.Sessions(), Launch: r.volume.Launch(), Workspace: r.volume.Workspace()},
+		Workspace: r.volume.Workspace(), Grace: time.Minute, StopGrace: time.Minute, Log: slog.New(slog.DiscardHandler),
+	})
+	if err != nil {
+		return errors.Join(err, launchers.Close())
+	}
+	ctx, cancel := context.WithCancel(context.Background())
+	var running sync.WaitGroup
+	running.Go(func() { _ = e.Run(ctx) })
+	r.engine, r.writer = e, nil
+	r.stop = sync.OnceFunc(func() {
+		cancel()
+		running.Wait()
+		_ = e.Close()
+	})
+	hello := &protocol.Hello{Role: protocol.RoleWriter, Instance: "the writer", After: protocol.AfterFirst}
+	if len(r.seen) > 0 {
+		hello.After = r.seen[len(r.seen)-1].Cursor
+	}
+	r.writer, err = e.Attach(ctx, hello)
+	return err
+}
+
+func decodeNext(records *engine.Records) (*protocol.Record, error) {
+	entry, err := records.Next()
+	data := append([]byte(nil), entry.Data...)
+	if err == nil && entry.Body != nil {
+		data, err = io.ReadAll(entry.Body)
+	}
+	if err != nil {
+		return nil, err
+	}
+	message, err := protocol.Unmarshal(data)
+	record, _ := message.(*protocol.Record)
+	return record, err
+}
+
+func (r *rig) read() error {
+	for {
+		record, err := decodeNext(r.writer.Records)
+		if errors.Is(err, io.EOF) {
+			return nil
+		}
+		if err != nil {
+			return err
+		}
+		r.seen = append(r.seen, record)
+	}
+}
+
+// await reads records, and calls check with each new state until it reports true.
+func (r *rig) await(check func(protocol.State) (bool, error)) error {
+	ctx := bt.Context(r.t)
+	for {
+		transition, commit := r.engine.Changed(), r.writer.Records.Changed()
+		state, err := r.engine.State(ctx)
+		if err = errors.Join(err, r.read()); err != nil {
+			return err
+		}
+		if done, err := check(state); done || err != nil {
+			return err
+		}
+		select {
+		case <-transition:
+		case <-commit:
+		case <-r.engine.Done():
+		case <-ctx.Done():
+			r.t.Fatalf("stuck in state %+v", state)
+		}
+	}
+}
+
+func (r *rig) ack() error { return r.writer.Ack(r.t.Context(), r.seen[len(r.seen)-1].Cursor) }
+
+func (r *rig) send(key, frame string) (*protocol.Accepted, error) {
+	return r.writer.Perform(r.t.Context(), &protocol.Command{Key: protocol.Key(key), Frame: []byte(frame)})
+}
+
+func prompt(message string) string { return `{"type":"prompt","message":"` + message + `"}` }
+
+func atRest(state protocol.State) bool {
+	return !state.IdleSince.IsZero() && len(state.Commands) == 0 && state.Pi.Phase == protocol.PiRunning
+}

@@ -1,0 +1,89 @@
+package engine_test
+
+import (
+	"fmt"
+	"strings"
+	"testing"
+
+	"github.com/pi-operator/pi-operator/bridge-sidecar/protocol"
+	bt "github.com/pi-operator/pi-operator/internal/bridgetest"
+)
+
+func (r *rig) until(wanted func(protocol.State) bool) {
+	r.t.Helper()
+	bt.Must(r.t, r.await(func(state protocol.State) (bool, error) { return wanted(state), nil }))
+}
+
+func (r *rig) mustSend(key, frame string) *protocol.Accepted {
+	r.t.Helper()
+	accepted, err := r.send(key, frame)
+	bt.Must(r.t, err)
+	return accepted
+}
+
+func fillDuringAFlood(t *testing.T) *rig {
+	r := newRig(t, 1, protocol.DefaultJournalBytes)
+	bt.Must(t, r.boot())
+	r.until(atRest)
+	r.mustSend("flood", prompt("dialog deltas 1500 0 8000"))
+	r.until(func(state protocol.State) bool { return len(state.Dialogs) > 0 })
+	r.disk.SetCapacity(r.disk.Used())
+	dialog := bt.Events[*protocol.DialogOpened](r.seen)[0]
+	r.mustSend("answer", fmt.Sprintf(`{"type":"extension_ui_response","id":%q,"confirmed":true}`, dialog.ID))
+	r.until(func(state protocol.State) bool { return state.Journal.Full == protocol.FullVolume })
+	return r
+}
+
+func TestOutputWaitsOnAFullVolumeAndNoneIsLost(t *testing.T) {
+	t.Parallel()
+	r := fillDuringAFlood(t)
+	_, err := r.send("more", prompt("hello"))
+	bt.Refusal(t, err, protocol.CodeJournalFull)
+
+	r.stop()
+	r.disk = r.disk.Restart()
+	bt.Must(t, r.boot())
+	r.disk.SetCapacity(-1)
+	r.until(atRest)
+	bt.Succeeded(t, &bt.Events[*protocol.TurnEnded](r.seen)[0].Turn)
+	deltas := 0
+	for _, record := range r.seen {
+		deltas += strings.Count(string(record.Frame), `"text_delta"`)
+	}
+	bt.Equal(t, "deltas", deltas, 1500)
+	bt.Must(t, bt.CheckJournal(r.seen))
+}
+
+func TestAckTakeoverAndCloseWorkOnAFullVolume(t *testing.T) {
+	t.Parallel()
+	r := fillDuringAFlood(t)
+	bt.Must(t, r.ack())
+	var err error
+	r.writer, err = r.engine.Attach(t.Context(), &protocol.Hello{Role: protocol.RoleWriter, Instance: "another", After: r.seen[len(r.seen)-1].Cursor})
+	bt.Must(t, err)
+	bt.Equal(t, "generation", r.writer.Welcome.Generation, 2)
+	_, err = r.writer.Perform(t.Context(), &protocol.Close{Key: "close"})
+	bt.Must(t, err)
+	r.until(func(state protocol.State) bool { return state.Pi.Phase == protocol.PiStopped })
+	bt.Ended(t, &bt.Events[*protocol.TurnEnded](r.seen)[0].Turn, protocol.OutcomeAborted, protocol.ReasonClosed)
+}
+
+func TestAForgottenKeyIsUnknownAndNeverRunsAgain(t *testing.T) {
+	t.Parallel()
+	r := newRig(t, 1, protocol.DefaultJournalBytes)
+	bt.Must(t, r.boot())
+	r.mustSend("first", prompt("only-once"))
+	r.until(atRest)
+	for i := range 2 * protocol.RememberedKeys {
+		_, err := r.writer.Perform(t.Context(), &protocol.Open{Key: protocol.Key(fmt.Sprint(i))})
+		bt.Must(t, err)
+	}
+	r.stop()
+	r.disk = r.disk.PowerCycle()
+	bt.Must(t, r.boot())
+
+	bt.Equal(t, "the answer", *r.mustSend("first", prompt("only-once")), protocol.Accepted{Key: "first", Duplicate: true, Fate: protocol.FateUnknown})
+	bt.Equal(t, "whether a new key is a duplicate", r.mustSend("second", prompt("hello")).Duplicate, false)
+	r.until(atRest)
+	bt.Equal(t, "times that Pi got the prompt", strings.Count(r.piInput(), "only-once"), 1)
+}
