@@ -49,6 +49,7 @@ var errFlood = errors.New("the launcher sent more than its window allows")
 
 // acceptLaunchers serves one connection at a time, so nothing can push a live launcher aside.
 func (e *Engine) acceptLaunchers(ctx context.Context) {
+	defer e.config.Launchers.Close()
 	defer context.AfterFunc(ctx, func() { _ = e.config.Launchers.Close() })()
 	for ctx.Err() == nil {
 		conn, err := e.config.Launchers.Accept()
