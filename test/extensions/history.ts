@@ -1,0 +1,33 @@
+// Changes the conversation in ways that no frame reports.
+//
+//   /label ID TEXT     labels an entry
+//   /fresh TEXT        notifies, and once Pi is idle starts a new session and sends TEXT in it
+//   prompt "relay"     wakes the agent with "relayed" in the instant that the turn settles
+import type { ExtensionAPI } from "@earendil-works/pi-coding-agent";
+
+export default function (pi: ExtensionAPI): void {
+  pi.registerCommand("label", {
+    description: "Label an entry",
+    handler: async (args) => {
+      const [id, text] = args.split(" ");
+      pi.setLabel(id, text);
+    },
+  });
+  pi.registerCommand("fresh", {
+    description: "Prompt in a new session",
+    handler: async (args, ctx) => {
+      ctx.ui.notify("waiting", "info");
+      await ctx.waitForIdle();
+      await ctx.newSession({ withSession: (fresh) => fresh.sendUserMessage(args) });
+    },
+  });
+
+  let relay = false;
+  pi.on("before_agent_start", ({ prompt }) => {
+    relay = prompt === "relay";
+  });
+  pi.on("agent_settled", () => {
+    if (relay) pi.sendMessage({ customType: "wake", content: "relayed", display: true }, { triggerTurn: true });
+    relay = false;
+  });
+}
