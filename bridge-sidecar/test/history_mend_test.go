@@ -39,7 +39,7 @@ func TestACopyThatCannotBeWrittenStopsNoTurnAndIsMendedLater(t *testing.T) {
 	c.say("three", "four")
 	c.ok(os.Truncate(c.State().Conversation.File, 0))
 	undo()
-	c.revert(4)
+	c.wantStatus(c.restart(c.KillAll), protocol.HistoryRebuilt)
 	c.wantSeen("one", "two", "three", "four")
 	if !c.awaitTurn(3).Entries.Rebuilt || len(bridgetest.Events[*protocol.HistoryRepaired](c.journal())) == 0 {
 		t.Fatal("the turns were rebuilt in silence")

@@ -77,12 +77,36 @@ func (e *Engine) prepareConversation() (args []string, resuming bool, err error)
 	if resume.Repair != "" {
 		e.emit(&protocol.HistoryRepaired{ConversationID: conversation.ID, Message: resume.Repair})
 	}
-	if resume.File != conversation.File {
-		moved := *conversation
-		moved.File = resume.File
-		e.emit(&protocol.ConversationChanged{Conversation: moved})
+	next := *conversation
+	if next.File = resume.File; err == nil {
+		next = e.restoreHead(next)
 	}
-	return piwire.ResumeArgs(resume.File), true, nil
+	if next != *conversation {
+		e.emit(&protocol.ConversationChanged{Conversation: next})
+		e.noteStanding()
+	}
+	return piwire.ResumeArgs(next.File), true, nil
+}
+
+// restoreHead returns the conversation to resume. It is a new one if the newest turns of c were lost
+// from Pi's file before they could be copied, and are in the journal still.
+func (e *Engine) restoreHead(c protocol.Conversation) protocol.Conversation {
+	store, head := e.history.store, e.state.HeadTurn
+	turn, _ := e.endedTurn(head) // nil for none
+	if turn == nil || turn.Entries == nil || turn.Entries.ConversationID != c.ID {
+		return c
+	}
+	if _, err := store.Cut(*turn.Entries); !errors.Is(err, history.ErrNotCopied) {
+		return c
+	}
+	restored, err := e.branchAt(head)
+	if err != nil {
+		e.emit(&protocol.HistoryRepaired{ConversationID: c.ID, Message: fmt.Sprintf("The conversation goes on without turn %d: %v", head, err)})
+		return c
+	}
+	e.emit(&protocol.HistoryRepaired{ConversationID: c.ID, Message: fmt.Sprintf(
+		"The session file had lost turn %d; Pi resumes on conversation %s, which was rebuilt from the journal.", head, restored.ID)})
+	return restored
 }
 
 // historyReady follows pi_ready. It has Pi confirm the saved cursor.

@@ -126,18 +126,24 @@ func (e *Engine) revert(number protocol.TurnNumber) (uint64, error) {
 	if err := e.checkReplaceable(); err != nil {
 		return 0, err
 	}
+	conversation, err := e.branchAt(number)
+	if err != nil {
+		return 0, ExplainHistory(err)
+	}
+	return e.moveTo(&protocol.Reverted{Turn: number, Conversation: conversation}), nil
+}
+
+// branchAt makes a durable conversation with the history through the end of a turn.
+func (e *Engine) branchAt(number protocol.TurnNumber) (protocol.Conversation, error) {
 	cut, err := e.cutAt(number)
 	if err != nil {
-		return 0, ExplainHistory(err)
+		return protocol.Conversation{}, err
 	}
 	draft, err := e.history.store.Branch(cut, e.state.PisConversation())
-	if err == nil {
-		err = e.history.store.Publish(draft)
-	}
 	if err != nil {
-		return 0, ExplainHistory(err)
+		return protocol.Conversation{}, err
 	}
-	return e.moveTo(&protocol.Reverted{Turn: number, Conversation: draft.Conversation()}), nil
+	return draft.Conversation(), e.history.store.Publish(draft)
 }
 
 // checkReplaceable says why Pi can't be moved to another conversation now.
