@@ -150,6 +150,13 @@ func (s *Session) adopt(welcome *protocol.Welcome) {
 	if s.options.Role == protocol.RoleWriter {
 		s.hello.Generation = welcome.Generation
 	}
+	// The bridge takes whoever comes to a closed session for a reader, and says no bye.
+	state := &welcome.State
+	if state.Lifecycle == protocol.LifecycleClosed && state.Pi.Phase == protocol.PiStopped && s.sawOpen {
+		s.parting = &ByeError{protocol.Bye{Reason: protocol.ByeClosed, Message: "the session was closed while the connection was down"}}
+		s.partingSeq = welcome.LastSeq
+	}
+	s.sawOpen = s.sawOpen || state.Lifecycle == protocol.LifecycleOpen
 	s.update(func() {
 		if s.welcome == nil {
 			s.inbox.readSeq = welcome.AfterSeq

@@ -147,7 +147,7 @@ func (c *connection) read(ctx context.Context) error {
 		if err := c.receive(ctx, data); err != nil {
 			return err
 		}
-		if s.parting != nil && s.afterSeq >= s.partingSeq {
+		if s.parting != nil && s.afterSeq >= s.partingSeq && c.allAnswered() {
 			return s.parting
 		}
 		if err := c.awaitReasonToSkip(ctx); err != nil {
@@ -159,6 +159,12 @@ func (c *connection) read(ctx context.Context) error {
 		}
 	}
 	return ctx.Err()
+}
+
+func (c *connection) allAnswered() bool {
+	c.session.mu.Lock()
+	defer c.session.mu.Unlock()
+	return len(c.session.outbox.operations) == 0
 }
 
 // receive handles one WebSocket message.
@@ -236,6 +242,9 @@ func (c *connection) queue(records []*protocol.Record, size int) error {
 	for i, record := range records {
 		if due := s.afterSeq + 1 + uint64(i); record.Seq != due {
 			return fmt.Errorf("the bridge sent record %d where %d was due", record.Seq, due)
+		}
+		if change, ok := record.Event.(*protocol.LifecycleChanged); ok && record.Seq > s.Welcome().LastSeq {
+			s.sawOpen = s.sawOpen || change.Lifecycle == protocol.LifecycleOpen
 		}
 	}
 	last := records[len(records)-1]

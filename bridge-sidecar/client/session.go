@@ -87,7 +87,9 @@ type Session struct {
 	// Only the goroutine that connects and reads uses these.
 	hello    protocol.Hello
 	afterSeq uint64
-	// parting is a bye that ends the session once the records skipped before it are fetched.
+	// sawOpen is set once the session has been open during this attachment.
+	sawOpen bool
+	// parting is a bye that came early or was missed. It takes effect after record partingSeq.
 	parting    error
 	partingSeq uint64
 

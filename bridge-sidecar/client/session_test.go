@@ -61,8 +61,11 @@ func TestSessionDeliversNoGapRepeatOrHalfMessage(t *testing.T) {
 		"half": func(c *scripted) {
 			w, err := c.ws.Writer(c.ctx, websocket.MessageText)
 			check(c.t, err)
-			_, err = w.Write([]byte(`{"op":"record","seq":2,"cursor":"c2","time":"2026-01-01T00:00:00Z","kind":"frame","frame":{"a":` + strings.Repeat("}", 1<<16)))
+			_, err = w.Write([]byte(`{"op":"record","seq":2,"cursor":"c2","time":"2026-01-01T00:00:00Z","kind":"frame","frame":{"a":{}}`))
 			check(c.t, err)
+			// The pong proves that the fragment has been read.
+			c.ws.CloseRead(c.ctx)
+			check(c.t, c.ws.Ping(c.ctx))
 			c.cut()
 		},
 	} {

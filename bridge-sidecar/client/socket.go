@@ -6,6 +6,7 @@ import (
 	"errors"
 	"io"
 	"net"
+	"net/http"
 	"slices"
 	"sync/atomic"
 	"time"
@@ -36,7 +37,7 @@ type socket struct {
 func (c *Client) dialSocket(ctx context.Context, to target) (*socket, error) {
 	s := new(socket)
 	ws, answer, err := websocket.Dial(ctx, to.base+protocol.PathAttach, &websocket.DialOptions{
-		HTTPClient:     c.http,
+		HTTPClient:     &http.Client{Transport: strictEOF{c.http.Transport}, CheckRedirect: c.http.CheckRedirect},
 		OnPingReceived: func(context.Context, []byte) bool { s.alive.Store(true); return true },
 		OnPongReceived: func(context.Context, []byte) { s.alive.Store(true) },
 	})
@@ -49,6 +50,37 @@ func (c *Client) dialSocket(ctx context.Context, to target) (*socket, error) {
 	ws.SetReadLimit(protocol.MaxMessageBytes)
 	s.ws = ws
 	return s, nil
+}
+
+var errHungUp = errors.New("the peer hung up")
+
+// strictEOF keeps io.EOF from the WebSocket library, which would report a connection that ends between
+// two fragments as the end of the message.
+type strictEOF struct {
+	http.RoundTripper
+}
+
+func (t strictEOF) RoundTrip(r *http.Request) (*http.Response, error) {
+	answer, err := t.RoundTripper.RoundTrip(r)
+	if err != nil {
+		return nil, err
+	}
+	if upgraded, ok := answer.Body.(io.ReadWriteCloser); ok {
+		answer.Body = strictEOFConn{upgraded}
+	}
+	return answer, nil
+}
+
+type strictEOFConn struct {
+	io.ReadWriteCloser
+}
+
+func (c strictEOFConn) Read(p []byte) (int, error) {
+	n, err := c.ReadWriteCloser.Read(p)
+	if errors.Is(err, io.EOF) {
+		err = errHungUp
+	}
+	return n, err
 }
 
 func (s *socket) close() { _ = s.ws.CloseNow() }
@@ -69,8 +101,7 @@ func (s *socket) read() ([]byte, error) {
 		data = data[:len(data)+n]
 		s.alive.Store(true)
 	}
-	// A message cut short gives an error that wraps io.EOF.
-	if err != io.EOF { //nolint:errorlint // See above.
+	if !errors.Is(err, io.EOF) {
 		return nil, err
 	}
 	if cap(data) > maxScratchBytes {
