@@ -80,7 +80,7 @@ func (e *Engine) afterFrame(frame piwire.Frame, command *state.Command, at time.
 	case piwire.CommandFailed:
 		e.addToSubmission("", frame.Error)
 	}
-	e.observeHistory(frame)
+	e.observeHistory(frame, at)
 }
 
 func (e *Engine) display(frame piwire.Display, line []byte) {

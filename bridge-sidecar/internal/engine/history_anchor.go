@@ -7,6 +7,8 @@ import (
 	"iter"
 	"time"
 
+	"github.com/tidwall/gjson"
+
 	"github.com/pi-operator/pi-operator/bridge-sidecar/internal/history"
 	"github.com/pi-operator/pi-operator/bridge-sidecar/internal/journal"
 	"github.com/pi-operator/pi-operator/bridge-sidecar/internal/piwire"
@@ -19,9 +21,9 @@ import (
 const maxLocateTries = 4
 
 // observeHistory follows each frame that piwire parses, and all that the engine concluded from it.
-func (e *Engine) observeHistory(frame piwire.Frame) {
+func (e *Engine) observeHistory(frame piwire.Frame, at time.Time) {
 	s, keeper := e.state, &e.history
-	entry, ok := piwire.Announced(frame)
+	entry, ok := piwire.Announced(frame, at)
 	if keeper.stale = keeper.stale || ok; !ok || s.Active == nil || s.PisConversation().File == "" {
 		return
 	}
@@ -131,8 +133,8 @@ func (e *Engine) announced(after, through uint64, more []sessionfile.Entry) iter
 			defer records.Close()
 			for records.after < min(through, e.journal.Last()) {
 				record, err := records.Next()
-				frame, frameErr := announcingFrame(record)
-				entry, ok := piwire.Announced(piwire.Parse(frame))
+				frame, at, frameErr := announcingFrame(record)
+				entry, ok := piwire.Announced(piwire.Parse(frame), at)
 				if err = cmp.Or(err, frameErr); (ok || err != nil) && (!yield(entry, err) || err != nil) {
 					return
 				}
@@ -146,27 +148,27 @@ func (e *Engine) announced(after, through uint64, more []sessionfile.Entry) iter
 	}
 }
 
-// announcingFrame returns a record's frame if that may announce an entry. It reads no other whole.
-func announcingFrame(record journal.Entry) ([]byte, error) {
+// announcingFrame returns a record's frame and time if the frame may announce an entry. It reads no other whole.
+func announcingFrame(record journal.Entry) (frame []byte, at time.Time, _ error) {
 	data := record.Data
 	if record.Body != nil {
 		data = make([]byte, maxHeadBytes)
 		if _, err := io.ReadFull(record.Body, data); err != nil {
-			return nil, err
+			return nil, at, err
 		}
 	}
 	// The kind stands before any text that a client or Pi chose.
-	_, kind, _ := bytes.Cut(data, []byte(`"kind":"`))
+	head, kind, _ := bytes.Cut(data, []byte(`"kind":"`))
 	frame, ok := bytes.CutPrefix(kind, []byte(protocol.KindFrame+`","frame":`))
 	if !ok || !piwire.MayAnnounce(frame) {
-		return nil, nil
+		return nil, at, nil
 	}
 	if record.Body != nil {
 		whole := make([]byte, int64(len(frame))+record.Size-maxHeadBytes)
 		if _, err := io.ReadFull(record.Body, whole[copy(whole, frame):]); err != nil {
-			return nil, err
+			return nil, at, err
 		}
 		frame = whole
 	}
-	return frame[:len(frame)-len(closingBrace)], nil
+	return frame[:len(frame)-len(closingBrace)], gjson.GetBytes(head, "time").Time(), nil
 }

@@ -99,7 +99,7 @@ func (e *Engine) remake(previous protocol.TurnEntries, turns []*protocol.Turn) (
 		if slices.ContainsFunc(e.state.Unfiled, func(t state.Turn) bool { return t.Number == turn.Number }) {
 			return nil, protocol.Errorf(protocol.CodeUnavailable, "turn %d is not stored yet; send this again later", turn.Number)
 		}
-		runs = append(runs, history.Run{EndedAt: turn.EndedAt, Announced: e.announced(start, end, nil)})
+		runs = append(runs, history.Run{Announced: e.announced(start, end, nil)})
 	}
 	anchors, err := e.history.store.Remake(previous, runs...)
 	if err != nil {

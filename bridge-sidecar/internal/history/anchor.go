@@ -12,16 +12,27 @@ import (
 const (
 	// slack is how far a file's or an entry's time may lie before that of the frame that went with it.
 	slack = 2 * time.Second
+	// writeDelay is how long after its frame Pi may write an entry.
+	writeDelay = 2 * time.Millisecond
 	// maxCandidates bounds the files that are searched for a turn.
 	maxCandidates = 32
 )
 
+// sighting is what a frame says of an entry: its mark, and between which times it was written.
+type sighting struct {
+	Mark  sessionfile.Mark `json:"mark"`
+	Since int64            `json:"since,omitempty"`
+	Until int64            `json:"until,omitempty"`
+}
+
+func sight(entry sessionfile.Entry) sighting {
+	return sighting{Mark: entry.Mark(), Since: max(entry.Time.UnixMilli(), 0), Until: max(entry.Seen.Add(writeDelay).UnixMilli(), 0)}
+}
+
 // Trail is what a turn's frames say of its entries, in a fixed size. It starts at the first message.
 type Trail struct {
-	First sessionfile.Mark `json:"first,omitempty"`
-	// FirstMillis is no later than the first message's entry.
-	FirstMillis int64 `json:"firstMillis,omitempty"`
-	Count       int64 `json:"count,omitempty"`
+	First sighting `json:"first,omitzero"`
+	Count int64    `json:"count,omitempty"`
 	// Sum adds up the marks. It takes no account of order, as a hook's entry can overtake a frame.
 	Sum sessionfile.Mark `json:"sum,omitempty"`
 }
@@ -31,12 +42,12 @@ func (t *Trail) Add(entry sessionfile.Entry) {
 	if t.Count == 0 && !entry.Kind().Spoken() {
 		return
 	}
-	mark := entry.Mark()
+	seen := sight(entry)
 	if t.Count == 0 {
-		t.First, t.FirstMillis = mark, max(entry.Time.UnixMilli(), 0)
+		t.First = seen
 	}
 	t.Count++
-	t.Sum += mark
+	t.Sum += seen.Mark
 }
 
 // Run is a turn as the journal knows it.
@@ -120,10 +131,10 @@ func (s *Store) searchIn(c protocol.Conversation, run Run) (*pass, int, error) {
 	}
 	from := p.floor(run) + 1
 	for {
-		if first := p.match(from, run.Trail.First, run.Trail.FirstMillis); first != none {
+		if first := p.match(from, run.Trail.First); first != none {
 			return p, first, nil
 		}
-		if !p.gapBefore(run.Trail.First, run.Trail.FirstMillis) {
+		if !p.gapBefore(run.Trail.First) {
 			return p, none, nil
 		}
 		from = len(p.rows)
@@ -139,14 +150,14 @@ func (p *pass) floor(run Run) int {
 	return p.rowOf(run.Previous.Last)
 }
 
-// fits reports whether an entry can be the one that was announced with a mark and a time.
-func fits(r row, mark sessionfile.Mark, millis int64) bool {
-	return r.mark == mark && (r.kind != sessionfile.KindCustom || r.millis >= millis)
+// fits reports whether an entry can be the one that was announced.
+func fits(r row, seen sighting) bool {
+	return r.mark == seen.Mark && (r.kind != sessionfile.KindCustom || r.millis >= seen.Since)
 }
 
-func (p *pass) match(from int, mark sessionfile.Mark, millis int64) int {
+func (p *pass) match(from int, seen sighting) int {
 	for i := from; i < len(p.rows); i++ {
-		if fits(p.rows[i], mark, millis) {
+		if fits(p.rows[i], seen) {
 			return i
 		}
 	}
@@ -154,15 +165,20 @@ func (p *pass) match(from int, mark sessionfile.Mark, millis int64) int {
 }
 
 // gapBefore reports whether reading stopped at a gap that lies before an announced entry.
-func (p *pass) gapBefore(mark sessionfile.Mark, millis int64) bool {
-	return p.gap != nil && (p.gap.next == mark || p.gap.at.UnixMilli() < millis)
+func (p *pass) gapBefore(seen sighting) bool {
+	if p.gap == nil {
+		return false
+	}
+	// An extension's message after the gap may be a later one with the same words.
+	next := p.gap.next
+	return p.gap.at.UnixMilli() < seen.Since || fits(next, seen) && (next.kind != sessionfile.KindCustom || next.millis <= seen.Until)
 }
 
 // discover looks for the turn in other files, as an extension can move Pi to one without a word.
 func (s *Store) discover(run Run) (protocol.Conversation, bool) {
 	since := run.StartedAt
-	if run.Trail.FirstMillis > 0 {
-		since = time.UnixMilli(run.Trail.FirstMillis)
+	if run.Trail.First.Since > 0 {
+		since = time.UnixMilli(run.Trail.First.Since)
 	}
 	names := s.Sessions.Recent(run.Conversation.File, since.Add(-slack))
 	names = names[:min(len(names), maxCandidates)]
@@ -191,7 +207,7 @@ func (s *Store) holder(name string, trail Trail) (id string) {
 			if id = string(entry.ID); !entry.IsHeader() || !sessionfile.ValidConversationID(id) {
 				return ""
 			}
-		case fits(row{mark: entry.Mark(), kind: entry.Kind(), millis: entry.Time.UnixMilli()}, trail.First, trail.FirstMillis):
+		case fits(traits(entry), trail.First):
 			return id
 		}
 	}

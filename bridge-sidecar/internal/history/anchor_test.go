@@ -57,7 +57,7 @@ func TestEntriesWhoseFramesDiedWithPiBelongToTheTurn(t *testing.T) {
 	r := newRig(t)
 	r.settle(r.pi.turn("one"))
 	prompt := r.pi.say("user", "two")
-	r.pi.frames = nil
+	r.pi.announced = nil
 	run := r.pi.end()
 	run.Interrupted = true
 	wantEqual(t, "the anchor", r.settle(run).Entries, protocol.TurnEntries{ConversationID: "first", First: prompt, Last: prompt})

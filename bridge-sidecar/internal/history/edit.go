@@ -73,13 +73,8 @@ func (e *edit) add(source io.ReaderAt, line sessionfile.Line, entry sessionfile.
 	if len(e.rows) >= sessionfile.MaxEntries || e.Size+line.Size >= sessionfile.MaxFileBytes {
 		return sessionfile.ErrTooLarge
 	}
-	r := row{
-		id: own(entry.ID), offset: e.Size, mark: entry.Mark(), kind: entry.Kind(),
-		size: uint32(line.Size), checksum: line.Checksum, parent: int32(parent),
-	}
-	if !entry.Time.IsZero() {
-		r.millis = entry.Time.UnixMilli()
-	}
+	r := traits(entry)
+	r.id, r.parent, r.offset, r.size, r.checksum = own(entry.ID), int32(parent), e.Size, uint32(line.Size), line.Checksum
 	if e.err == nil {
 		e.err = e.write(source, line)
 	}

@@ -49,8 +49,8 @@ func (f *follower) dropSource() {
 type gap struct {
 	missing protocol.EntryID
 	at      time.Time
-	// next is the first mark after the gap.
-	next sessionfile.Mark
+	// next is the first entry after the gap that has a mark.
+	next row
 }
 
 // pass is an edit of the follower.
@@ -215,7 +215,7 @@ func (p *pass) read(file *os.File) error {
 			}
 		}
 		if p.gap != nil {
-			p.gap.next = firstMark(entry, lines)
+			p.gap.next = firstMarked(entry, lines)
 			break
 		}
 		p.Read.Offset = line.End
@@ -223,11 +223,11 @@ func (p *pass) read(file *os.File) error {
 	return lines.Err()
 }
 
-func firstMark(entry sessionfile.Entry, rest *sessionfile.Scanner) sessionfile.Mark {
+func firstMarked(entry sessionfile.Entry, rest *sessionfile.Scanner) row {
 	for ahead := 0; entry.Mark() == 0 && ahead < 16 && rest.Scan(); ahead++ {
 		entry, _ = rest.Line().Parse() // a bad line has no mark
 	}
-	return entry.Mark()
+	return traits(entry)
 }
 
 // take adds a line of Pi's file, unless the copy has it or it is no entry of this conversation.

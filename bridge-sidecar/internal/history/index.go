@@ -32,6 +32,11 @@ type row struct {
 	rebuilt bool
 }
 
+// traits returns as much of a row as matching it to a frame takes.
+func traits(entry sessionfile.Entry) row {
+	return row{mark: entry.Mark(), kind: entry.Kind(), millis: max(entry.Time.UnixMilli(), 0)}
+}
+
 // summary is what a copy's entries add up to, and how far Pi's file has been read.
 type summary struct {
 	Header    sessionfile.Header `json:"header,omitzero"`

@@ -1,6 +1,7 @@
 package history
 
 import (
+	"cmp"
 	"errors"
 	"fmt"
 	"time"
@@ -86,20 +87,20 @@ func (w *walk) all() error {
 }
 
 func (w *walk) step(entry sessionfile.Entry) error {
-	mark, millis := entry.Mark(), max(entry.Time.UnixMilli(), 0)
+	seen := sight(entry)
 	from := w.last + 1
 	if entry.Kind() == sessionfile.KindNote && w.first != none {
 		from = w.first // a hook's entry can overtake its frame
 	}
-	found := w.match(from, mark, millis)
-	for found == none && w.gapBefore(mark, millis) {
+	found := w.match(from, seen)
+	for found == none && w.gapBefore(seen) {
 		from = len(w.rows)
 		w.cross()
-		found = w.match(from, mark, millis)
+		found = w.match(from, seen)
 	}
 	if found == none {
 		// If the file goes on from here with no gap, Pi itself has dropped the entry.
-		if w.goesOn(millis) {
+		if w.goesOn(seen.Since) {
 			w.skipped = true
 			return nil
 		}
@@ -127,10 +128,7 @@ func (w *walk) goesOn(millis int64) bool {
 
 // remake appends the entry that a frame announced.
 func (w *walk) remake(entry sessionfile.Entry) (bool, error) {
-	at, parent := entry.Time, w.leaf()
-	if at.IsZero() {
-		at = w.run.EndedAt
-	}
+	at, parent := cmp.Or(entry.Time, entry.Seen), w.leaf()
 	if entry.Type == "compaction" && w.lookup(protocol.EntryID(entry.Field("firstKeptEntryId"))) == none {
 		// It would hide the messages that it meant to keep. Without it, Pi compacts again.
 		return false, nil

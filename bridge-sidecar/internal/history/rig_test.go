@@ -45,11 +45,12 @@ type scribe struct {
 	clock  time.Time
 	serial int
 	leaf   string
-	frames [][]byte
+	// announced holds what the frames of the running turn say.
+	announced []sessionfile.Entry
 }
 
 func (s *scribe) tick() time.Time {
-	s.clock = s.clock.Add(time.Millisecond)
+	s.clock = s.clock.Add(5 * time.Millisecond)
 	return s.clock
 }
 
@@ -78,7 +79,8 @@ func (s *scribe) entry(entryType, members string) string {
 }
 
 func (s *scribe) frame(format string, args ...any) {
-	s.frames = append(s.frames, fmt.Appendf(nil, format, args...))
+	entry, _ := piwire.Announced(piwire.Parse(fmt.Appendf(nil, format, args...)), s.clock)
+	s.announced = append(s.announced, entry)
 }
 
 func (s *scribe) say(role, text string) protocol.EntryID {
@@ -90,8 +92,9 @@ func (s *scribe) say(role, text string) protocol.EntryID {
 }
 
 func (s *scribe) wake(text string) protocol.EntryID {
-	s.frame(`{"type":"message_end","message":{"role":"custom","customType":"wake","content":%q,"timestamp":%d}}`, text, s.tick().UnixMilli())
+	sent := s.tick().UnixMilli()
 	s.entry("custom_message", fmt.Sprintf(`"customType":"wake","content":%q`, text))
+	s.frame(`{"type":"message_end","message":{"role":"custom","customType":"wake","content":%q,"timestamp":%d}}`, text, sent)
 	return protocol.EntryID(s.leaf)
 }
 
@@ -107,14 +110,12 @@ func (s *scribe) compact(summary string, keep protocol.EntryID) {
 
 // end closes a turn, and returns it as the journal would hold it.
 func (s *scribe) end() history.Run {
-	var entries []sessionfile.Entry
+	entries := s.announced
 	run := history.Run{Conversation: s.Conversation, EndedAt: s.tick()}
-	for _, frame := range s.frames {
-		entry, _ := piwire.Announced(piwire.Parse(frame))
-		entries = append(entries, entry)
+	for _, entry := range entries {
 		run.Trail.Add(entry)
 	}
-	s.frames = nil
+	s.announced = nil
 	run.StartedAt = run.EndedAt.Add(-10 * time.Millisecond)
 	run.Announced = func(yield func(sessionfile.Entry, error) bool) {
 		for i := 0; i < len(entries) && yield(entries[i], nil); {

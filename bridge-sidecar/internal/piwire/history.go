@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"slices"
 	"strings"
+	"time"
 
 	"github.com/pi-operator/pi-operator/bridge-sidecar/internal/sessionfile"
 	"github.com/pi-operator/pi-operator/bridge-sidecar/protocol"
@@ -23,8 +24,8 @@ func MayAnnounce(start []byte) bool {
 	return slices.Contains([]string{"message_end", "entry_appended", "compaction_end"}, TypeOf(start))
 }
 
-// Announced returns the entry that a frame says Pi has added to its session.
-func Announced(frame Frame) (entry sessionfile.Entry, ok bool) {
+// Announced returns the entry that a frame, which came at a time, says Pi has added to its session.
+func Announced(frame Frame, at time.Time) (entry sessionfile.Entry, ok bool) {
 	switch frame := frame.(type) {
 	case MessageEnded:
 		entry = sessionfile.OfMessage(frame.JSON)
@@ -33,6 +34,7 @@ func Announced(frame Frame) (entry sessionfile.Entry, ok bool) {
 	case CompactionEnded:
 		entry = sessionfile.OfCompaction(frame.result)
 	}
+	entry.Seen = at
 	return entry, entry.Kind() != sessionfile.KindSilent
 }
 

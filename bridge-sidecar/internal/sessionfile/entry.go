@@ -54,6 +54,8 @@ type Entry struct {
 	Time     time.Time
 	// Role is that of the message, for the types that hold one.
 	Role string
+	// Seen is when the frame came, for an entry that one announced.
+	Seen time.Time
 
 	doc gjson.Result
 	// message is the entry itself for a custom_message, whose fields are not nested.
