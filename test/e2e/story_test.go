@@ -24,7 +24,7 @@ var _ = Describe("A daemon in a pod", func() {
 
 		By("streaming half a turn through the Service")
 		session.StartDaemon(ctx, "first", "-prompt", fmt.Sprint("gate ", gate, " ", half))
-		Eventually(ctx, ns.DaemonRecords).WithArguments("first").Should(HaveField("Deltas()", HaveLen(half)))
+		Eventually(ctx, ns.DaemonRecords).WithArguments("first").Should(WithTransform(transcript.Transcript.Deltas, HaveLen(half)))
 		Eventually(ctx, session.Status).Should(HaveField("Writer.Connected", true))
 
 		By("killing the daemon")
