@@ -1,0 +1,97 @@
+import { connect } from "node:net";
+import WebSocket from "ws";
+import type { Address } from "./endpoint.ts";
+import type { Message } from "./protocol.ts";
+
+const path = "/v1/attach";
+// Above limits.maxMessageBytes, which is not known until the socket is open.
+const maxPayload = 128 << 20;
+const welcomeTimeoutMs = 30_000;
+const closeTimeoutMs = 5_000;
+
+/** One WebSocket, from its hello to its end. */
+export class Connection {
+  /** Resolves with the reason, once the socket is closed. */
+  readonly closed: Promise<Error>;
+  readonly #socket: WebSocket;
+  #reason: Error | undefined;
+  #timer: NodeJS.Timeout;
+  #silentIntervals = 0;
+
+  constructor(address: Address, hello: object, receive: (message: Message, bytes: number) => void) {
+    const socket = (this.#socket = dial(address));
+    const token = "token" in address ? address.token : undefined;
+    this.#timer = setTimeout(() => this.drop(new Error("the bridge sent no welcome")), welcomeTimeoutMs);
+    // Bytes count as life, since one large message can take longer than two pings.
+    socket.once("upgrade", (response) => {
+      socket.once("open", () => response.socket.on("data", () => (this.#silentIntervals = 0)));
+    });
+    socket.once("open", () => socket.send(JSON.stringify({ op: "hello", token, ...hello })));
+    socket.on("error", (error) => (this.#reason ??= error));
+    socket.on("message", (data: Buffer) => {
+      try {
+        for (const line of data.toString().split("\n")) {
+          if (line && !this.#reason) receive(JSON.parse(line) as Message, line.length);
+        }
+      } catch (error) {
+        this.drop(error as Error);
+      }
+    });
+    this.closed = new Promise((resolve) => {
+      socket.once("close", () => {
+        clearTimeout(this.#timer);
+        resolve((this.#reason ??= new Error("the connection to the bridge was lost")));
+      });
+    });
+  }
+
+  /** Pings the bridge, and drops the connection after two intervals of silence. */
+  keepAlive(intervalMs: number): void {
+    clearTimeout(this.#timer);
+    this.#timer = setInterval(() => {
+      if (this.#socket.isPaused) this.#silentIntervals = 0;
+      if (this.#silentIntervals++ >= 2) this.drop(new Error("the bridge stopped answering pings"));
+      else this.#socket.ping();
+    }, intervalMs);
+  }
+
+  send(text: string): void {
+    this.#socket.send(text);
+  }
+
+  setReading(reading: boolean): void {
+    if (reading) this.#socket.resume();
+    else this.#socket.pause();
+  }
+
+  drop(reason: Error): void {
+    this.#reason ??= reason;
+    this.#socket.terminate();
+  }
+
+  /** Closes in order, so that the bridge has read all that was sent. */
+  close(reason: Error): void {
+    if (this.#reason) return;
+    this.#reason = reason;
+    clearTimeout(this.#timer);
+    this.#timer = setTimeout(() => this.#socket.terminate(), closeTimeoutMs);
+    this.#socket.resume();
+    this.#socket.close(1000);
+  }
+}
+
+function dial(address: Address): WebSocket {
+  const options = { maxPayload, perMessageDeflate: false };
+  if ("socketPath" in address) {
+    return new WebSocket(`ws://bridge${path}`, { ...options, createConnection: () => connect(address.socketPath) });
+  }
+  const url = new URL(address.url);
+  if (url.protocol !== "https:" && url.protocol !== "wss:") {
+    throw new Error(`the bridge's URL must start with https://, not ${url.protocol}//, or the token would travel in the clear`);
+  }
+  url.protocol = "wss:";
+  url.pathname = url.pathname.replace(/\/$/, "") + path;
+  // With a certificate of the user's own, the Secret may hold an intermediate or the certificate itself.
+  const trust = { ca: address.ca, allowPartialTrustChain: address.ca !== undefined };
+  return new WebSocket(url, { ...options, ...trust });
+}

@@ -1,0 +1,22 @@
+import { readFile } from "node:fs/promises";
+import { join, resolve } from "node:path";
+
+export type Address = { socketPath: string } | { url: string; token: string; ca?: string };
+
+/** Says where the bridge is. It is called for each connection, since tokens and certificates change. */
+export type Endpoint = () => Address | Promise<Address>;
+
+/** The session of `pi-bridge run --dir DIR`. */
+export function localDir(dir: string): Endpoint {
+  const socketPath = resolve(dir, "attach.sock");
+  return () => ({ socketPath });
+}
+
+/** The session whose Secret NAME-writer or NAME-observer is mounted at `dir`. */
+export function secretDir(dir: string): Endpoint {
+  const read = async (name: string): Promise<string> => (await readFile(join(dir, name), "utf8")).trim();
+  return async () => {
+    const [url, token, ca] = await Promise.all([read("url"), read("token"), read("ca.crt")]);
+    return { url, token, ca };
+  };
+}
