@@ -78,7 +78,12 @@ func (e *Engine) Attach(ctx context.Context, hello *protocol.Hello) (*Attachment
 			e.seatWriter(a, hello, generation)
 		}
 		e.attachments[a], a.sawWork = struct{}{}, e.state.Resting() == "" || e.state.Pi.Alive
-		e.afterCommit(func() { e.welcome(a, hello.After, after) })
+		e.afterCommit(func() {
+			// Another writer may take over in the same commit, and this one must not be told its generation.
+			if e.welcome(a, hello.After, after); takesRole {
+				a.Welcome.Generation = generation
+			}
+		})
 		return nil
 	})
 	if err != nil {
@@ -202,7 +207,7 @@ func (a *Attachment) Ack(ctx context.Context, cursor protocol.Cursor) error {
 // Perform does one of the writer's keyed operations. A command's frame may be changed in place.
 func (a *Attachment) Perform(ctx context.Context, message protocol.Message) (accepted *protocol.Accepted, err error) {
 	e := a.engine
-	op, err := e.operationOf(message)
+	op, err := e.operationOf(message, a.Welcome.Generation)
 	if err = cmp.Or(err, checkName("key", string(op.key))); err != nil {
 		return nil, err
 	}

@@ -54,7 +54,7 @@ func asLine(frame []byte) ([]byte, error) {
 }
 
 // commandOperation does the work on a writer's command that needs no state, off the engine's goroutine.
-func (e *Engine) commandOperation(message *protocol.Command) (operation, error) {
+func (e *Engine) commandOperation(message *protocol.Command, from protocol.Generation) (operation, error) {
 	frame, err := asLine(message.Frame)
 	if err != nil {
 		return operation{}, err
@@ -65,7 +65,7 @@ func (e *Engine) commandOperation(message *protocol.Command) (operation, error) 
 	}
 	run := func() (uint64, error) {
 		command := state.Command{
-			Type: parsed.Type, Origin: protocol.OriginWriter, Generation: e.state.Writer.Generation,
+			Type: parsed.Type, Origin: protocol.OriginWriter, Generation: from,
 			Key: message.Key, ID: parsed.ID,
 		}
 		if parsed.Type == piwire.DialogAnswer {

@@ -9,14 +9,14 @@ import (
 	"github.com/pi-operator/pi-operator/bridge-sidecar/protocol"
 )
 
-func (e *Engine) operationOf(message protocol.Message) (operation, error) {
+func (e *Engine) operationOf(message protocol.Message, from protocol.Generation) (operation, error) {
 	op := operation{digest: message.Op()}
 	choose := func(lifecycle protocol.Lifecycle) func() (uint64, error) {
 		return func() (uint64, error) { return e.chooseLifecycle(lifecycle) }
 	}
 	switch message := message.(type) {
 	case *protocol.Command:
-		return e.commandOperation(message)
+		return e.commandOperation(message, from)
 	case *protocol.Launch:
 		return e.launchOperation(message)
 	case *protocol.Revert:
@@ -38,7 +38,7 @@ func (e *Engine) operationOf(message protocol.Message) (operation, error) {
 
 // Control does a revert, release, close, open or archive for a caller that is not attached.
 func (e *Engine) Control(ctx context.Context, message protocol.Message) (protocol.State, error) {
-	op, err := e.operationOf(message)
+	op, err := e.operationOf(message, 0)
 	if err == nil && op.key != "" {
 		err = checkName("key", string(op.key))
 	}
