@@ -1,0 +1,24 @@
+# `make test` and `make e2e` run the same tests with few faults.
+CHAOS_SEED ?= 1
+FUZZ_TIME ?= 30s
+
+.PHONY: chaos chaos-power chaos-process chaos-cluster mutate fuzz
+chaos: chaos-power chaos-process mutate chaos-cluster ## Run the long fault tests, and print their counts (CHAOS_SEED).
+
+chaos-power:
+	CHAOS_POWER_CUTS=$${CHAOS_POWER_CUTS:-10000} go test -count=1 -timeout 1h -v -run 'Power|Crash' \
+		./bridge-sidecar/internal/{journal,logfile,history,engine} | grep -vE '^(===| *--- PASS|PASS)'
+
+chaos-process:
+	CHAOS_SEED=$(CHAOS_SEED) CHAOS_PROCESS_FAULTS=$${CHAOS_PROCESS_FAULTS:-1000} go test -count=1 -timeout 1h -v ./test/chaos | \
+		grep -vE '^ *(===|--- PASS|PASS|$$)'
+
+chaos-cluster:
+	CHAOS_SEED=$(CHAOS_SEED) CHAOS_CLUSTER_FAULTS=$${CHAOS_CLUSTER_FAULTS:-100} $(MAKE) e2e FOCUS='Under faults' E2E_TIMEOUT=2h
+
+mutate:
+	hack/mutate
+
+fuzz: ## Run every fuzz target for FUZZ_TIME.
+	@grep -rEo --include='*_test.go' '^func Fuzz[A-Za-z0-9]+' bridge-sidecar cmd | while IFS=': ' read -r file _ target; do \
+		echo "$$target"; go test -run '^$$' -fuzz "^$$target$$" -fuzztime $(FUZZ_TIME) "./$${file%/*}" | tail -n 20; done

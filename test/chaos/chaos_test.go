@@ -1,0 +1,166 @@
+//go:build linux
+
+// Package chaos runs competing writers and observers against real bridge processes while it kills
+// clients, the bridge, the launcher and Pi, cuts connections and fills the disk, and then checks what
+// everybody saw. CHAOS_SEED picks the schedule of faults, and CHAOS_PROCESS_FAULTS their number.
+package chaos
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"math/rand/v2"
+	"os"
+	"path/filepath"
+	"strconv"
+	"sync"
+	"syscall"
+	"testing"
+	"time"
+
+	"github.com/pi-operator/pi-operator/bridge-sidecar/protocol"
+	bt "github.com/pi-operator/pi-operator/internal/bridgetest"
+)
+
+const (
+	faultsPerRound = 20
+	volumeBytes    = 48 << 20
+)
+
+func TestMain(m *testing.M) { bt.Main(m) }
+
+func setting(t *testing.T, name string, fallback int) int {
+	text := os.Getenv(name)
+	if text == "" {
+		return fallback
+	}
+	n, err := strconv.Atoi(text)
+	bt.Must(t, err)
+	return n
+}
+
+func TestThePromisesHoldUnderProcessFaults(t *testing.T) {
+	if bt.RerunInNamespace(t) {
+		return
+	}
+	first, wanted := setting(t, "CHAOS_SEED", 1), setting(t, "CHAOS_PROCESS_FAULTS", faultsPerRound)
+	counts := map[string]int{}
+	rounds := (wanted + faultsPerRound - 1) / faultsPerRound
+	for seed := first; seed < first+rounds && !t.Failed(); seed++ {
+		t.Run(fmt.Sprint("seed ", seed), func(t *testing.T) { runRound(t, uint64(seed), counts) })
+	}
+	t.Logf("%d process faults: %v", rounds*faultsPerRound, counts)
+}
+
+// round is one session's life.
+type round struct {
+	t       *testing.T
+	bridge  *bt.Bridge
+	random  *rand.Rand
+	witness *witness
+	writers []*writer
+	history *history
+}
+
+func runRound(t *testing.T, seed uint64, counts map[string]int) {
+	volume := t.TempDir()
+	bt.MountVolume(t, volume, strconv.Itoa(volumeBytes))
+	// The smallest journal keeps every reader close to a trimming boundary.
+	b := bt.New(t, bt.Options{StandIn: true, Pod: true, Flags: []string{"--journal-max-size", "1Mi"}})
+	b.Dir = volume
+	b.Start()
+
+	ctx, stop := context.WithCancel(t.Context())
+	var clients sync.WaitGroup
+	defer clients.Wait()
+	defer stop()
+	r := &round{t: t, bridge: b, random: rand.New(rand.NewPCG(seed, 0)), witness: newWitness(t, b), history: new(history)}
+	clients.Go(func() { r.witness.follow(ctx) })
+	working, quiet := context.WithCancel(ctx)
+	defer quiet()
+	var workers sync.WaitGroup
+	for i := range uint64(3) {
+		w := newWriter(r, i, rand.New(rand.NewPCG(seed, 1+i)))
+		r.writers = append(r.writers, w)
+		workers.Go(func() { w.work(working) })
+		workers.Go(func() { r.witness.visit(working, rand.New(rand.NewPCG(seed, 10+i))) })
+	}
+	clients.Go(workers.Wait)
+
+	for range faultsPerRound {
+		fault := faults[r.random.IntN(len(faults))]
+		r.awaitProgress(1 + r.random.IntN(60))
+		fault.inject(r)
+		counts[fault.name]++
+	}
+	bt.Eventually(t, "the journal to be trimmed", func() bool { return b.State().Journal.First != r.witness.first })
+	quiet()
+	workers.Wait()
+	records := r.settle()
+	checkRecords(t, records, b.StandInInput())
+	r.history.check(t, records)
+}
+
+// awaitProgress lets the session do some work between faults, and so also fails if it is stuck.
+func (r *round) awaitProgress(records int) {
+	wanted := len(r.witness.records()) + records
+	bt.Eventually(r.t, "the session to go on", func() bool { return len(r.witness.records()) >= wanted })
+}
+
+// settle returns all records, once the last turn has ended.
+func (r *round) settle() []*protocol.Record {
+	_, err := r.bridge.Client.Fence(bt.Context(r.t), protocol.FenceRequest{})
+	bt.Must(r.t, err)
+	_, err = r.bridge.Manager.SetSettings(bt.Context(r.t), protocol.Settings{})
+	bt.Must(r.t, err)
+	state := r.bridge.AwaitState("rest", func(s *protocol.State) bool { return !s.IdleSince.IsZero() && len(s.Commands) == 0 })
+	bt.Eventually(r.t, "the witness", func() bool { return uint64(len(r.witness.records())) >= state.Journal.LastSeq })
+	return r.witness.records()
+}
+
+var faults = []struct {
+	name   string
+	inject func(*round)
+}{
+	{"bridge killed", (*round).restartBridge},
+	{"bridge killed twice", func(r *round) { r.restartBridge(); r.restartBridge() }},
+	{"Pi killed", func(r *round) { r.killPi() }},
+	{"Pi and bridge killed", func(r *round) { r.killPi(); r.restartBridge() }},
+	{"launcher killed", func(r *round) { r.bridge.KillLauncher(); r.bridge.StartLauncher() }},
+	{"pod killed", func(r *round) { r.bridge.KillAll(); r.bridge.Start() }},
+	{"connection cut", func(r *round) { r.writers[r.random.IntN(len(r.writers))].cut(false) }},
+	{"client killed", func(r *round) { r.writers[r.random.IntN(len(r.writers))].cut(true) }},
+	{"disk filled", (*round).fillDisk},
+}
+
+func (r *round) restartBridge() {
+	r.bridge.KillBridge()
+	r.bridge.StartBridge()
+}
+
+// killPi waits for a turn that succeeds, so that the back-off stays short, and for the loss before it.
+func (r *round) killPi() {
+	before := len(r.witness.records())
+	bt.Eventually(r.t, "a turn to succeed", func() bool {
+		for _, turn := range bt.Events[*protocol.TurnEnded](r.witness.records()[before:]) {
+			if turn.Outcome == protocol.OutcomeSucceeded {
+				return r.bridge.State().Pi.Phase == protocol.PiRunning
+			}
+		}
+		return false
+	})
+	r.bridge.KillPi()
+}
+
+func (r *round) fillDisk() {
+	ballast := filepath.Join(r.bridge.Dir, "ballast")
+	if err := os.WriteFile(ballast, make([]byte, volumeBytes), 0o600); !errors.Is(err, syscall.ENOSPC) {
+		r.t.Fatalf("filling the volume gave %v", err)
+	}
+	if r.random.IntN(2) == 0 {
+		r.restartBridge()
+	}
+	// Nothing is waited for: how long the disk stays full is part of the fault.
+	time.Sleep(time.Duration(r.random.IntN(200)) * time.Millisecond)
+	bt.Must(r.t, os.Remove(ballast))
+}
