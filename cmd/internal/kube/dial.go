@@ -91,9 +91,11 @@ func (c *Cluster) forwardDialer(pod string) (httpstream.Dialer, error) {
 		return nil, err
 	}
 	plain := spdy.NewDialerForStreaming(upgrader, &http.Client{Transport: transport}, http.MethodPost, url)
-	return portforward.NewFallbackDialerForStreaming(tunneled, plain, func(err error) bool {
-		return httpstream.IsUpgradeFailure(err) || httpstream.IsHTTPSProxyError(err)
-	}), nil
+	return portforward.NewFallbackDialerForStreaming(tunneled, plain, notUpgraded), nil
+}
+
+func notUpgraded(err error) bool {
+	return httpstream.IsUpgradeFailure(err) || httpstream.IsHTTPSProxyError(err)
 }
 
 func (c *Cluster) openTunnel(pod string) (net.Conn, error) {

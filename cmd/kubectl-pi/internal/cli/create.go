@@ -1,0 +1,195 @@
+package cli
+
+import (
+	"context"
+	"fmt"
+	"strings"
+	"time"
+
+	"github.com/spf13/cobra"
+	corev1 "k8s.io/api/core/v1"
+	"k8s.io/apimachinery/pkg/api/resource"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+
+	"github.com/pi-operator/pi-operator/api/v1alpha1"
+	"github.com/pi-operator/pi-operator/cmd/internal/kube"
+	"github.com/pi-operator/pi-operator/cmd/kubectl-pi/internal/terminal"
+)
+
+// creation is how create and fork make their session.
+type creation struct {
+	dryRun, output *choice
+	wait           bool
+}
+
+func addCreation(cmd *cobra.Command) *creation {
+	c := &creation{dryRun: addChoice(cmd, "dry-run", "", "Create nothing, and check on this side", "client", "server", "none"), output: addOutput(cmd)}
+	cmd.Flags().Lookup("dry-run").NoOptDefVal = "client"
+	cmd.Flags().BoolVar(&c.wait, "wait", true, "Wait until Pi takes prompts")
+	return c
+}
+
+var sessionType = metav1.TypeMeta{APIVersion: v1alpha1.GroupVersion.String(), Kind: "PiSession"}
+
+func (c *creation) create(ctx context.Context, t *target, spec v1alpha1.PiSessionSpec) (err error) {
+	session := &v1alpha1.PiSession{ObjectMeta: metav1.ObjectMeta{Name: t.name, Namespace: *t.app.kube.Namespace}, Spec: spec}
+	options, suffix := metav1.CreateOptions{FieldManager: clientName}, ""
+	switch c.dryRun.value {
+	case "client":
+		suffix = " (dry run)"
+	case "server":
+		options.DryRun, suffix = []string{metav1.DryRunAll}, " (server dry run)"
+	}
+	if c.dryRun.value != "client" {
+		if session, err = t.cluster.Sessions().Create(ctx, session, options); err != nil {
+			return t.cluster.Explain(err)
+		}
+	}
+	if c.output.value == "" {
+		t.app.screen.Print(terminal.Plain("pisession.%s/%s created%s", v1alpha1.GroupVersion.Group, t.name, suffix))
+	}
+	if c.wait && suffix == "" {
+		began := time.Now()
+		if session, err = t.awaitSession(ctx, "ready", kube.Ready); err != nil {
+			return err
+		}
+		t.app.screen.Note(terminal.Good("✓ Ready")+terminal.Dim(" in %s", time.Since(began).Round(time.Second)), hint("Next", t.command("prompt", "TEXT")))
+	}
+	session.TypeMeta, session.ManagedFields = sessionType, nil
+	return t.app.show(c.output, session)
+}
+
+// sessionFlags describe a session.
+type sessionFlags struct {
+	spec                                           v1alpha1.PiSessionSpec
+	git                                            v1alpha1.GitSource
+	env, secrets, configMaps, configSecrets, setup []string
+	size, storageClass                             string
+	idleTimeout, turnTimeout                       time.Duration
+	thinking, retention                            *choice
+}
+
+func (a *app) createVerb() *cobra.Command {
+	cmd := &cobra.Command{
+		Use:   "create NAME [-- PI_ARGUMENT...]",
+		Short: "Create a session and wait until Pi takes prompts",
+		Long: `Create a PiSession, show how its start goes, and say why if it sticks.
+For fields that have no flag, start from --dry-run -o yaml.`,
+		Example: `  # The Secret "provider" holds ANTHROPIC_API_KEY
+  kubectl pi create review --model anthropic/claude-opus-5-5 --secret provider
+
+  # Clone a repository, and give the pod back after half an hour of quiet
+  kubectl pi create fix --secret provider --idle-timeout 30m \
+    --git https://git.example.com/shop.git --setup 'npm ci'
+
+  # Print a manifest; what follows -- goes to Pi
+  kubectl pi create reader --dry-run -o yaml -- --tools read,grep`,
+		ValidArgsFunction: cobra.NoFileCompletions,
+	}
+	f, creation := addSessionFlags(cmd), addCreation(cmd)
+	cmd.RunE = func(cmd *cobra.Command, args []string) error {
+		if dash := cmd.ArgsLenAtDash(); dash >= 0 {
+			args, f.spec.Pi.Args = args[:dash], args[dash:]
+		}
+		if len(args) != 1 && a.dir == "" {
+			return usagef("give the session one name, and put Pi's own arguments after --")
+		}
+		spec, err := f.build()
+		if err != nil {
+			return err
+		}
+		t := &target{app: a}
+		if creation.dryRun.value != "client" || a.dir != "" {
+			if t.cluster, err = a.cluster(); err != nil {
+				return err
+			}
+		}
+		t.name = args[0]
+		return creation.create(cmd.Context(), t, spec)
+	}
+	return cmd
+}
+
+func addSessionFlags(cmd *cobra.Command) *sessionFlags {
+	f, flags := new(sessionFlags), cmd.Flags()
+	flags.SortFlags = false
+	flags.StringVar(&f.spec.Pi.Model, "model", "", "The model, as `PROVIDER/ID`")
+	f.thinking = addChoice(cmd, "thinking", "", "The thinking level", "off", "minimal", "low", "medium", "high", "xhigh", "max")
+	flags.StringVar(&f.spec.Pi.Image, "image", "", "An image that holds pi, if not the operator's default")
+	flags.StringArrayVar(&f.secrets, "secret", nil, "Make a variable of each key of the Secret `NAME`, such as the provider's API key; may repeat")
+	flags.StringArrayVar(&f.env, "env", nil, "Set a variable, as `KEY=VALUE`; may repeat")
+	flags.StringArrayVar(&f.configMaps, "config", nil, "Copy a ConfigMap's files into Pi's agent directory, as `NAME[:DIR]`; may repeat")
+	flags.StringArrayVar(&f.configSecrets, "config-secret", nil, "The same for a Secret, as `NAME[:DIR]`")
+	flags.StringArrayVar(&f.setup, "setup", nil, "Run a shell `COMMAND` before each start of Pi; may repeat")
+	flags.StringVar(&f.git.URL, "git", "", "Clone the repository at `URL` into the workspace")
+	flags.StringVar(&f.git.Ref, "git-ref", "", "The branch, tag or commit to check out")
+	flags.StringVar(&f.git.SecretName, "git-secret", "", "The Secret that lets git in")
+	flags.StringVar(&f.spec.Workspace.ClaimName, "claim", "", "Use this PersistentVolumeClaim as the workspace")
+	flags.StringVar(&f.size, "size", "", "The size of the session's volume, such as 20Gi")
+	flags.StringVar(&f.storageClass, "storage-class", "", "The storage class of that volume")
+	f.retention = addChoice(cmd, "retention", "", "What becomes of the volume when the session is deleted", "Retain", "Delete")
+	flags.DurationVar(&f.idleTimeout, "idle-timeout", 0, "Suspend the session after this long with no work")
+	flags.DurationVar(&f.turnTimeout, "turn-timeout", 0, "Abort any turn that runs for longer")
+	cmd.MarkFlagsMutuallyExclusive("git", "claim")
+	return f
+}
+
+func (f *sessionFlags) build() (v1alpha1.PiSessionSpec, error) {
+	spec := f.spec
+	if err := f.buildPi(&spec.Pi); err != nil {
+		return spec, err
+	}
+	if f.git.URL != "" {
+		spec.Workspace.Git = &f.git
+	} else if f.git != (v1alpha1.GitSource{}) {
+		return spec, usagef("--git-ref and --git-secret need --git")
+	}
+	if f.size != "" {
+		size, err := resource.ParseQuantity(f.size)
+		if err != nil {
+			return spec, usagef("--size %q is not a quantity such as 20Gi", f.size)
+		}
+		spec.Storage.Size = &size
+	}
+	if f.storageClass != "" {
+		spec.Storage.StorageClassName = &f.storageClass
+	}
+	spec.Storage.Retention = v1alpha1.Retention(f.retention.value)
+	spec.IdleTimeout, spec.TurnTimeout = optionalDuration(f.idleTimeout), optionalDuration(f.turnTimeout)
+	return spec, nil
+}
+
+func (f *sessionFlags) buildPi(pi *v1alpha1.PiSpec) error {
+	pi.Thinking = f.thinking.value
+	for _, pair := range f.env {
+		name, value, ok := strings.Cut(pair, "=")
+		if !ok || name == "" {
+			// Not quoted: it may be a key whose name was forgotten.
+			return usagef("each --env must be KEY=VALUE")
+		}
+		// Kubelet would expand $(NAME) and halve $$.
+		pi.Env = append(pi.Env, corev1.EnvVar{Name: name, Value: strings.ReplaceAll(value, "$", "$$")})
+	}
+	for _, name := range f.secrets {
+		pi.EnvFrom = append(pi.EnvFrom, corev1.EnvFromSource{SecretRef: &corev1.SecretEnvSource{LocalObjectReference: corev1.LocalObjectReference{Name: name}}})
+	}
+	for _, source := range f.configMaps {
+		name, path, _ := strings.Cut(source, ":")
+		pi.Config = append(pi.Config, v1alpha1.ConfigSource{ConfigMapName: name, Path: path})
+	}
+	for _, source := range f.configSecrets {
+		name, path, _ := strings.Cut(source, ":")
+		pi.Config = append(pi.Config, v1alpha1.ConfigSource{SecretName: name, Path: path})
+	}
+	for i, script := range f.setup {
+		pi.Setup = append(pi.Setup, v1alpha1.SetupStep{Name: fmt.Sprint("setup-", i+1), Command: []string{"sh", "-c", script}})
+	}
+	return nil
+}
+
+func optionalDuration(d time.Duration) *metav1.Duration {
+	if d == 0 {
+		return nil
+	}
+	return &metav1.Duration{Duration: d}
+}

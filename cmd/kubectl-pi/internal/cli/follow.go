@@ -1,0 +1,303 @@
+package cli
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"strconv"
+
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
+	"k8s.io/apimachinery/pkg/api/meta"
+
+	"github.com/pi-operator/pi-operator/api/v1alpha1"
+	"github.com/pi-operator/pi-operator/bridge-sidecar/client"
+	"github.com/pi-operator/pi-operator/bridge-sidecar/protocol"
+	"github.com/pi-operator/pi-operator/cmd/kubectl-pi/internal/terminal"
+	"github.com/pi-operator/pi-operator/cmd/kubectl-pi/internal/view"
+)
+
+// follower shows a session's records as an observer: one turn's, or all.
+type follower struct {
+	target *target
+	feed   *view.Feed
+	// name and number are the turn's, as far as they are known. With neither, it follows all turns.
+	name   string
+	number protocol.TurnNumber
+	// ask puts dialogs to the person. raw prints records as JSON. quiet prints only what needs attention.
+	ask, raw, quiet bool
+	// resubmit, where no manager would, sends a prompt again that an extension's run has displaced.
+	resubmit func(context.Context) error
+
+	dialogs    dialogs
+	waitingFor string
+}
+
+func newFollower(t *target, feed *view.Feed) *follower {
+	return &follower{target: t, feed: feed, dialogs: dialogs{feed: feed}}
+}
+
+// followTurn shows a turn from its start, whenever that is or was, and returns its outcome.
+func (f *follower) followTurn(ctx context.Context) (*protocol.Turn, error) {
+	turn, err := f.showTurn(ctx)
+	if err == nil || ctx.Err() == nil && !errors.Is(err, errLeft) {
+		return turn, err
+	}
+	t, which := f.target, f.name
+	if f.number != 0 {
+		which = strconv.FormatInt(int64(f.number), 10)
+	}
+	t.app.screen.Spin("")
+	t.app.screen.Note("Detached. The turn goes on.", hint("Come back", t.command("watch", "--turn", which)), hint("Abort it", t.command("abort", "--turn", which)))
+	return nil, exitInterrupted
+}
+
+func (f *follower) showTurn(ctx context.Context) (*protocol.Turn, error) {
+	mirrored := f.target.cluster != nil && f.name != ""
+	if mirrored {
+		status, err := f.awaitPiTurn(ctx, func(status *v1alpha1.PiTurnStatus) bool { return status.Cursors.Start != "" })
+		// The session remembers a turn whose PiTurn is gone.
+		if err != nil && !apierrors.IsNotFound(err) {
+			return nil, err
+		}
+		if mirrored = err == nil; mirrored && status.Outcome != "" && (status.StartCursor == "" || status.Reason == v1alpha1.ReasonTurnLost) {
+			return f.summarize(status), nil
+		}
+	}
+	bridge, err := f.target.bridge(ctx, protocol.RoleObserver)
+	if apierrors.IsForbidden(err) && mirrored {
+		f.target.app.screen.Note(terminal.Dim("· You may not reach the bridge, so the reply comes when the turn ends"))
+		return f.followStatus(ctx)
+	}
+	if err != nil {
+		return nil, err
+	}
+	turn, err := f.streamTurn(ctx, bridge)
+	if refusal, ok := errors.AsType[*protocol.Error](err); ok && mirrored && refusal.Code == protocol.CodeNotFound {
+		return f.followStatus(ctx)
+	}
+	return turn, err
+}
+
+func (f *follower) lookUp(ctx context.Context, bridge *client.Client) (*protocol.Turn, error) {
+	if f.name != "" {
+		return bridge.Submission(ctx, f.name)
+	}
+	return bridge.Turn(ctx, f.number)
+}
+
+func (f *follower) streamTurn(ctx context.Context, bridge *client.Client) (*protocol.Turn, error) {
+	turn, err := f.lookUp(ctx, bridge)
+	if err != nil {
+		return nil, err
+	}
+	if f.number = turn.Number; turn.Outcome != "" && (turn.Inherited || turn.StartCursor == "") {
+		return f.summarize(turn), nil
+	}
+	ended, err := f.follow(ctx, bridge, turn.StartCursor)
+	if protocol.CodeOf(err) != protocol.CodeCursorTrimmed {
+		return ended, err
+	}
+	if f.raw {
+		return nil, err
+	}
+	f.target.app.screen.Note(terminal.Dim("· The journal no longer holds the turn, so only its reply is shown"))
+	err = awaitState(ctx, bridge, func(*protocol.State) (bool, error) {
+		turn, err = f.lookUp(ctx, bridge)
+		return err == nil && turn.Outcome != "", err
+	})
+	if err != nil {
+		return nil, err
+	}
+	return f.summarize(turn), nil
+}
+
+// follow shows records until the turn ends. With no turn to follow, only an error ends it.
+func (f *follower) follow(ctx context.Context, bridge *client.Client, after protocol.Cursor) (*protocol.Turn, error) {
+	s, err := f.target.stream(ctx, bridge, client.AttachOptions{After: after})
+	if err != nil {
+		return nil, err
+	}
+	defer s.close()
+	defer f.dialogs.closeInput()
+	s.wakes = f.single()
+	for {
+		select {
+		case <-ctx.Done():
+			return nil, ctx.Err()
+		case line, open := <-f.dialogs.lines():
+			if !open {
+				return nil, errLeft
+			}
+			err = f.answer(ctx, s, line)
+		case u := <-s.updates:
+			if err = s.absorb(ctx, u); err == nil && u.record != nil {
+				var ended *protocol.Turn
+				if ended, err = f.show(ctx, u.record); ended != nil {
+					return ended, nil
+				}
+			}
+		}
+		if err = cmp.Or(err, f.offerDialog(s)); err != nil {
+			return nil, err
+		}
+	}
+}
+
+func (f *follower) single() bool { return f.name != "" || f.number != 0 }
+
+func (f *follower) owns(turn *protocol.Turn) bool {
+	return f.name != "" && turn.Name == f.name || f.number != 0 && turn.Number == f.number
+}
+
+// show returns the turn if the record ends it.
+func (f *follower) show(ctx context.Context, record *protocol.Record) (ended *protocol.Turn, err error) {
+	switch event := record.Event.(type) {
+	case *protocol.TurnStarted:
+		if f.owns(&event.Turn) {
+			f.number = event.Number
+		}
+	case *protocol.TurnEnded:
+		ended = &event.Turn
+	case *protocol.SubmissionEnded:
+		ended = &event.Turn
+	case *protocol.DialogClosed:
+		f.dialogs.closed(event)
+	}
+	if ended != nil && f.single() && !f.owns(ended) {
+		if f.resubmit != nil {
+			err = f.resubmit(ctx)
+		}
+		return nil, err
+	}
+	switch {
+	case f.single() && record.Turn != 0 && record.Turn != f.number:
+	case f.raw:
+		var line []byte
+		line, err = protocol.Marshal(record)
+		f.feed.Screen.JSON(append(line, '\n'))
+	case !f.quiet:
+		f.feed.Show(record)
+	}
+	if !f.single() {
+		return nil, err
+	}
+	return ended, err
+}
+
+func (f *follower) offerDialog(s *stream) error {
+	dialog, changed := f.dialogs.advance(s)
+	switch {
+	case !changed || f.raw:
+		return nil
+	case dialog == nil:
+		f.dialogs.closeInput()
+		return nil
+	case f.ask:
+		return f.dialogs.openInput(f.dialogs.prompt())
+	default:
+		f.feed.Say(hint("Answer it", f.target.command("answer")+" "+view.Choices(*dialog)))
+		f.feed.Screen.Spin("Waiting for an answer")
+		return nil
+	}
+}
+
+func (f *follower) answer(ctx context.Context, s *stream, line string) error {
+	answer, ok := f.dialogs.parse(line)
+	if !ok {
+		return nil
+	}
+	bridge, err := f.target.bridge(ctx, protocol.RoleWriter)
+	if err == nil {
+		_, err = bridge.Answer(ctx, answer)
+	}
+	if err != nil && protocol.CodeOf(err) != protocol.CodeDialogClosed {
+		f.feed.Remark(terminal.Bad, "The answer was not taken: "+err.Error())
+		return nil
+	}
+	f.dialogs.answered(s)
+	return nil
+}
+
+// awaitPiTurn follows the PiTurn's status until it is finished or enough holds.
+func (f *follower) awaitPiTurn(ctx context.Context, enough func(*v1alpha1.PiTurnStatus) bool) (*protocol.Turn, error) {
+	var last *v1alpha1.PiTurn
+	err := f.target.cluster.WatchTurn(ctx, f.name, func(turn *v1alpha1.PiTurn) bool {
+		if last = turn; turn.Spec.SessionRef.Name != f.target.name || turn.Status.Phase.Finished() || enough(&turn.Status) {
+			return true
+		}
+		f.waiting(turn.Status.Reason, cmp.Or(finishedMessage(turn), "Waiting for the manager"))
+		return false
+	})
+	if err != nil {
+		return nil, fmt.Errorf("following PiTurn %q: %w", f.name, err)
+	}
+	if session := last.Spec.SessionRef.Name; session != f.target.name {
+		return nil, fmt.Errorf("PiTurn %q belongs to session %q", f.name, session)
+	}
+	if mirror := last.Spec.Mirror; mirror != nil {
+		f.name, f.number = "", protocol.TurnNumber(mirror.TurnNumber)
+	}
+	return turnOf(last), nil
+}
+
+// followStatus serves a person who may create PiTurns but has no token.
+func (f *follower) followStatus(ctx context.Context) (*protocol.Turn, error) {
+	turn, err := f.awaitPiTurn(ctx, func(*v1alpha1.PiTurnStatus) bool { return false })
+	if err != nil {
+		return nil, err
+	}
+	return f.summarize(turn), nil
+}
+
+func finishedMessage(turn *v1alpha1.PiTurn) string {
+	if condition := meta.FindStatusCondition(turn.Status.Conditions, v1alpha1.ConditionFinished); condition != nil {
+		return condition.Message
+	}
+	return ""
+}
+
+func turnOf(object *v1alpha1.PiTurn) *protocol.Turn {
+	status := &object.Status
+	turn := &protocol.Turn{
+		Number: protocol.TurnNumber(status.Number), Name: object.Name, Origin: protocol.Origin(status.Origin), Usage: view.UsageOf(status.Usage),
+		StartCursor: protocol.Cursor(status.Cursors.Start), EndCursor: protocol.Cursor(status.Cursors.End), Reply: status.Reply, ReplyTruncated: status.ReplyTruncated,
+	}
+	if status.Phase.Finished() {
+		turn.Outcome, turn.Reason = protocol.Outcome(status.Phase), protocol.Reason(status.Reason)
+	}
+	if status.Phase.Finished() && status.Phase != v1alpha1.TurnSucceeded {
+		turn.Message = finishedMessage(object)
+	}
+	if status.StartTime != nil && status.CompletionTime != nil {
+		turn.StartedAt, turn.EndedAt = status.StartTime.Time, status.CompletionTime.Time
+	}
+	return turn
+}
+
+// waiting says why the turn has not started, once for each cause.
+func (f *follower) waiting(reason, message string) {
+	if reason == v1alpha1.ReasonWriterAttached {
+		message = "Waiting for the attached writer to leave; prompt --with-writer would not"
+	}
+	screen := f.feed.Screen
+	screen.Spin(message)
+	if reason != "" && reason != v1alpha1.ReasonRunning && message != f.waitingFor {
+		f.waitingFor = message
+		screen.Note(terminal.Hang(terminal.Dim("· "), terminal.Dim, message, screen.NoteColumns()))
+	}
+}
+
+// summarize shows a turn that has ended and can't be replayed.
+func (f *follower) summarize(turn *protocol.Turn) *protocol.Turn {
+	if f.raw {
+		f.feed.Screen.Note(terminal.Plain("The session's journal has no records of this turn."))
+	} else if !f.quiet {
+		f.feed.Screen.Stream(turn.Reply)
+		if turn.ReplyTruncated {
+			f.feed.Remark(terminal.Dim, "The reply goes on; export has all of it")
+		}
+		f.feed.Ended(turn)
+	}
+	return turn
+}

@@ -1,0 +1,92 @@
+package cli
+
+import (
+	"context"
+	"fmt"
+	"slices"
+	"strings"
+	"time"
+
+	corev1 "k8s.io/api/core/v1"
+
+	"github.com/pi-operator/pi-operator/api/v1alpha1"
+	"github.com/pi-operator/pi-operator/bridge-sidecar/protocol"
+	"github.com/pi-operator/pi-operator/cmd/internal/kube"
+	"github.com/pi-operator/pi-operator/cmd/kubectl-pi/internal/terminal"
+)
+
+// glanceTimeout bounds a call whose answer is welcome but not needed.
+const glanceTimeout = 5 * time.Second
+
+// progress prints a line for each stage of a start, once, and spins the latest detail below.
+func (a *app) progress() func(reason, message string) {
+	var shown []string
+	return func(reason, message string) {
+		a.screen.Spin(message)
+		stage, summary := stageOf(reason, message)
+		if stage == "" || slices.Contains(shown, summary) {
+			return
+		}
+		shown = append(shown, summary)
+		a.screen.Note(terminal.Hang(terminal.Dim("  %-11s", stage), terminal.Plain, summary, a.screen.NoteColumns()))
+	}
+}
+
+// stageOf gives no stage to a reason that is over in a moment.
+func stageOf(reason, message string) (stage, summary string) {
+	switch reason {
+	case kube.ReasonWaitingForManager, v1alpha1.ReasonPiRunning, v1alpha1.ReasonSuspended, v1alpha1.ReasonClosed,
+		v1alpha1.ReasonArchived, v1alpha1.ReasonPiStopping:
+		return "", ""
+	case kube.ReasonWaking:
+		return "wake", message
+	case v1alpha1.ReasonVolumePending:
+		return "volume", "Waiting for the volume"
+	case corev1.PodReasonUnschedulable, corev1.PodReasonSchedulingGated:
+		return "scheduling", "Waiting for a node"
+	case v1alpha1.ReasonPodTerminating:
+		return "pod", "Waiting for the old pod to go"
+	case v1alpha1.ReasonPodStarting:
+		if strings.Contains(message, "about to") {
+			return "", ""
+		}
+		return "image", "Pulling images and starting containers"
+	case v1alpha1.ReasonForking:
+		return "history", "Copying the source's history"
+	case v1alpha1.ReasonPiStarting:
+		if strings.Contains(message, "step") {
+			return "setup", message
+		}
+		return "pi", "Starting Pi"
+	case string(protocol.ReasonSetupFailed), string(protocol.ReasonWorkspaceFailed):
+		return "setup", reason
+	default:
+		return "problem", reason
+	}
+}
+
+// awaitSession waits for the manager, and adds to a failure what Kubernetes has to say.
+func (t *target) awaitSession(ctx context.Context, goal string, done func(*v1alpha1.PiSession) bool) (*v1alpha1.PiSession, error) {
+	bounded, cancel := t.app.bounded(ctx)
+	defer cancel()
+	session, err := t.cluster.WaitFor(bounded, t.name, goal, done)
+	t.app.screen.Spin("")
+	if err != nil && ctx.Err() == nil {
+		return nil, fmt.Errorf("%w%s\nThe manager keeps trying. See more with: %s", err, t.lastWarning(ctx), t.command("doctor"))
+	}
+	return session, err
+}
+
+// lastWarning finds causes, such as a failed mount, that only an Event of the pod or the claim gives.
+func (t *target) lastWarning(ctx context.Context) string {
+	ctx, cancel := context.WithTimeout(ctx, glanceTimeout)
+	defer cancel()
+	var events corev1.EventList
+	err := t.cluster.REST().Get().Namespace(t.cluster.Namespace).Resource("events").
+		Param("fieldSelector", "type=Warning,involvedObject.apiVersion=v1,involvedObject.name="+t.name).Do(ctx).Into(&events)
+	if err != nil || len(events.Items) == 0 {
+		return ""
+	}
+	last := slices.MaxFunc(events.Items, func(a, b corev1.Event) int { return a.LastTimestamp.Compare(b.LastTimestamp.Time) })
+	return fmt.Sprintf("\nThe last warning about its %s: %s", last.InvolvedObject.Kind, last.Message)
+}

@@ -1,0 +1,110 @@
+package cli
+
+import (
+	"context"
+	"fmt"
+	"slices"
+	"time"
+
+	"github.com/spf13/cobra"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+
+	"github.com/pi-operator/pi-operator/api/v1alpha1"
+	"github.com/pi-operator/pi-operator/bridge-sidecar/protocol"
+	"github.com/pi-operator/pi-operator/cmd/internal/kube"
+	"github.com/pi-operator/pi-operator/cmd/kubectl-pi/internal/view"
+)
+
+func (a *app) statusVerb() *cobra.Command {
+	var everywhere bool
+	cmd := &cobra.Command{
+		Use:   "status [NAME]",
+		Short: "Show how a session stands, or list all",
+		Long: `Show how a session stands: its phase, writer and turn, what it waits for, and
+its history, journal and cost. With no NAME, list the namespace's sessions.
+This never wakes a session.`,
+		Example: `  kubectl pi status review
+  kubectl pi status -A
+  kubectl pi status review -o json | jq -r .phase`,
+	}
+	output := addOutput(cmd)
+	cmd.Flags().BoolVarP(&everywhere, "all-namespaces", "A", false, "List the sessions of all namespaces")
+	one := a.onSession(0, 0, a.brief(func(ctx context.Context, t *target, _ []string) error {
+		status, err := t.status(ctx)
+		if err != nil {
+			return err
+		}
+		return a.show(output, status, status.Lines(t.command("answer"), time.Now(), a.screen.Columns())...)
+	}))
+	cmd.RunE = func(cmd *cobra.Command, args []string) error {
+		switch {
+		case len(args) == 0 && a.dir == "":
+			return a.list(cmd.Context(), everywhere, output)
+		case everywhere:
+			return usagef("-A lists sessions, so it takes no name and no --dir")
+		default:
+			return one(cmd, args)
+		}
+	}
+	return cmd
+}
+
+func (a *app) list(ctx context.Context, everywhere bool, output *choice) error {
+	cluster, err := a.cluster()
+	if err != nil {
+		return err
+	}
+	none := fmt.Sprintf("No sessions found in %s namespace.", cluster.Namespace)
+	if everywhere {
+		cluster, none = cluster.In(metav1.NamespaceAll), "No sessions found."
+	}
+	ctx, cancel := a.bounded(ctx)
+	defer cancel()
+	list, err := cluster.Sessions().List(ctx, metav1.ListOptions{})
+	if err != nil {
+		return cluster.Explain(err)
+	}
+	list.TypeMeta = metav1.TypeMeta{APIVersion: sessionType.APIVersion, Kind: "PiSessionList"}
+	for i := range list.Items {
+		list.Items[i].TypeMeta, list.Items[i].ManagedFields = sessionType, nil
+	}
+	return a.showList(output, list, len(list.Items), none, view.Sessions(list.Items, everywhere, time.Now(), a.screen.Columns()))
+}
+
+func (t *target) status(ctx context.Context) (status *view.Status, err error) {
+	status = &view.Status{Name: t.name}
+	if t.cluster == nil {
+		_, status.Bridge, err = t.state(ctx, protocol.RoleObserver)
+	} else if status.Session, err = t.cluster.Session(ctx, t.name); err == nil {
+		status.Session.TypeMeta, status.Session.ManagedFields = sessionType, nil
+		t.glance(ctx, status)
+	}
+	if err != nil {
+		return nil, err
+	}
+	status.Phase = view.PhaseOf(status.Session, status.Bridge)
+	return status, nil
+}
+
+// glance adds what the person is allowed to see beyond the PiSession, whose status is enough to go on.
+func (t *target) glance(ctx context.Context, status *view.Status) {
+	ctx, cancel := context.WithTimeout(ctx, glanceTimeout)
+	defer cancel()
+	if turns, err := t.cluster.Turns().List(ctx, metav1.ListOptions{LabelSelector: v1alpha1.LabelSession + "=" + t.name}); err == nil {
+		slices.SortStableFunc(turns.Items, func(a, b v1alpha1.PiTurn) int { return a.CreationTimestamp.Compare(b.CreationTimestamp.Time) })
+		for _, turn := range turns.Items {
+			if turn.Status.BridgeID == "" && turn.Spec.Mirror == nil && !turn.Status.Phase.Finished() {
+				turn.ManagedFields = nil
+				status.Pending = append(status.Pending, turn)
+			}
+		}
+	}
+	if !kube.Reachable(status.Session) {
+		return
+	}
+	if bridge, err := t.cluster.Client(ctx, t.name, protocol.RoleObserver); err == nil {
+		if state, err := bridge.State(ctx); err == nil {
+			status.Bridge = state
+		}
+	}
+}

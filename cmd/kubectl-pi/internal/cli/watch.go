@@ -1,0 +1,95 @@
+package cli
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"strconv"
+
+	"github.com/spf13/cobra"
+
+	"github.com/pi-operator/pi-operator/bridge-sidecar/protocol"
+	"github.com/pi-operator/pi-operator/cmd/kubectl-pi/internal/view"
+)
+
+// lastTurn is the value of --turn that stands for the newest turn.
+const lastTurn = "last"
+
+func (a *app) watchVerb() *cobra.Command {
+	var turn, after string
+	var raw bool
+	cmd := &cobra.Command{
+		Use:   "watch NAME",
+		Short: "Follow a session without touching it",
+		Long: `Follow a session as an observer, from now or from a cursor, until Ctrl-C or
+until the session is closed. With --turn, show that turn from its start, stop
+at its end, and exit with its outcome as prompt does.`,
+		Example: `  kubectl pi watch review
+
+  # Come back to the turn in flight, or replay the last one
+  kubectl pi watch review --turn last
+
+  # All that the journal holds, one JSON record a line
+  kubectl pi watch review --after first --raw`,
+		RunE: a.onSession(0, 0, func(ctx context.Context, t *target, _ []string) error {
+			f := newFollower(t, &view.Feed{Screen: a.screen, Writers: true, AnswerOnly: raw})
+			f.raw = raw
+			if turn != "" {
+				return watchTurn(ctx, f, turn)
+			}
+			return watchAll(ctx, f, protocol.Cursor(after))
+		}),
+	}
+	cmd.Flags().StringVar(&turn, "turn", "", "A turn's number or name, or \"last\"")
+	cmd.Flags().StringVar(&after, "after", "", "A cursor to start after, or \"first\"")
+	cmd.Flags().BoolVar(&raw, "raw", false, "Print each record as JSON")
+	cmd.MarkFlagsMutuallyExclusive("turn", "after")
+	return cmd
+}
+
+// parseTurn reads a turn's number or, failing that, its name.
+func parseTurn(turn string) (protocol.TurnNumber, string, error) {
+	number, err := strconv.ParseInt(turn, 10, 64)
+	if err != nil {
+		return 0, turn, nil
+	}
+	if number < 1 {
+		return 0, "", usagef("turns are numbered from 1")
+	}
+	return protocol.TurnNumber(number), "", nil
+}
+
+func watchTurn(ctx context.Context, f *follower, which string) (err error) {
+	if f.number, f.name, err = parseTurn(which); err != nil {
+		return err
+	}
+	if which == lastTurn {
+		_, state, err := f.target.state(ctx, protocol.RoleObserver)
+		if err != nil {
+			return err
+		}
+		if f.number, f.name = state.LastTurn, ""; state.Submitted != nil {
+			f.number, f.name = 0, state.Submitted.Name
+		} else if f.number == 0 {
+			return errors.New("the session has no turn yet")
+		}
+	}
+	turn, err := f.followTurn(ctx)
+	if err != nil {
+		return err
+	}
+	return exitOf(turn)
+}
+
+func watchAll(ctx context.Context, f *follower, after protocol.Cursor) error {
+	connect := f.target.bridge
+	if after == "" {
+		connect = f.target.live
+	}
+	bridge, err := connect(ctx, protocol.RoleObserver)
+	if err == nil {
+		f.feed.Screen.Spin("Watching; Ctrl-C stops")
+		_, err = f.follow(ctx, bridge, cmp.Or(after, protocol.AfterLast))
+	}
+	return farewell(f.feed.Screen, err)
+}

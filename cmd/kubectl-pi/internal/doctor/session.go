@@ -1,0 +1,107 @@
+package doctor
+
+import (
+	"cmp"
+	"context"
+	"fmt"
+	"slices"
+	"strings"
+
+	"github.com/tidwall/gjson"
+	"k8s.io/apimachinery/pkg/api/meta"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+
+	"github.com/pi-operator/pi-operator/api/v1alpha1"
+	"github.com/pi-operator/pi-operator/bridge-sidecar/protocol"
+	"github.com/pi-operator/pi-operator/cmd/internal/kube"
+)
+
+const (
+	// maxSessions is how many sessions are checked when none is named. Each check starts a Pi.
+	maxSessions      = 3
+	checkImage       = "Pi image"
+	checkCredentials = "Credentials"
+)
+
+// imageRemedies holds the reasons of a session's Ready condition that are its image's fault.
+var imageRemedies = map[string]string{
+	"ErrImagePull":                     pullRemedy,
+	"ImagePullBackOff":                 pullRemedy,
+	"ErrImageNeverPull":                pullRemedy,
+	"InvalidImageName":                 pullRemedy,
+	string(protocol.ReasonSpawnFailed): "Set spec.pi.image to an image that has pi on its PATH",
+	string(protocol.ReasonPiTooOld):    "Set spec.pi.image to an image with Pi " + protocol.MinPiVersion + " or later",
+}
+
+const pullRemedy = "Push the image where the cluster can pull it, or correct spec.pi.image, the chart's images or spec.pod.imagePullSecrets"
+
+func (e *exam) sessions(ctx context.Context, name string) []v1alpha1.PiSession {
+	if name != "" {
+		session, err := e.cluster.Session(ctx, name)
+		if err != nil {
+			e.fail("Session", "List the sessions: kubectl pi status -A", "%v", err)
+			return nil
+		}
+		return []v1alpha1.PiSession{*session}
+	}
+	list, err := e.cluster.Sessions().List(ctx, metav1.ListOptions{})
+	if err != nil {
+		e.unchecked("Sessions", err)
+		return nil
+	}
+	if len(list.Items) == 0 {
+		e.warn("Sessions", "Create one, then run this again: kubectl pi create NAME",
+			"With no session in %s, the Pi image (%s) and the model's credentials are not checked", e.cluster.Namespace, cmp.Or(e.defaults.Pi.Image, "unknown"))
+	}
+	slices.SortStableFunc(list.Items, func(a, b v1alpha1.PiSession) int { return b.CreationTimestamp.Compare(a.CreationTimestamp.Time) })
+	return list.Items[:min(len(list.Items), maxSessions)]
+}
+
+func (e *exam) session(ctx context.Context, session *v1alpha1.PiSession) {
+	name, image := session.Name, cmp.Or(session.Spec.Pi.Image, e.defaults.Pi.Image, "the default image")
+	reason, message := kube.Obstacle(session)
+	if remedy, imageAtFault := imageRemedies[reason]; imageAtFault {
+		e.fail(checkImage, remedy, "%s: %s", name, message)
+		return
+	}
+	events := fmt.Sprintf("See its events: kubectl describe pisession/%[1]s pod/%[1]s pvc/%[1]s -n %s", name, session.Namespace)
+	switch {
+	case session.Status.Phase == v1alpha1.PhaseDegraded:
+		e.fail("Session", events, "%s: %s: %s", name, reason, message)
+		return
+	case !kube.Ready(session):
+		e.warn("Session", events, "%s is not ready yet: %s", name, message)
+		return
+	}
+	if version := session.Status.Pi.Version; version != "" {
+		e.pass(checkImage, "%s: Pi %s, from %s", name, version, image)
+	}
+	if meta.FindStatusCondition(session.Status.Conditions, v1alpha1.ConditionReady).Reason != v1alpha1.ReasonPiRunning {
+		e.warn(checkCredentials, "", "%s: not checked while the session is %s", name, strings.ToLower(string(session.Status.Phase)))
+		return
+	}
+	e.credentials(ctx, session)
+}
+
+// credentials asks Pi, which alone knows each provider's variables and files. It prints no key.
+func (e *exam) credentials(ctx context.Context, session *v1alpha1.PiSession) {
+	const remedy = "Put the provider's key, such as ANTHROPIC_API_KEY, in a Secret, and name that in spec.pi.envFrom (create --secret does)"
+	name, model := session.Name, cmp.Or(session.Status.Conversation.Model, session.Spec.Pi.Model)
+	provider, _, _ := strings.Cut(model, "/")
+	if provider == "" || provider == "unknown" {
+		e.fail(checkCredentials, remedy, "%s: Pi has no model that it can use", name)
+		return
+	}
+	output, err := e.cluster.Exec(ctx, name, "pi", "auth", "check", "--json", "--no-refresh", "--provider", provider)
+	switch verdict := gjson.Parse(output); {
+	case verdict.Get("status").Str == "ready":
+		e.pass(checkCredentials, "%s: Pi has a key for %s; only a prompt shows that it is valid", name, model)
+	case verdict.Get("reason").Str == "credentials_not_configured":
+		e.fail(checkCredentials, remedy, "%s: Pi has no key for provider %q", name, provider)
+	case verdict.Get("status").Exists():
+		e.warn(checkCredentials, "Unless an extension adds that provider, check spec.pi.model, models.json and auth.json",
+			"%s: Pi's check of provider %q gave: %s", name, provider, verdict.Get("reason").Str)
+	default:
+		e.unchecked(checkCredentials, cmp.Or(err, fmt.Errorf("%s: Pi gave no verdict", name)))
+	}
+}
