@@ -7,9 +7,9 @@ import (
 	"go/parser"
 	"go/token"
 	"os"
+	"path"
 	"path/filepath"
 	"reflect"
-	"regexp"
 	"strconv"
 	"strings"
 	"testing"
@@ -109,12 +109,17 @@ func wireNames(t *testing.T) map[string]bool {
 
 func TestTheProtocolPageMentionsEveryName(t *testing.T) {
 	page := read(t, "../../docs/protocol.md")
+	words := strings.FieldsFunc(string(page), func(r rune) bool { return strings.ContainsRune("`\" \n{},:?|", r) })
+	mentioned := map[string]bool{}
+	for _, word := range words {
+		mentioned[word], mentioned[path.Dir(word)], mentioned[path.Base(word)] = true, true, true
+	}
 	names := wireNames(t)
 	if !names["turn_ended"] || !names["bridgeId"] || !names["cursor_trimmed"] {
 		t.Fatalf("the search of the source misses names: %v", names)
 	}
 	for name := range names {
-		if !regexp.MustCompile("[`\" {./]" + regexp.QuoteMeta(name) + "[`\"?,}:/]").Match(page) {
+		if !mentioned[name] {
 			t.Errorf("docs/protocol.md does not mention %q", name)
 		}
 	}

@@ -45,6 +45,8 @@ type Options struct {
 	Env []string
 	// Flags are added to those of run or serve.
 	Flags []string
+	// Fast leaves the race detector out of pi-bridge and the stand-in, for a test that moves many megabytes.
+	Fast bool
 	// Damaged turns off the check of the journal, for a test that leaves it unreadable.
 	Damaged bool
 }
@@ -147,12 +149,21 @@ func Binary(t T) string {
 	return testenv.Build(t, "./bridge-sidecar")
 }
 
+// Build returns the path of one of our commands, built as Fast says.
+func (b *Bridge) Build(pkg string) string {
+	b.t.Helper()
+	if b.Fast {
+		return testenv.BuildFast(b.t, pkg)
+	}
+	return testenv.Build(b.t, pkg)
+}
+
 // PiCommand returns Pi's command line, as it follows the "--".
 func (b *Bridge) PiCommand() []string {
 	b.t.Helper()
 	program := b.Command
 	if program == "" && b.StandIn {
-		program = testenv.Build(b.t, "./test/standin")
+		program = b.Build("./test/standin")
 	} else if program == "" {
 		program = testenv.Pi(b.t)
 	}

@@ -12,6 +12,7 @@ import (
 
 	"github.com/pi-operator/pi-operator/bridge-sidecar/client"
 	"github.com/pi-operator/pi-operator/bridge-sidecar/protocol"
+	"github.com/pi-operator/pi-operator/internal/testenv"
 )
 
 // How much a failed test prints.
@@ -35,8 +36,7 @@ func (b *Bridge) Records() []*protocol.Record {
 // Inspect runs `pi-bridge inspect` on dir. It returns the records printed, and an error with stderr if it failed.
 func Inspect(t T, dir string, flags ...string) ([]*protocol.Record, error) {
 	t.Helper()
-	cmd := exec.Command(Binary(t), append([]string{"inspect", "--dir", dir}, flags...)...)
-	cmd.Env = []string{"GORACE=atexit_sleep_ms=0"}
+	cmd := exec.Command(testenv.BuildFast(t, "./bridge-sidecar"), append([]string{"inspect", "--dir", dir}, flags...)...)
 	var stderr bytes.Buffer
 	cmd.Stderr = &stderr
 	output, err := cmd.Output()

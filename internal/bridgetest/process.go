@@ -27,7 +27,7 @@ type Process struct {
 func (b *Bridge) Spawn(args ...string) *Process {
 	b.t.Helper()
 	p := &Process{
-		t: b.t, cmd: exec.Command(Binary(b.t), args...), exited: make(chan struct{}),
+		t: b.t, cmd: exec.Command(b.Build("./bridge-sidecar"), args...), exited: make(chan struct{}),
 		logPath: filepath.Join(b.root, fmt.Sprintf("%d-%s.log", len(b.started)+1, args[0])),
 	}
 	// A file, since a pipe would be held open by a launcher that outlives its bridge.

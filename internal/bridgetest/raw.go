@@ -1,7 +1,6 @@
 package bridgetest
 
 import (
-	"context"
 	"crypto/tls"
 	"crypto/x509"
 	"net/http"
@@ -15,8 +14,7 @@ import (
 type Raw struct {
 	Conn *websocket.Conn
 
-	t   T
-	ctx context.Context
+	t T
 }
 
 // HTTP returns a plain client that reaches the bridge, and the start of its URLs.
@@ -25,7 +23,9 @@ func (b *Bridge) HTTP() (*http.Client, string) {
 	if b.Pod {
 		roots := x509.NewCertPool()
 		roots.AppendCertsFromPEM(b.Credentials.CA)
-		transport.TLSClientConfig, base = &tls.Config{RootCAs: roots}, "https://localhost"
+		// The default key exchange is slow under the race detector.
+		transport.TLSClientConfig = &tls.Config{RootCAs: roots, CurvePreferences: []tls.CurveID{tls.CurveP256}}
+		base = "https://localhost"
 	}
 	b.t.Cleanup(transport.CloseIdleConnections)
 	return &http.Client{Transport: transport}, base
@@ -34,10 +34,10 @@ func (b *Bridge) HTTP() (*http.Client, string) {
 // Dial opens a connection and sends nothing.
 func (b *Bridge) Dial() *Raw {
 	b.t.Helper()
-	r := &Raw{t: b.t, ctx: Context(b.t)}
+	r := &Raw{t: b.t}
 	web, base := b.HTTP()
 	var err error
-	r.Conn, _, err = websocket.Dial(r.ctx, base+protocol.PathAttach, &websocket.DialOptions{HTTPClient: web})
+	r.Conn, _, err = websocket.Dial(Context(b.t), base+protocol.PathAttach, &websocket.DialOptions{HTTPClient: web})
 	Must(b.t, err)
 	r.Conn.SetReadLimit(protocol.MaxMessageBytes)
 	b.t.Cleanup(func() { _ = r.Conn.CloseNow() })
@@ -68,13 +68,13 @@ func (r *Raw) Send(message protocol.Message) {
 // SendText sends any text as one message.
 func (r *Raw) SendText(text string) {
 	r.t.Helper()
-	Must(r.t, r.Conn.Write(r.ctx, websocket.MessageText, []byte(text)))
+	Must(r.t, r.Conn.Write(Context(r.t), websocket.MessageText, []byte(text)))
 }
 
 // ReadText returns the next message as it was sent.
 func (r *Raw) ReadText() []byte {
 	r.t.Helper()
-	_, data, err := r.Conn.Read(r.ctx)
+	_, data, err := r.Conn.Read(Context(r.t))
 	Must(r.t, err)
 	return data
 }

@@ -11,14 +11,25 @@ import (
 	"syscall"
 )
 
-var builds sync.Map // from package to func() (string, error)
+var builds sync.Map // from package and race detector to func() (string, error)
 
 // Build compiles one of our commands, such as "./bridge-sidecar", once for each test binary, and returns its
 // path. It has the race detector if the test does. go test's cache can't see the command's source: pass -count=1.
 func Build(t T, pkg string) string {
 	t.Helper()
+	return buildOnce(t, pkg, hasRaceDetector())
+}
+
+// BuildFast is Build without the race detector, for a test that moves many megabytes or measures memory.
+func BuildFast(t T, pkg string) string {
+	t.Helper()
+	return buildOnce(t, pkg, false)
+}
+
+func buildOnce(t T, pkg string, race bool) string {
+	t.Helper()
 	repository := Root(t)
-	once, _ := builds.LoadOrStore(pkg, sync.OnceValues(func() (string, error) { return build(repository, pkg) }))
+	once, _ := builds.LoadOrStore([2]any{pkg, race}, sync.OnceValues(func() (string, error) { return build(repository, pkg, race) }))
 	path, err := once.(func() (string, error))()
 	if err != nil {
 		t.Fatalf("building %s: %v", pkg, err)
@@ -27,9 +38,9 @@ func Build(t T, pkg string) string {
 }
 
 // build keeps its output under bin/, where go finds it current the next time and skips the link.
-func build(repository, pkg string) (string, error) {
+func build(repository, pkg string, race bool) (string, error) {
 	dir, args := filepath.Join(repository, "bin", "test"), []string{"build"}
-	if hasRaceDetector() {
+	if race {
 		dir, args = dir+"-race", append(args, "-race")
 	}
 	name := filepath.Base(pkg)

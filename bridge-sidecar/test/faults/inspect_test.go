@@ -1,0 +1,94 @@
+package faults
+
+import (
+	"bytes"
+	"maps"
+	"os"
+	"path/filepath"
+	"testing"
+
+	"github.com/pi-operator/pi-operator/bridge-sidecar/protocol"
+	bt "github.com/pi-operator/pi-operator/internal/bridgetest"
+)
+
+func TestInspectPrintsWhatClientsSawAndChangesNothing(t *testing.T) {
+	t.Parallel()
+	b := start(t)
+	w := b.Writer()
+	w.Run("banner deltas 3")
+	beside, err := bt.Inspect(t, b.Dir)
+	bt.Must(t, err)
+	bt.Equal(t, "the records, beside the running bridge", beside[:len(w.Records)], w.Records)
+
+	b.KillAll()
+	before := contents(t, b.Dir)
+	bt.Must(t, errorOf(bt.Inspect(t, b.Dir, "--verify")))
+	bt.Equal(t, "the folder is unchanged", maps.Equal(contents(t, b.Dir), before), true)
+	empty := t.TempDir()
+	bt.Mentions(t, errorOf(bt.Inspect(t, empty)), empty)
+}
+
+// damage flips a bit of the first stored byte of text, and returns its segment's name.
+func damage(t *testing.T, b *bt.Bridge, text string) string {
+	t.Helper()
+	b.Damaged = true
+	for _, path := range b.Segments() {
+		data, err := os.ReadFile(path)
+		bt.Must(t, err)
+		if i := bytes.Index(data, []byte(text)); i >= 0 {
+			data[i] ^= 1
+			bt.Must(t, os.WriteFile(path, data, 0o600))
+			return filepath.Base(path)
+		}
+	}
+	t.Fatalf("no segment holds %q", text)
+	return ""
+}
+
+func TestDamageIsRefusedByNameAndWhatPrecedesItCanBeSalvaged(t *testing.T) {
+	t.Parallel()
+	b := start(t)
+	w := b.Writer()
+	w.Run("one")
+	kept := w.Records
+	w.Run("unlucky")
+	w.Run("three")
+	b.Stop()
+	segment := damage(t, b, "unlucky")
+	before := contents(t, b.JournalDir())
+
+	refused := b.Spawn(b.BridgeArgs()...)
+	if refused.Wait() == 0 {
+		t.Error("the bridge exited with status 0")
+	}
+	bt.Mentions(t, refused.Output(), segment, "inspect")
+	bt.Mentions(t, errorOf(bt.Inspect(t, b.Dir, "--verify")), segment)
+	salvaged := filepath.Join(t.TempDir(), "salvaged")
+	bt.Must(t, errorOf(bt.Inspect(t, b.Dir, "--salvage", salvaged)))
+	bt.Equal(t, "the damaged journal is unchanged", maps.Equal(contents(t, b.JournalDir()), before), true)
+
+	bt.Must(t, errorOf(bt.Inspect(t, salvaged, "--verify")))
+	bt.Must(t, os.RemoveAll(b.JournalDir()))
+	bt.Must(t, os.Rename(filepath.Join(salvaged, "bridge", "journal"), b.JournalDir()))
+	b.Damaged = false
+	b.Start()
+	b.SameRecords(kept)
+	turn := b.Writer().Run("four")
+	bt.Succeeded(t, turn)
+	bt.Equal(t, "the next turn's number", turn.Number, 4)
+}
+
+func TestDamageInAnOlderSegmentEndsOnlyTheReplayThatMeetsIt(t *testing.T) {
+	t.Parallel()
+	b := start(t)
+	w := b.Writer()
+	w.Run("unlucky")
+	for len(b.Segments()) < 2 {
+		w.Run("deltas 20 0 100000")
+	}
+	segment := damage(t, b, "unlucky")
+	err := b.Observe(protocol.AfterFirst).AwaitEnd()
+	bt.Refusal(t, err, protocol.CodeJournalDamaged)
+	bt.Mentions(t, err, segment)
+	bt.Succeeded(t, w.Run("hello"))
+}

@@ -1,0 +1,75 @@
+package faults
+
+import (
+	"bytes"
+	"errors"
+	"os"
+	"os/exec"
+	"path/filepath"
+	"slices"
+	"strings"
+	"syscall"
+	"testing"
+
+	"github.com/pi-operator/pi-operator/bridge-sidecar/client"
+	"github.com/pi-operator/pi-operator/bridge-sidecar/protocol"
+	bt "github.com/pi-operator/pi-operator/internal/bridgetest"
+)
+
+const inNamespace = "PI_TEST_IN_NAMESPACE"
+
+// rerunInNamespace runs the test again where it may mount, and reports false in that run.
+func rerunInNamespace(t *testing.T) bool {
+	if os.Getenv(inNamespace) != "" {
+		return false
+	}
+	cmd := exec.Command(os.Args[0], "-test.run=^"+t.Name()+"$", "-test.v")
+	cmd.Env = append(os.Environ(), inNamespace+"=1")
+	cmd.SysProcAttr = &syscall.SysProcAttr{
+		Cloneflags:  syscall.CLONE_NEWUSER | syscall.CLONE_NEWNS,
+		UidMappings: []syscall.SysProcIDMap{{HostID: os.Getuid(), Size: 1}},
+		GidMappings: []syscall.SysProcIDMap{{HostID: os.Getgid(), Size: 1}},
+	}
+	output, err := cmd.CombinedOutput()
+	if err != nil || !bytes.Contains(output, []byte("--- PASS: "+t.Name())) {
+		t.Fatalf("%v (this test needs unprivileged user namespaces; on Ubuntu: sysctl kernel.apparmor_restrict_unprivileged_userns=0)\n%s", err, output)
+	}
+	return true
+}
+
+func TestAFullVolumePausesPiAndConfirmsNothingUnwritten(t *testing.T) {
+	t.Parallel()
+	if rerunInNamespace(t) {
+		return
+	}
+	volume := t.TempDir()
+	bt.Must(t, syscall.Mount("tmpfs", volume, "tmpfs", 0, "size=48m"))
+	t.Cleanup(func() { bt.Must(t, syscall.Unmount(volume, syscall.MNT_DETACH)) })
+	b := bt.New(t, bt.Options{StandIn: true, Pod: true})
+	b.Dir = volume
+	b.Start()
+	w := b.Writer()
+	w.Prompt("dialog deltas 3000 0 4000")
+	dialog := bt.AwaitEvent[*protocol.DialogOpened](w)
+
+	ballast := filepath.Join(volume, "ballast")
+	if err := os.WriteFile(ballast, make([]byte, 48<<20), 0o600); !errors.Is(err, syscall.ENOSPC) {
+		t.Fatalf("filling the volume gave %v", err)
+	}
+	w.Send(client.Answer(protocol.Answer{DialogID: dialog.ID, Confirmed: new(true)}))
+	bt.Equal(t, "the cause", bt.AwaitEvent[*protocol.JournalFull](w).Cause, protocol.FullVolume)
+	w.Refused(client.Prompt("refused"), protocol.CodeJournalFull)
+
+	b.KillBridge()
+	b.StartBridge()
+	b.SameRecords(w.Records)
+	next := bt.Attach(t, b.Client, client.AttachOptions{Role: protocol.RoleWriter, After: protocol.AfterFirst})
+	next.Refused(client.Prompt("refused"), protocol.CodeJournalFull)
+
+	bt.Must(t, os.Remove(ballast))
+	bt.Succeeded(t, next.AwaitTurn())
+	deltas := slices.DeleteFunc(slices.Clone(next.Records), func(r *protocol.Record) bool { return len(r.Frame) != 4000 })
+	bt.Equal(t, "deltas", len(deltas), 3000)
+	bt.Succeeded(t, next.Run("hello"))
+	bt.Equal(t, "Pi got a refused prompt", strings.Contains(b.StandInInput(), "refused"), false)
+}
