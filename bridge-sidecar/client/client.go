@@ -87,12 +87,17 @@ func FromSecretDir(dir string, options ...Option) (*Client, error) {
 
 // FromRunDir returns a Client for `pi-bridge run --dir dir`, which need not have started yet.
 func FromRunDir(dir string, options ...Option) (*Client, error) {
-	socket, err := filepath.Abs(filepath.Join(dir, protocol.SocketName))
+	dir, err := filepath.Abs(dir)
 	if err != nil {
 		return nil, err
 	}
-	dial := WithDialer(func(ctx context.Context, _, _ string) (net.Conn, error) { return unixsocket.Dial(ctx, socket) })
+	dial := WithDialer(func(ctx context.Context, _, _ string) (net.Conn, error) { return DialRunDir(ctx, dir) })
 	return New("http://localhost", "", nil, append([]Option{dial}, options...)...)
+}
+
+// DialRunDir opens the connection that [FromRunDir] would, for a [DialFunc] that adds to it.
+func DialRunDir(ctx context.Context, dir string) (net.Conn, error) {
+	return unixsocket.Dial(ctx, filepath.Join(dir, protocol.SocketName))
 }
 
 func newClient(source func() (target, error), options []Option) *Client {
