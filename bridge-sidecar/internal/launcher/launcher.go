@@ -91,9 +91,6 @@ func Run(ctx context.Context, config Config) error {
 	if config.Socket == "" || len(config.Command) == 0 {
 		return errors.New("the launcher needs the bridge's socket and Pi's command")
 	}
-	if limit := len(syscall.RawSockaddrUnix{}.Path) - 1; len(config.Socket) > limit {
-		return fmt.Errorf("the socket's path %q is longer than %d bytes; choose a shorter one", config.Socket, limit)
-	}
 	id := rand.Text()
 	owner := id
 	if config.Lock != "" {
