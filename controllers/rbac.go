@@ -1,15 +1,14 @@
 package controllers
 
-// The manager never writes a PiSession but for its status, and never deletes a volume or a Secret:
-// the garbage collector does that, by owner reference. Every resource here is namespaced, so the
-// same rules serve as a Role.
+// The manager never writes a PiSession but for its status. It deletes no volume, Secret or Service
+// itself, but where owner references are enforced, as on OpenShift, changing an object's owner takes
+// that right. Every resource here is namespaced, so the same rules serve as a Role.
 //
 // +kubebuilder:rbac:groups=pi-operator.dev,resources=pisessions,verbs=get;list;watch
 // +kubebuilder:rbac:groups=pi-operator.dev,resources=pisessions/status;piturns/status,verbs=update
 // +kubebuilder:rbac:groups=pi-operator.dev,resources=pisessions/finalizers,verbs=update
 // +kubebuilder:rbac:groups=pi-operator.dev,resources=piturns,verbs=get;list;watch;create;patch;delete
-// +kubebuilder:rbac:groups="",resources=pods,verbs=get;list;watch;create;patch;delete
-// +kubebuilder:rbac:groups="",resources=persistentvolumeclaims;secrets;services,verbs=get;list;watch;create;patch
+// +kubebuilder:rbac:groups="",resources=pods;persistentvolumeclaims;secrets;services,verbs=get;list;watch;create;patch;delete
 // +kubebuilder:rbac:groups="",resources=configmaps,verbs=get;list;watch
 // +kubebuilder:rbac:groups=networking.k8s.io,resources=networkpolicies,verbs=get;list;watch;create;patch;delete
 // +kubebuilder:rbac:groups=events.k8s.io,resources=events,verbs=create;patch

@@ -35,7 +35,7 @@ const (
 )
 
 // failedPodAge keeps a pod that kubelet turns away at once from being replaced in a tight loop.
-const failedPodAge = 10 * time.Second
+const failedPodAge = 5 * time.Second
 
 type plan struct {
 	step  step

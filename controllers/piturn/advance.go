@@ -41,6 +41,9 @@ func (r *reconciler) advance(ctx context.Context, q *queue, turn *v1alpha1.PiTur
 
 func (r *reconciler) obstacle(ctx context.Context, q *queue, turn *v1alpha1.PiTurn) (progress, error) {
 	predecessor, err := r.predecessor(ctx, turn)
+	if phase, ok := q.ended[turn.Spec.After]; ok {
+		predecessor = &v1alpha1.PiTurn{Status: v1alpha1.PiTurnStatus{Phase: phase}}
+	}
 	blocked := obstacle(q, turn, predecessor)
 	// A cycle is closed by its newest member, so it is enough to look when a turn begins to wait.
 	if blocked.reason == v1alpha1.ReasonWaitingForPredecessor && turn.Status.Reason != blocked.reason {
@@ -69,16 +72,21 @@ func (r *reconciler) predecessor(ctx context.Context, turn *v1alpha1.PiTurn) (*v
 // other answer for the first time, it asks whether the turn has run: the PiTurn may have been created
 // again, or the manager may have died just after submitting it.
 func start(ctx context.Context, q *queue, turn *v1alpha1.PiTurn, blocked progress) (progress, error) {
+	// One that waits for the writer stands aside, so that it does not hold up the writer's own.
+	if writer := q.bridge.State.Writer; blocked.reason == "" && writer.Connected && turn.Spec.WriterGeneration == nil {
+		blocked = waitingForWriter(writer)
+	}
 	head := blocked.reason == "" && !q.taken
 	if head {
 		q.taken = true
-		if blocked = holdUp(q, turn); blocked.reason == "" {
+		if blocked = holdUp(q); blocked.reason == "" {
 			return submit(ctx, q, turn)
 		}
 	} else if blocked.reason == "" {
 		blocked = queued()
 	}
-	if !head && blocked.reason == turn.Status.Reason && inFlight(q.bridge.State, turn) == nil {
+	// Only the first of those that wait can have been submitted unawares, so a long queue costs no calls.
+	if blocked.reason == turn.Status.Reason && inFlight(q.bridge.State, turn) == nil && !head && q.askedOnce(blocked.reason) {
 		return blocked, nil
 	}
 	if _, err := q.bridge.Client.Submission(ctx, turn.Name); protocol.CodeOf(err) == protocol.CodeNotFound {

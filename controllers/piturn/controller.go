@@ -69,7 +69,7 @@ func (r *reconciler) Reconcile(ctx context.Context, request ctrl.Request) (ctrl.
 	if err != nil || len(turns) == 0 {
 		return ctrl.Result{}, err
 	}
-	q := &queue{bridge: r.bridges.View(request.NamespacedName), session: &v1alpha1.PiSession{}}
+	q := &queue{bridge: r.bridges.View(request.NamespacedName), session: &v1alpha1.PiSession{}, ended: map[string]v1alpha1.TurnPhase{}}
 	if err := r.kube.Get(ctx, request.NamespacedName, q.session, client.UnsafeDisableDeepCopy); client.IgnoreNotFound(err) != nil {
 		return ctrl.Result{}, err
 	} else if err != nil || q.session.DeletionTimestamp != nil {
@@ -85,9 +85,14 @@ func (r *reconciler) Reconcile(ctx context.Context, request ctrl.Request) (ctrl.
 			// Later turns must not pass one whose fate is open.
 			return ctrl.Result{}, errors.Join(failures, err)
 		}
+		if next.phase.Finished() {
+			q.ended[turn.Name] = next.phase
+		}
 		// A conflict means that the cache is stale, and the event that refreshes it is on its way.
-		if err := r.publish(ctx, turn, next); !apierrors.IsConflict(err) {
-			failures = errors.Join(failures, client.IgnoreNotFound(err))
+		if err := r.publish(ctx, turn, next); apierrors.IsConflict(err) {
+			return ctrl.Result{}, failures
+		} else if client.IgnoreNotFound(err) != nil {
+			failures = errors.Join(failures, err)
 		}
 	}
 	if q.refused && failures == nil {
@@ -105,8 +110,15 @@ func (r *reconciler) queueOf(ctx context.Context, request ctrl.Request) ([]*v1al
 	for i := range items {
 		turns[i] = &items[i]
 	}
+	// Those that have started come first, so that the rest see their outcomes in the same pass.
+	rank := func(turn *v1alpha1.PiTurn) int {
+		if turn.Status.BridgeID != "" {
+			return 0
+		}
+		return 1
+	}
 	slices.SortFunc(turns, func(a, b *v1alpha1.PiTurn) int {
-		return cmp.Or(a.CreationTimestamp.Compare(b.CreationTimestamp.Time), cmp.Compare(a.Name, b.Name))
+		return cmp.Or(cmp.Compare(rank(a), rank(b)), a.CreationTimestamp.Compare(b.CreationTimestamp.Time), cmp.Compare(a.Name, b.Name))
 	})
 	return turns, err
 }

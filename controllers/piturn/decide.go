@@ -2,6 +2,7 @@ package piturn
 
 import (
 	"fmt"
+	"slices"
 
 	"k8s.io/apimachinery/pkg/api/meta"
 
@@ -19,6 +20,19 @@ type queue struct {
 	taken bool
 	// refused is set if the bridge turned the head away for now.
 	refused bool
+	// ended holds the outcomes found in this pass, which the cache does not show yet.
+	ended map[string]v1alpha1.TurnPhase
+	// asked holds the reasons for which a waiting turn has been looked up in this pass.
+	asked []string
+}
+
+// askedOnce is false the first time that it is called with a reason.
+func (q *queue) askedOnce(reason string) bool {
+	if slices.Contains(q.asked, reason) {
+		return true
+	}
+	q.asked = append(q.asked, reason)
+	return false
 }
 
 // progress is how far a turn has come. The zero value changes nothing.
@@ -86,12 +100,10 @@ func (q *queue) state() v1alpha1.SessionState {
 }
 
 // holdUp returns why the head of the queue can't be submitted now, or the zero value if it can.
-func holdUp(q *queue, turn *v1alpha1.PiTurn) progress {
+func holdUp(q *queue) progress {
 	bridge, status := q.bridge.State, &q.session.Status
 	upToDate := meta.FindStatusCondition(status.Conditions, v1alpha1.ConditionUpToDate)
 	switch {
-	case bridge.Writer.Connected && turn.Spec.WriterGeneration == nil:
-		return waitingForWriter(bridge.Writer)
 	case bridge.ActiveTurn != nil || bridge.Submitted != nil:
 		return queued()
 	// A change that was applied along with the turn holds for it, and a long queue can't put one off for ever.

@@ -16,18 +16,9 @@ rules:
   - ""
   resources:
   - persistentvolumeclaims
+  - pods
   - secrets
   - services
-  verbs:
-  - create
-  - get
-  - list
-  - patch
-  - watch
-- apiGroups:
-  - ""
-  resources:
-  - pods
   verbs:
   - create
   - delete

@@ -1,0 +1,63 @@
+package controllers_test
+
+import (
+	"os"
+
+	. "github.com/onsi/ginkgo/v2"
+	. "github.com/onsi/gomega"
+	corev1 "k8s.io/api/core/v1"
+
+	"github.com/pi-operator/pi-operator/api/v1alpha1"
+)
+
+var _ = Describe("A fork", func() {
+	workspace := func(session string) string {
+		return kubelet.volume(await[corev1.PersistentVolumeClaim](session).UID) + "/workspace"
+	}
+
+	It("of an archived session has the history through its turn and, if asked, the files", func() {
+		createSession("source", realPi)
+		ask("source", "one")
+		ask("source", "two")
+		Expect(os.WriteFile(workspace("source")+"/notes", []byte("kept"), 0o600)).To(Succeed())
+		changeSession("source", "state: Archived")
+		source := awaitSession("source", rests(v1alpha1.PhaseArchived))
+		awaitNoPod("source")
+
+		createSession("fork", realPi+", forkFrom: {sessionRef: {name: source}, turnNumber: 1, workspace: Copy}")
+		Expect(ask("fork", "three").Status.Number).To(BeEquivalentTo(2))
+		Expect(lastPrompts()).To(Equal([]string{"one", "three"}))
+		Expect(os.ReadFile(workspace("fork") + "/notes")).To(BeEquivalentTo("kept"))
+		awaitSession("fork", HaveField("Status.Fork", &v1alpha1.ForkStatus{TurnNumber: 1}))
+		Expect(exists[v1alpha1.PiTurn]("fork.1")).To(BeFalse())
+
+		awaitNoPod("source")
+		Expect(awaitSession("source", rests(v1alpha1.PhaseArchived))).To(And(HaveField("Generation", source.Generation), HaveField("Annotations", BeEmpty())))
+	})
+
+	It("says what it waits for: the source, the turn, and the turn's end", func() {
+		createSession("fork", "forkFrom: {sessionRef: {name: source}, turnNumber: 1}")
+		awaitSession("fork", isNotReady(v1alpha1.ReasonForkSourceNotFound))
+		createSession("source", "idleTimeout: 1s")
+		awaitSession("fork", isNotReady(v1alpha1.ReasonForkTurnNotFound, "no turn 1"))
+		awaitSession("source", rests(v1alpha1.PhaseSuspended))
+		createTurn("t", "source", "hang", "")
+		awaitSession("fork", isNotReady(v1alpha1.ReasonForkTurnNotEnded))
+		patch[v1alpha1.PiTurn]("t", "spec: {abort: true}")
+		awaitSession("fork", isReady)
+
+		By("no longer needing the source")
+		deleteSession("source")
+		changeSession("fork", "pi: {thinking: low}")
+		Expect(ask("fork", "hello").Status.Number).To(BeEquivalentTo(2))
+	})
+
+	It("that is created archived gets the source's latest turn before it is sealed", func() {
+		createSession("source", "")
+		ask("source", "one")
+		ask("source", "two")
+		createSession("fork", "state: Archived, forkFrom: {sessionRef: {name: source}}")
+		awaitSession("fork", rests(v1alpha1.PhaseArchived), HaveField("Status.Fork", &v1alpha1.ForkStatus{TurnNumber: 2}))
+		Expect(kubelet.starts("source")).To(Equal(1))
+	})
+})

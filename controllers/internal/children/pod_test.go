@@ -1,0 +1,120 @@
+package children
+
+import (
+	"slices"
+	"strings"
+	"testing"
+
+	. "github.com/onsi/gomega"
+	corev1 "k8s.io/api/core/v1"
+	"sigs.k8s.io/yaml"
+
+	"github.com/pi-operator/pi-operator/api/v1alpha1"
+	"github.com/pi-operator/pi-operator/bridge-sidecar/podspec"
+	"github.com/pi-operator/pi-operator/bridge-sidecar/protocol"
+	"github.com/pi-operator/pi-operator/internal/config"
+)
+
+func build(t *testing.T, defaults, spec string, in PodInputs) (*corev1.Pod, error) {
+	t.Helper()
+	builder := Builder{Config: config.Default()}
+	builder.Config.Bridge.Image, builder.Config.Session.Pi.Image = "bridge", "pi"
+	session := &v1alpha1.PiSession{Spec: v1alpha1.PiSessionSpec{Workspace: v1alpha1.WorkspaceSpec{Path: "/workspace"}}}
+	session.Name = "s"
+	g := NewWithT(t)
+	g.Expect(yaml.UnmarshalStrict([]byte("{"+defaults+"}"), &builder.Config.Session)).To(Succeed())
+	g.Expect(yaml.UnmarshalStrict([]byte("{"+spec+"}"), &session.Spec)).To(Succeed())
+	return builder.Pod(builder.Effective(session), in)
+}
+
+func mustBuild(t *testing.T, defaults, spec string) *corev1.Pod {
+	t.Helper()
+	pod, err := build(t, defaults, spec, PodInputs{})
+	NewWithT(t).Expect(err).NotTo(HaveOccurred())
+	return pod
+}
+
+func TestPiSeesNeitherTheJournalNorAToken(t *testing.T) {
+	pod, g := mustBuild(t, "", ""), NewWithT(t)
+	g.Expect(*pod.Spec.AutomountServiceAccountToken).To(BeFalse())
+	var ofVolume []string
+	for _, mount := range pod.Spec.Containers[0].VolumeMounts {
+		g.Expect(mount.Name).NotTo(Equal(credentialsVolume))
+		if mount.Name == dataVolume {
+			ofVolume = append(ofVolume, mount.SubPath)
+		}
+		g.Expect(mount.ReadOnly).To(Equal(mount.Name == binVolume || mount.Name == linkVolume || mount.SubPath == "launch"), mount.MountPath)
+	}
+	g.Expect(ofVolume).To(ConsistOf("agent", "sessions", "launch", "workspace"))
+	for _, source := range credentialsOf("s").Projected.Sources {
+		g.Expect(source.Secret.Items).To(And(Not(BeEmpty()), Not(ContainElement(HaveField("Key", "ca.key")))))
+	}
+}
+
+func TestRevisionChangesOnlyWithWhatNeedsANewPod(t *testing.T) {
+	revision := func(spec string, in PodInputs) string {
+		pod, err := build(t, "", spec, in)
+		NewWithT(t).Expect(err).NotTo(HaveOccurred())
+		return pod.Annotations[AnnotationRevision]
+	}
+	g, base := NewWithT(t), revision("", PodInputs{})
+	live := PodInputs{Credentials: "x", AwaitSeed: true, Settings: protocol.Settings{State: protocol.LifecycleClosed, GenerationFloor: 9, TurnTimeoutMillis: 1}}
+	g.Expect(revision("state: Closed, idleTimeout: 1m, storage: {size: 1Ti}, access: {tlsSecretName: x}", live)).To(Equal(base))
+	g.Expect(revision("", PodInputs{References: "x"})).NotTo(Equal(base))
+	for _, spec := range []string{
+		"pi: {image: x}", "pi: {model: x}", "pi: {args: [x]}", "pi: {env: [{name: X}]}", "pi: {config: [{secretName: x}]}",
+		"pi: {setup: [{name: x, command: [x]}]}", "pi: {resources: {limits: {cpu: 1}}}", "workspace: {claimName: x}",
+		"pod: {metadata: {labels: {a: b}}}", "pod: {priorityClassName: x}", "pod: {terminationGracePeriodSeconds: 20}",
+	} {
+		g.Expect(revision(spec, PodInputs{})).NotTo(Equal(base), spec)
+	}
+}
+
+func TestSpecIsLaidOverTheOperatorsDefaults(t *testing.T) {
+	pod := mustBuild(t,
+		`pi: {imagePullPolicy: Never, env: [{name: A, value: default}, {name: B, value: default}], resources: {limits: {cpu: 1}}},
+		 pod: {runtimeClassName: gvisor, nodeSelector: {a: b}, imagePullSecrets: [{name: ours}], metadata: {labels: {team: a}}, securityContext: {fsGroup: 7}}`,
+		`pi: {image: mine, env: [{name: B, value: mine}, {name: HOME, value: /workspace}]},
+		 pod: {nodeSelector: {c: d}, imagePullSecrets: [{name: mine}], metadata: {labels: {pi-operator.dev/session: other}},
+		   securityContext: {runAsUser: 1000}, containerSecurityContext: {readOnlyRootFilesystem: false}}`)
+	g, pi := NewWithT(t), pod.Spec.Containers[0]
+	g.Expect(pi.ImagePullPolicy).To(BeEmpty(), "the default policy belongs to the default image")
+	g.Expect(pi.Env[:3]).To(Equal([]corev1.EnvVar{{Name: "A", Value: "default"}, {Name: "B", Value: "mine"}, {Name: "HOME", Value: "/workspace"}}))
+	g.Expect(pi.Resources.Limits.Cpu().String()).To(Equal("1"))
+	g.Expect(*pod.Spec.RuntimeClassName).To(Equal("gvisor"))
+	g.Expect(pod.Spec.NodeSelector).To(Equal(map[string]string{"c": "d"}))
+	g.Expect(pod.Spec.ImagePullSecrets).To(HaveLen(2))
+	g.Expect(pod.Labels).To(And(HaveKeyWithValue("team", "a"), HaveKeyWithValue(v1alpha1.LabelSession, "s")))
+	security := pod.Spec.SecurityContext
+	g.Expect([]int64{*security.RunAsUser, *security.RunAsGroup, *security.FSGroup}).To(Equal([]int64{1000, defaultUser, 7}))
+	g.Expect(*pi.SecurityContext.ReadOnlyRootFilesystem || *pi.SecurityContext.AllowPrivilegeEscalation).To(BeFalse())
+	g.Expect(pod.Spec.InitContainers[0].SecurityContext).To(Equal(restrictedContainer()))
+}
+
+func TestUsersTextReachesPiAsItIs(t *testing.T) {
+	pi := mustBuild(t, "", `pi: {args: ['$(HOME) $$'], setup: [{name: a, command: ['echo $(date) $$'], run: OnChange, timeout: 1s}]}`).Spec.Containers[0]
+	g := NewWithT(t)
+	g.Expect(pi.Args[len(pi.Args)-1]).To(Equal("$$(HOME) $$$$"), "kubelet halves each pair")
+	prepare, err := podspec.Decode(pi.Env[len(pi.Env)-1].Value)
+	g.Expect(err).NotTo(HaveOccurred())
+	g.Expect(prepare.Setup).To(Equal([]podspec.Step{{Name: "a", Command: []string{"echo $(date) $$"}, When: podspec.OnChange, Timeout: 1e9}}))
+}
+
+func TestSetupTooLongForTheEnvironmentIsRefused(t *testing.T) {
+	_, err := build(t, "", "pi: {setup: [{name: a, command: ["+strings.Repeat("x", podspec.MaxPrepare)+"]}]}", PodInputs{})
+	NewWithT(t).Expect(err).To(MatchError(ContainSubstring("move long scripts")))
+}
+
+func TestGracePeriodsNest(t *testing.T) {
+	pod, g := mustBuild(t, "", "pod: {terminationGracePeriodSeconds: 60}"), NewWithT(t)
+	graceOf := func(args []string) string { return args[slices.Index(args, "--grace")+1] }
+	g.Expect(graceOf(pod.Spec.InitContainers[0].Args)).To(Equal("45s"))
+	g.Expect(graceOf(pod.Spec.Containers[0].Command)).To(Equal("55s"))
+}
+
+func TestUsersMountsReplaceTheScratchFolders(t *testing.T) {
+	pod := mustBuild(t, "", `workspace: {path: /home/pi, claimName: shared}, pod: {volumeMounts: [{name: fast, mountPath: /tmp/}]}`)
+	NewWithT(t).Expect(pod.Spec.Containers[0].VolumeMounts).To(And(
+		ContainElement(corev1.VolumeMount{Name: workspaceVolume, MountPath: "/home/pi"}),
+		Not(ContainElement(HaveField("Name", BeElementOf(homeVolume, tmpVolume))))))
+}

@@ -1,0 +1,119 @@
+package pisession
+
+import (
+	"testing"
+	"time"
+
+	. "github.com/onsi/gomega"
+	corev1 "k8s.io/api/core/v1"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+
+	"github.com/pi-operator/pi-operator/api/v1alpha1"
+	"github.com/pi-operator/pi-operator/bridge-sidecar/protocol"
+	"github.com/pi-operator/pi-operator/controllers/internal/children"
+)
+
+var noon = time.Date(2030, 1, 1, 12, 0, 0, 0, time.UTC)
+
+type change func(*facts)
+
+// idleFacts describes an open session whose Pi has been idle for an hour, after the changes.
+func idleFacts(changes ...change) *facts {
+	f := &facts{now: noon, session: &v1alpha1.PiSession{}, pod: &corev1.Pod{}, wanted: &corev1.Pod{}}
+	f.session.Spec.State = v1alpha1.SessionOpen
+	f.pod.Status.ContainerStatuses = []corev1.ContainerStatus{{Name: v1alpha1.ContainerPi, State: corev1.ContainerState{Running: &corev1.ContainerStateRunning{}}}}
+	f.bridge.State = &protocol.State{
+		Lifecycle: protocol.LifecycleOpen, Settings: f.settings(), Pi: protocol.Pi{Phase: protocol.PiRunning}, IdleSince: noon.Add(-time.Hour),
+	}
+	for _, change := range changes {
+		change(f)
+	}
+	return f
+}
+
+func idleTimeout(d time.Duration) change {
+	return func(f *facts) { f.session.Spec.IdleTimeout = &metav1.Duration{Duration: d} }
+}
+
+func outdated(f *facts)     { annotate(f.wanted, children.AnnotationRevision, "new") }
+func unreachable(f *facts)  { f.bridge.State = nil }
+func noPod(f *facts)        { f.pod, f.bridge.State = nil, nil }
+func needed(f *facts)       { f.needed = true }
+func attached(f *facts)     { f.bridge.State.Writer.Connected = true }
+func busy(f *facts)         { f.bridge.State.IdleSince = time.Time{} }
+func consented(f *facts)    { f.bridge.State.Suspended = true }
+func suspended(f *facts)    { f.session.Status.SuspendTime = &metav1.Time{Time: noon} }
+func piNotRunning(f *facts) { f.pod.Status.ContainerStatuses = nil }
+func failedPod(f *facts)    { f.pod.Status.Phase, f.bridge.State = corev1.PodFailed, nil }
+
+func TestDecide(t *testing.T) {
+	expired, waiting := idleTimeout(time.Minute), plan{step: wait}
+	for name, test := range map[string]struct {
+		changes []change
+		want    plan
+	}{
+		"a steady session is left alone":              {nil, waiting},
+		"an idle one is looked at when its time ends": {[]change{idleTimeout(3 * time.Hour)}, plan{step: wait, recheck: noon.Add(2 * time.Hour)}},
+		"and then retired":                            {[]change{expired}, plan{step: retirePod, cause: causeIdle}},
+		"unless a writer is attached":                 {[]change{expired, attached}, waiting},
+		"or it compacts":                              {[]change{expired, busy}, waiting},
+		"or a PiTurn waits":                           {[]change{expired, needed}, waiting},
+		"or its Pi can't start":                       {[]change{expired, func(f *facts) { f.bridge.State.Pi.Phase = protocol.PiCrashLoop }}, waiting},
+		"idleness counts from when the writer left": {
+			[]change{expired, func(f *facts) { f.bridge.State.Writer.Since = noon }}, plan{step: wait, recheck: noon.Add(time.Minute)}},
+		"a suspension that was cut short is finished": {[]change{expired, consented, busy}, plan{step: retirePod, cause: causeIdle}},
+		"or cancelled if the pod is needed":           {[]change{expired, consented, needed}, plan{step: cancelSuspend}},
+
+		"a suspended session stays so":             {[]change{expired, noPod, suspended}, waiting},
+		"until it is needed":                       {[]change{expired, noPod, suspended, needed}, plan{step: createPod}},
+		"or has no idle timeout any more":          {[]change{noPod, suspended}, plan{step: createPod}},
+		"no pod is made while something blocks it": {[]change{noPod, func(f *facts) { f.wanted = nil }}, waiting},
+		"a sealed volume beats Open":               {[]change{noPod, func(f *facts) { f.session.Status.State = v1alpha1.SessionArchived }}, waiting},
+
+		"an outdated pod goes though a writer and a PiTurn wait": {[]change{outdated, attached, needed}, plan{step: retirePod, cause: causeOutdated}},
+		"but not during work":                 {[]change{outdated, busy}, waiting},
+		"nor while Pi may be at work unseen":  {[]change{outdated, unreachable}, waiting},
+		"it goes at once if Pi never started": {[]change{outdated, unreachable, piNotRunning}, plan{step: deletePod, cause: causeOutdated}},
+		"a failed pod is replaced":            {[]change{failedPod}, plan{step: deletePod, cause: causeFailed}},
+		"but not in a tight loop": {
+			[]change{failedPod, func(f *facts) { f.pod.CreationTimestamp.Time = noon }}, plan{step: wait, recheck: noon.Add(failedPodAge)}},
+
+		"a bridge below the known generation is told": {[]change{func(f *facts) { f.session.Status.Writer.Generation = 3 }}, plan{step: sendSettings}},
+		"one that has reached it is not": {
+			[]change{func(f *facts) { f.session.Status.Writer.Generation, f.bridge.State.Writer.Generation = 3, 3 }}, waiting},
+		"a close reaches a pod that is draining": {
+			[]change{func(f *facts) { f.session.Spec.State, f.pod.DeletionTimestamp = v1alpha1.SessionClosed, &metav1.Time{} }}, plan{step: sendSettings}},
+	} {
+		t.Run(name, func(t *testing.T) { NewWithT(t).Expect(decide(idleFacts(test.changes...))).To(Equal(test.want)) })
+	}
+}
+
+func TestAPodThatOutstaysItsGracePeriodInSilenceIsPutDownToItsNode(t *testing.T) {
+	g := NewWithT(t)
+	f := idleFacts(unreachable, func(f *facts) { f.pod.DeletionTimestamp = &metav1.Time{Time: noon} })
+	g.Expect(diagnose(f).reason).To(Equal(v1alpha1.ReasonPodTerminating))
+	f.now = f.recheck
+	g.Expect(diagnose(f).reason).To(Equal(v1alpha1.ReasonNodeUnreachable))
+	g.Expect(decide(f).step).To(Equal(wait))
+}
+
+func TestTroubleWithHistoryLeavesReadyAlone(t *testing.T) {
+	f := idleFacts(func(f *facts) {
+		f.bridge.State.History.Status, f.bridge.State.Pi.Resumed = protocol.HistoryFailed, true
+	})
+	f.conclude()
+	has := func(kind string, status metav1.ConditionStatus) OmegaMatcher {
+		return ContainElement(And(HaveField("Type", kind), HaveField("Status", status)))
+	}
+	NewWithT(t).Expect(f.session.Status.Conditions).To(And(has(v1alpha1.ConditionHistorySynced, metav1.ConditionFalse),
+		has(v1alpha1.ConditionReady, metav1.ConditionTrue), has(v1alpha1.ConditionResumed, metav1.ConditionTrue)))
+}
+
+func TestAFullJournalSaysHowToMakeRoom(t *testing.T) {
+	for cause, advice := range map[protocol.FullCause]string{protocol.FullMaxSize: "spec.journal.maxSize", protocol.FullVolume: "spec.storage.size"} {
+		f := idleFacts(func(f *facts) { f.bridge.State.Journal.Full = cause })
+		f.conclude()
+		NewWithT(t).Expect(f.session.Status).To(And(HaveField("Phase", v1alpha1.PhaseDegraded),
+			HaveField("Conditions", ContainElement(And(HaveField("Type", v1alpha1.ConditionJournalHealthy), HaveField("Message", ContainSubstring(advice)))))))
+	}
+}
