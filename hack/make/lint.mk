@@ -17,3 +17,4 @@ lint-chart: tool-helm
 lint-ts: tool-tsc tool-pi
 	ln -sfn "$$(dirname "$$(dirname "$$(readlink '$(TOOLS)/bin/pi')")")" test/extensions/node_modules
 	tsc --project test/extensions --typeRoots '$(TOOLS)/npm/typescript/@types'
+	tsc --project cmd/pi-attach --typeRoots '$(TOOLS)/npm/typescript/@types'
