@@ -1,0 +1,137 @@
+package cluster
+
+import (
+	"cmp"
+	"encoding/json"
+	"errors"
+	"log"
+	"os"
+	"path/filepath"
+	"slices"
+	"strings"
+
+	"github.com/tidwall/gjson"
+
+	"github.com/pi-operator/pi-operator/bridge-sidecar/protocol"
+	"github.com/pi-operator/pi-operator/cmd/pi-attach/internal/handles"
+)
+
+// The catalog is what the template's Pi said when it last ran, a file for each answer. It is only a cache.
+
+type object = map[string]any
+
+func (b *Backend) catalogFile(name string) string {
+	template, _ := json.Marshal(b.config.Cluster.Template.Spec) // It was decoded from JSON.
+	return filepath.Join(b.dir, "catalog-v1", digest(string(template)), name)
+}
+
+func (b *Backend) recall(name string) gjson.Result {
+	data, _ := os.ReadFile(b.catalogFile(name)) // Each caller has an answer for a template that has never run.
+	return gjson.ParseBytes(data)
+}
+
+func (b *Backend) remember(name string, data []byte) {
+	if len(data) == 0 || b.recall(name).Raw == string(data) {
+		return
+	}
+	if err := handles.WriteFile(b.catalogFile(name), data); err != nil {
+		log.Printf("caching what Pi offers: %v", err)
+	}
+}
+
+// Learn implements relay.Previewer. It keeps only what holds for any session of the template.
+func (b *Backend) Learn(command string, data json.RawMessage) {
+	switch {
+	case command == "get_commands":
+		commands := []json.RawMessage{}
+		for _, c := range gjson.GetBytes(data, "commands").Array() {
+			if dir := b.launchDir.Load(); dir == nil || !strings.HasPrefix(c.Get("sourceInfo.path").Str, *dir) {
+				commands = append(commands, json.RawMessage(c.Raw))
+			}
+		}
+		data, _ = json.Marshal(object{"commands": commands}) // They came as JSON.
+	case command == "get_state" && (b.launch.args.Has("--provider", "--model", "--models", "--thinking") || gjson.GetBytes(data, "messageCount").Int() > 0):
+		return
+	}
+	b.remember(command, data)
+}
+
+// Version returns the release of the template's Pi. If it has never run, that is the oldest that a bridge starts.
+func (b *Backend) Version() string { return cmp.Or(b.recall("version").Str, protocol.MinPiVersion) }
+
+// Preview implements relay.Previewer.
+func (b *Backend) Preview(target handles.Target, command string) (json.RawMessage, error) {
+	empty := map[string]string{
+		"get_messages": `{"messages":[]}`, "get_fork_messages": `{"messages":[]}`, "get_entries": `{"entries":[],"leafId":null}`,
+	}
+	switch known := b.recall(command); {
+	case command == "get_state":
+		return b.previewState(target)
+	case known.IsObject():
+		return json.RawMessage(known.Raw), nil
+	case command == "get_commands":
+		return json.RawMessage(`{"commands":[]}`), nil
+	case command == "get_available_models":
+		if model := b.model(); model != nil {
+			return json.Marshal(object{"models": []any{model}})
+		}
+		return nil, errors.New("the template's Pi has not run yet, so its models are not known; run: pi-attach doctor")
+	case b.blank && empty[command] != "":
+		return json.RawMessage(empty[command]), nil
+	}
+	return nil, nil
+}
+
+func (b *Backend) previewState(target handles.Target) (json.RawMessage, error) {
+	state := object{"thinkingLevel": "off", "steeringMode": "one-at-a-time", "followUpMode": "one-at-a-time", "autoCompactionEnabled": true}
+	known := b.recall("get_state")
+	for name := range state {
+		if value := known.Get(name); value.Exists() {
+			state[name] = value.Value()
+		}
+	}
+	state["isStreaming"], state["isCompacting"], state["messageCount"], state["pendingMessageCount"] = false, false, 0, 0
+	state["sessionId"] = target.ID
+	if model := b.model(); model != nil {
+		state["model"] = model
+	}
+	if level := cmp.Or(b.launch.args.Value("--thinking"), b.config.Cluster.Template.Spec.Pi.Thinking); level != "" {
+		state["thinkingLevel"] = level
+	}
+	if name := b.launch.args.Value("--name"); name != "" {
+		state["sessionName"] = name
+	}
+	if !target.Ephemeral {
+		state["sessionFile"] = target.File
+	}
+	// The daemon now holds a path that it may come back with, though no file is there yet.
+	if b.blank && !target.Ephemeral {
+		if err := b.index.Put(target.Handle); err != nil {
+			return nil, err
+		}
+	}
+	return json.Marshal(state)
+}
+
+// model returns the model that Pi will start with, as far as that can be told without it, or nil.
+func (b *Backend) model() any {
+	args := b.launch.args
+	provider, id := args.Value("--provider"), cmp.Or(args.Value("--model"), b.config.Cluster.Template.Spec.Pi.Model)
+	if id == "" {
+		return b.recall("get_state").Get("model").Value()
+	}
+	if before, after, ok := strings.Cut(id, "/"); ok && (provider == "" || provider == before) {
+		provider, id = before, after
+	}
+	models := b.recall("get_available_models").Get("models").Array()
+	at := slices.IndexFunc(models, func(m gjson.Result) bool {
+		return m.Get("id").Str == id && (provider == "" || m.Get("provider").Str == provider)
+	})
+	switch {
+	case at >= 0:
+		return models[at].Value()
+	case provider == "":
+		return nil
+	}
+	return object{"provider": provider, "id": id, "name": id}
+}

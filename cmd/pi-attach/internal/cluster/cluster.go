@@ -1,0 +1,303 @@
+// Package cluster is the back end in which each conversation is a PiSession.
+package cluster
+
+import (
+	"bytes"
+	"context"
+	"crypto/sha256"
+	"encoding/hex"
+	"errors"
+	"fmt"
+	"io"
+	"log"
+	"os"
+	"path/filepath"
+	"strings"
+	"sync/atomic"
+	"time"
+
+	"github.com/google/uuid"
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
+
+	"github.com/pi-operator/pi-operator/api/v1alpha1"
+	"github.com/pi-operator/pi-operator/bridge-sidecar/client"
+	"github.com/pi-operator/pi-operator/bridge-sidecar/protocol"
+	"github.com/pi-operator/pi-operator/cmd/internal/kube"
+	"github.com/pi-operator/pi-operator/cmd/pi-attach/internal/config"
+	"github.com/pi-operator/pi-operator/cmd/pi-attach/internal/handles"
+	"github.com/pi-operator/pi-operator/cmd/pi-attach/internal/piargs"
+	"github.com/pi-operator/pi-operator/cmd/pi-attach/internal/relay"
+	"github.com/pi-operator/pi-operator/cmd/pi-attach/internal/settings"
+)
+
+const (
+	// maxHomes bounds how often one conversation may be given a new PiSession after Pi has left it.
+	maxHomes = 100
+	// openTime bounds the wait for a pod, the pull of its image included.
+	openTime   = 15 * time.Minute
+	lookupTime = 10 * time.Second
+	retryDelay = 100 * time.Millisecond
+)
+
+// Backend creates PiSessions from a template.
+type Backend struct {
+	config  *config.Config
+	cluster *kube.Cluster
+	// dir holds what is remembered of this cluster and namespace.
+	dir   string
+	index handles.Index
+
+	launch      *launch
+	fingerprint settings.Fingerprint
+	launchDir   atomic.Pointer[string]
+	// blank is set when the first conversation has no history.
+	blank bool
+}
+
+// New returns the back end without calling the cluster.
+func New(c *config.Config, folder handles.Folder) (*Backend, error) {
+	cluster, err := kube.Load(config.ExpandHome(c.Cluster.Kubeconfig), c.Cluster.Context, c.Cluster.Namespace)
+	if err != nil {
+		return nil, err
+	}
+	dir := filepath.Join(c.StateDir, "clusters", digest(cluster.Config.Host, cluster.Namespace))
+	return &Backend{config: c, cluster: cluster, dir: dir, index: handles.Index{Dir: filepath.Join(dir, "index"), Folder: folder}}, nil
+}
+
+// Index returns the index of this cluster's conversations.
+func (b *Backend) Index() handles.Index { return b.index }
+
+// Prepare takes the caller's arguments and environment, and says what of them can't work in a pod.
+func (b *Backend) Prepare(args piargs.Args) (err error) {
+	if err := b.checkWorkspace(); err != nil {
+		return err
+	}
+	if b.launch, err = newLaunch(b.config, b.index.Folder, args, os.Environ()); err != nil {
+		return err
+	}
+	b.fingerprint = settings.Take(b.config, "", args, os.Environ()).PolicyOnly()
+	for _, warning := range b.launch.warnings {
+		log.Print(warning)
+	}
+	return nil
+}
+
+func digest(parts ...string) string {
+	sum := sha256.Sum256(fmt.Appendf(nil, "%q", parts))
+	return hex.EncodeToString(sum[:8])
+}
+
+// home is the name of a conversation's nth PiSession. Since it follows from the conversation, two processes
+// agree on it, and so does a machine that has lost its index.
+func (b *Backend) home(id string, n int) string {
+	name := "pi-" + digest(b.index.Folder.Cwd, id)
+	if n > 1 {
+		name += fmt.Sprint("-", n)
+	}
+	return name
+}
+
+func (b *Backend) complete(target handles.Target) (handles.Target, error) {
+	if target.ID == "" {
+		id, err := uuid.NewV7()
+		if err != nil {
+			return target, err
+		}
+		target.ID = id.String()
+	}
+	if target.File == "" && !target.Ephemeral {
+		target.File = b.index.Folder.NewFile(target.ID, time.Now())
+	}
+	return target, handles.CheckID(target.ID)
+}
+
+// Name implements relay.Previewer.
+func (b *Backend) Name(ctx context.Context, target handles.Target) (handles.Target, bool, error) {
+	mayExist := target.ID != "" && !target.Ephemeral
+	target, err := b.complete(target)
+	info, statErr := os.Stat(target.File)
+	b.blank = target.Bridge == "" && target.ForkOf == nil && (statErr != nil || info.Size() == 0)
+	if err == nil && b.blank && mayExist {
+		ctx, cancel := context.WithTimeout(ctx, lookupTime)
+		defer cancel()
+		_, err = b.cluster.Session(ctx, b.home(target.ID, 1))
+		if b.blank = apierrors.IsNotFound(err); b.blank {
+			err = nil
+		}
+	}
+	return target, b.blank, err
+}
+
+// Open implements relay.Backend.
+func (b *Backend) Open(ctx context.Context, target handles.Target, progress func(string)) (relay.Link, error) {
+	target, err := b.complete(target)
+	if err != nil {
+		return nil, err
+	}
+	ctx, cancel := context.WithTimeout(ctx, openTime)
+	defer cancel()
+	o := opening{Backend: b, progress: progress}
+	if target.ForkOf != nil {
+		if err := o.fork(ctx, *target.ForkOf, target.Handle); err != nil {
+			return nil, err
+		}
+	}
+	l, err := o.find(ctx, target)
+	if err != nil {
+		return nil, err
+	}
+	if err := l.adopt(target.ID); err != nil {
+		return nil, err
+	}
+	return l, l.Sync(ctx)
+}
+
+// opening is one call of Open.
+type opening struct {
+	*Backend
+	progress func(string)
+}
+
+var errElsewhere = errors.New("the session is on another conversation")
+
+func (o opening) find(ctx context.Context, target handles.Target) (*link, error) {
+	if target.Ephemeral {
+		name := "pi-" + digest(uuid.NewString())
+		l, err := o.moveIn(ctx, name, target)
+		if err != nil {
+			ctx, cancel := context.WithTimeout(context.WithoutCancel(ctx), lookupTime)
+			defer cancel()
+			o.delete(ctx, name)
+		}
+		return l, err
+	}
+	if target.Bridge != "" {
+		l, err := o.reach(ctx, target.Bridge, target)
+		if !errors.Is(err, errElsewhere) && !apierrors.IsNotFound(err) {
+			return l, err
+		}
+	}
+	for n := 1; n <= maxHomes; n++ {
+		l, err := o.moveIn(ctx, o.home(target.ID, n), target)
+		if !errors.Is(err, errElsewhere) {
+			return l, err
+		}
+	}
+	return nil, fmt.Errorf("the conversation has had %d PiSessions; delete those that are not needed, such as %s", maxHomes, o.home(target.ID, 1))
+}
+
+// reach connects to a session. With errElsewhere it still returns the link.
+func (o opening) reach(ctx context.Context, name string, target handles.Target) (*link, error) {
+	session, err := o.cluster.Session(ctx, name)
+	if err != nil {
+		return nil, err
+	}
+	if err := checkOpen(session); err != nil {
+		return nil, err
+	}
+	bridge, state, err := o.connect(ctx, name)
+	if err != nil {
+		return nil, err
+	}
+	o.launchDir.Store(&state.Paths.Launch)
+	l := &link{Backend: o.Backend, name: name, client: bridge, handle: target.Handle, ephemeral: target.Ephemeral}
+	if state.Conversation == nil || state.Conversation.ID != target.ID {
+		return l, errElsewhere
+	}
+	return l, nil
+}
+
+func checkOpen(session *v1alpha1.PiSession) error {
+	switch state := kube.State(session); {
+	case session.DeletionTimestamp != nil:
+		return fmt.Errorf("the conversation's PiSession %s is being deleted; try again when it is gone", session.Name)
+	case state == v1alpha1.SessionArchived:
+		return fmt.Errorf("the conversation's PiSession %s is archived; go on from a copy with --fork", session.Name)
+	case state == v1alpha1.SessionClosed:
+		return fmt.Errorf("the conversation's PiSession %s is closed; open it with: kubectl pi open %[1]s", session.Name)
+	}
+	return nil
+}
+
+// connect outlasts a pod that the status still shows but that has gone.
+func (o opening) connect(ctx context.Context, name string) (*client.Client, *protocol.State, error) {
+	cluster := o.cluster.In(o.cluster.Namespace)
+	cluster.Progress = func(reason, message string) { o.progress(fmt.Sprintf("PiSession %s: %s: %q", name, reason, message)) }
+	deadline := time.Now().Add(o.config.StartTimeout.Duration)
+	for {
+		bridge, err := cluster.Connect(ctx, name, protocol.RoleWriter)
+		if err != nil {
+			return nil, nil, err
+		}
+		state, err := bridge.State(ctx)
+		if err == nil || protocol.CodeOf(err) != "" || time.Now().After(deadline) || pause(ctx, 5*retryDelay) != nil {
+			return bridge, state, err
+		}
+	}
+}
+
+// moveIn reaches a session that is meant for the conversation, and first creates it and gives it the history if need be.
+func (o opening) moveIn(ctx context.Context, name string, target handles.Target) (*link, error) {
+	if _, err := o.cluster.Session(ctx, name); apierrors.IsNotFound(err) {
+		if err := o.create(ctx, name, target.Ephemeral); err != nil {
+			return nil, err
+		}
+	}
+	for {
+		l, err := o.reach(ctx, name, target)
+		if !errors.Is(err, errElsewhere) {
+			return l, err
+		}
+		switch err := o.upload(ctx, l.client, target.Handle); protocol.CodeOf(err) {
+		case protocol.CodeNotEmpty:
+			// Another process may just have moved the same conversation in.
+			return o.reach(ctx, name, target)
+		case protocol.CodeBusy, protocol.CodeUnavailable:
+			if err := pause(ctx, retryDelay); err != nil {
+				return nil, err
+			}
+		default:
+			return l, err
+		}
+	}
+}
+
+// upload imports even a conversation with no entries, so that Pi takes the id that the daemon has been told.
+func (o opening) upload(ctx context.Context, bridge *client.Client, handle handles.Handle) error {
+	var content io.Reader = bytes.NewReader(newHeader(handle.ID, o.index.Folder.Cwd))
+	if info, err := os.Stat(handle.File); err == nil && info.Size() > 0 {
+		file, err := os.Open(handle.File)
+		if err != nil {
+			return err
+		}
+		defer file.Close()
+		content = file
+	}
+	if _, err := bridge.Import(ctx, content); err != nil {
+		return fmt.Errorf("moving %s into the cluster: %w", strings.TrimSpace("the conversation "+handle.File), err)
+	}
+	return nil
+}
+
+// fork first fetches what the source's session has gained since its file was last written.
+func (o opening) fork(ctx context.Context, source, to handles.Handle) error {
+	if source.Bridge != "" {
+		bridge, _, err := o.connect(ctx, source.Bridge)
+		if err == nil {
+			err = (&mirror{id: source.ID, path: source.File, cwd: o.index.Folder.Cwd}).sync(ctx, bridge)
+		}
+		if err != nil && !apierrors.IsNotFound(err) {
+			return fmt.Errorf("reading the conversation to fork: %w", err)
+		}
+	}
+	return fork(source.File, to, o.index.Folder.Cwd)
+}
+
+func pause(ctx context.Context, delay time.Duration) error {
+	select {
+	case <-time.After(delay):
+		return nil
+	case <-ctx.Done():
+		return ctx.Err()
+	}
+}

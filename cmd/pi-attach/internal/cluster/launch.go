@@ -1,0 +1,191 @@
+package cluster
+
+import (
+	"crypto/sha256"
+	"encoding/hex"
+	"fmt"
+	"io/fs"
+	"maps"
+	"os"
+	"path"
+	"path/filepath"
+	"regexp"
+	"slices"
+	"strings"
+
+	"github.com/pi-operator/pi-operator/bridge-sidecar/protocol"
+	"github.com/pi-operator/pi-operator/cmd/pi-attach/internal/config"
+	"github.com/pi-operator/pi-operator/cmd/pi-attach/internal/handles"
+	"github.com/pi-operator/pi-operator/cmd/pi-attach/internal/piargs"
+)
+
+const maxFolderDepth = 32
+
+var (
+	// These always name a file or a folder, unless they name a package.
+	pathFlags = []string{"--extension", "--skill", "--prompt-template", "--theme", "--mcp-config", "--mcp-config="}
+	// These take a file's name or the text itself.
+	promptFlags = []string{"--system-prompt", "--append-system-prompt"}
+	// These name places on this machine that have no meaning in the pod.
+	localFlags = []string{"--session-dir", "--agent-dir", "--agent-dir="}
+
+	packageSource = regexp.MustCompile(`^(npm|git|builtin|https?|ssh):`)
+	loopbackURL   = regexp.MustCompile(`(?i)\b(https?|wss?)://(localhost|127(\.\d+){3}|\[::1\]|0\.0\.0\.0)(:\d+)?`)
+	approvalName  = regexp.MustCompile(`APPROV|PERMISSION|SANDBOX`)
+	variableRead  = regexp.MustCompile("\\benv(?:\\??\\.|\\[[\"'`])([A-Za-z_]\\w*)")
+)
+
+// launch is what the caller's arguments and environment add to the pod's Pi.
+type launch struct {
+	args piargs.Args
+	// uploaded marks the arguments whose value is a path below the bridge's launch folder.
+	uploaded map[int]bool
+	files    []protocol.LaunchFile
+	size     int64
+	env      map[string]string
+	// warnings say what won't work in the pod as it does here.
+	warnings []string
+
+	rewriter *strings.Replacer
+	// read holds the variables that uploaded extensions read.
+	read map[string]bool
+}
+
+// newLaunch reads the files at once: daemons remove them when they close.
+func newLaunch(c *config.Config, folder handles.Folder, args piargs.Args, environ []string) (*launch, error) {
+	l := &launch{uploaded: map[int]bool{}, env: map[string]string{}, read: map[string]bool{}, rewriter: newRewriter(c.Cluster.RewriteURLs)}
+	l.args = args.Settings().Without(localFlags...)
+	for _, resource := range [][3]string{{"skills", "--skill", "--no-skills"}, {"prompts", "--prompt-template", "--no-prompt-templates"}} {
+		dir := filepath.Join(folder.Agent, resource[0])
+		if entries, _ := os.ReadDir(dir); len(entries) > 0 && !args.Has(resource[2]) {
+			l.args = append(l.args, piargs.Parse([]string{resource[1], dir})...)
+		}
+	}
+	for i, option := range l.args {
+		source := folder.Abs(option.Value)
+		info, err := os.Stat(source)
+		named := slices.Contains(pathFlags, option.Name) && !packageSource.MatchString(option.Value)
+		if !named && (!slices.Contains(promptFlags, option.Name) || err != nil || !info.Mode().IsRegular()) {
+			continue
+		}
+		remote, err := l.upload(option.Name, source)
+		if err != nil {
+			return nil, fmt.Errorf("uploading %s %s: %w", option.Name, option.Value, err)
+		}
+		l.args[i], l.uploaded[i] = option.WithValue(remote), true
+	}
+	l.forward(c, environ)
+	if entries, _ := os.ReadDir(filepath.Join(folder.Agent, "extensions")); len(entries) > 0 && !args.Has("--no-extensions") {
+		l.warn("the extensions in %s, and any approval that they ask for, do not apply in the pod; pass them with --extension, or add them to the template's spec.pi.config",
+			filepath.Join(folder.Agent, "extensions"))
+	}
+	return l, nil
+}
+
+// newRewriter tries longer prefixes first.
+func newRewriter(urls map[string]string) *strings.Replacer {
+	var pairs []string
+	for _, from := range slices.Backward(slices.Sorted(maps.Keys(urls))) {
+		pairs = append(pairs, from, urls[from])
+	}
+	return strings.NewReplacer(pairs...)
+}
+
+func (l *launch) warn(format string, args ...any) {
+	l.warnings = append(l.warnings, fmt.Sprintf(format, args...))
+}
+
+func (l *launch) rewrite(where, text string) string {
+	text = l.rewriter.Replace(text)
+	if address := loopbackURL.FindString(text); address != "" {
+		l.warn("%s names %s, which in the pod is the pod itself; give it an address that the pod can reach in cluster.rewriteURLs", where, address)
+	}
+	return text
+}
+
+func (l *launch) forward(c *config.Config, environ []string) {
+	for _, variable := range slices.Sorted(slices.Values(environ)) {
+		switch name, value, _ := strings.Cut(variable, "="); {
+		case slices.Contains(c.ForwardEnv, name):
+			l.env[name] = l.rewrite(name, value)
+		case name == "PATH" || name == "HOME":
+		case approvalName.MatchString(name) || l.read[name]:
+			l.warn("%s is not forwarded to the pod; if an extension needs it, list it in forwardEnv or approvalEnv", name)
+		}
+	}
+}
+
+// upload returns a path that depends on the content alone, so that a new temporary folder restarts nothing.
+func (l *launch) upload(flag, source string) (string, error) {
+	name := filepath.Base(source)
+	files, err := l.collect(source, name, 0)
+	if err != nil {
+		return "", err
+	}
+	digest := sha256.New()
+	for i, file := range files {
+		switch {
+		case strings.HasPrefix(flag, "--mcp-config"):
+			files[i].Content = []byte(l.rewrite("the file of --mcp-config", string(file.Content)))
+		case flag == "--extension":
+			for _, match := range variableRead.FindAllSubmatch(file.Content, -1) {
+				l.read[string(match[1])] = true
+			}
+		}
+		fmt.Fprintf(digest, "%q%t%d:%s", file.Path, file.Executable, len(files[i].Content), files[i].Content)
+	}
+	dir := hex.EncodeToString(digest.Sum(nil)[:8])
+	if !slices.ContainsFunc(l.files, func(f protocol.LaunchFile) bool { return strings.HasPrefix(f.Path, dir+"/") }) {
+		for _, file := range files {
+			file.Path = path.Join(dir, file.Path)
+			l.files = append(l.files, file)
+		}
+	}
+	return path.Join(dir, name), nil
+}
+
+// collect follows links, as Pi does, and leaves out .git.
+func (l *launch) collect(source, name string, depth int) (files []protocol.LaunchFile, err error) {
+	info, err := os.Stat(source)
+	switch {
+	case err != nil:
+		return nil, err
+	case depth > maxFolderDepth:
+		return nil, fmt.Errorf("%s is more than %d folders deep; is there a loop of links?", source, maxFolderDepth)
+	case info.Mode().IsRegular():
+		if l.size += info.Size(); l.size > protocol.MaxLaunchBytes {
+			return nil, tooMuch()
+		}
+		content, err := os.ReadFile(source)
+		return []protocol.LaunchFile{{Path: name, Content: content, Executable: info.Mode()&0o100 != 0}}, err
+	case !info.IsDir():
+		return nil, &fs.PathError{Op: "read", Path: source, Err: fs.ErrInvalid}
+	}
+	entries, err := os.ReadDir(source)
+	for _, entry := range entries {
+		if entry.Name() == ".git" {
+			continue
+		}
+		below, err := l.collect(filepath.Join(source, entry.Name()), path.Join(name, entry.Name()), depth+1)
+		if err != nil {
+			return nil, err
+		}
+		if files = append(files, below...); len(l.files)+len(files) > protocol.MaxLaunchFiles {
+			return nil, tooMuch()
+		}
+	}
+	return files, err
+}
+
+func tooMuch() error {
+	return fmt.Errorf("uploads may total %d MiB and %d files; put larger things in the image", protocol.MaxLaunchBytes>>20, protocol.MaxLaunchFiles)
+}
+
+// message returns the launch for a bridge that puts its files in dir.
+func (l *launch) message(dir string) *protocol.Launch {
+	args := slices.Clone(l.args)
+	for i := range l.uploaded {
+		args[i] = args[i].WithValue(path.Join(dir, args[i].Value))
+	}
+	return &protocol.Launch{Files: l.files, Args: args.Words(), Env: l.env}
+}

@@ -1,0 +1,155 @@
+package cluster
+
+import (
+	"bufio"
+	"bytes"
+	"context"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"io"
+	"log"
+	"os"
+	"path/filepath"
+	"syscall"
+	"time"
+
+	"github.com/tidwall/gjson"
+
+	"github.com/pi-operator/pi-operator/bridge-sidecar/client"
+	"github.com/pi-operator/pi-operator/bridge-sidecar/protocol"
+	"github.com/pi-operator/pi-operator/cmd/pi-attach/internal/handles"
+)
+
+const sessionFormat = 3
+
+func newHeader(id, cwd string) []byte {
+	header := handles.Header{Type: "session", Version: sessionFormat, ID: id, Timestamp: handles.Timestamp(time.Now()), Cwd: cwd}
+	line, _ := json.Marshal(header) // Strings always encode.
+	return append(line, '\n')
+}
+
+// entrySource is the part of a bridge's client that a mirror reads from.
+type entrySource interface {
+	Entries(context.Context, client.EntriesQuery) (*protocol.EntryPage, error)
+}
+
+// mirror keeps a local session file level with a conversation in a pod. It only ever appends.
+type mirror struct {
+	id, path, cwd string
+	// last is the newest entry of the file when it had size bytes.
+	last protocol.EntryID
+	size int64
+}
+
+var errDiverged = errors.New("the local file has entries that the session lacks")
+
+func (m *mirror) sync(ctx context.Context, source entrySource) error {
+	err := m.extend(ctx, source)
+	if !errors.Is(err, errDiverged) {
+		return err
+	}
+	aside := fmt.Sprintf("%s.%d.local", m.path, time.Now().UnixMilli())
+	if err := os.Rename(m.path, aside); err != nil {
+		return err
+	}
+	log.Printf("%v, as after running Pi on it here; it is kept as %s", err, aside)
+	return m.extend(ctx, source)
+}
+
+func (m *mirror) extend(ctx context.Context, source entrySource) error {
+	if err := os.MkdirAll(filepath.Dir(m.path), 0o700); err != nil {
+		return err
+	}
+	file, err := os.OpenFile(m.path, os.O_RDWR|os.O_CREATE|os.O_APPEND, 0o600)
+	if err != nil {
+		return err
+	}
+	defer file.Close()
+	// While a daemon reloads, its old and its new child both write here.
+	if err := syscall.Flock(int(file.Fd()), syscall.LOCK_EX); err != nil {
+		return err
+	}
+	if err := m.survey(file); err != nil {
+		return err
+	}
+	for more := true; more; {
+		page, err := source.Entries(ctx, client.EntriesQuery{Conversation: m.id, After: m.last, Limit: protocol.MaxPageSize})
+		if protocol.CodeOf(err) == protocol.CodeNotFound && m.last != "" {
+			return errDiverged
+		}
+		if err != nil || len(page.Entries) == 0 {
+			return err
+		}
+		var lines []byte
+		for _, entry := range page.Entries {
+			lines = append(append(lines, entry...), '\n')
+		}
+		if err := m.append(file, lines); err != nil {
+			return err
+		}
+		m.last, more = entryID(page.Entries[len(page.Entries)-1]), page.More
+	}
+	return nil
+}
+
+func entryID(entry []byte) protocol.EntryID { return protocol.EntryID(gjson.GetBytes(entry, "id").Str) }
+
+func (m *mirror) append(file *os.File, lines []byte) error {
+	if _, err := file.Write(lines); err != nil {
+		return err
+	}
+	m.size += int64(len(lines))
+	return nil
+}
+
+// survey finds where the file ends, unless it is as the last sync left it.
+func (m *mirror) survey(file *os.File) error {
+	info, err := file.Stat()
+	if err != nil || info.Size() == m.size && m.size > 0 {
+		return err
+	}
+	if m.last, m.size = "", 0; info.Size() == 0 {
+		return m.append(file, newHeader(m.id, m.cwd))
+	}
+	if header, ok := handles.ReadHeader(m.path); !ok || header.ID != m.id || header.Version < sessionFormat {
+		return errDiverged
+	}
+	reader := bufio.NewReader(file)
+	for first := true; ; first = false {
+		line, err := reader.ReadBytes('\n')
+		if !first && gjson.ValidBytes(line) && entryID(line) != "" {
+			m.last = entryID(line)
+		}
+		switch {
+		case err == nil:
+			continue
+		case !errors.Is(err, io.EOF):
+			return err
+		}
+		// Pi skips a line that was cut short, once it is ended.
+		if m.size = info.Size(); len(line) > 0 {
+			return m.append(file, []byte{'\n'})
+		}
+		return nil
+	}
+}
+
+// fork writes a new conversation with all of source's entries, as Pi's --fork does.
+func fork(source string, to handles.Handle, cwd string) error {
+	header, ok := handles.ReadHeader(source)
+	if !ok {
+		return fmt.Errorf("%s holds no conversation to fork", source)
+	}
+	content, err := os.ReadFile(source)
+	if err != nil {
+		return err
+	}
+	header.ID, header.Timestamp, header.Cwd, header.ParentSession = to.ID, handles.Timestamp(time.Now()), cwd, source
+	line, err := json.Marshal(header)
+	if err != nil {
+		return err
+	}
+	_, entries, _ := bytes.Cut(content, []byte{'\n'})
+	return handles.WriteFile(to.File, append(append(line, '\n'), entries...))
+}

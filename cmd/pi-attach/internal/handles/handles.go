@@ -1,0 +1,137 @@
+// Package handles turns what a daemon knows of a conversation, a file or an id, into the bridge that holds it.
+package handles
+
+import (
+	"errors"
+	"fmt"
+	"io/fs"
+	"os"
+	"regexp"
+	"strings"
+
+	"github.com/pi-operator/pi-operator/cmd/pi-attach/internal/piargs"
+)
+
+// Handle names a conversation. A new one may have neither an id nor a file yet.
+type Handle struct {
+	ID   string `json:"id,omitempty"`
+	File string `json:"file,omitempty"`
+	// Bridge is the back end's name for the bridge that last held the conversation, if any did.
+	Bridge string `json:"bridge,omitempty"`
+}
+
+// Target is the conversation that a daemon asks for.
+type Target struct {
+	Handle
+	// ForkOf is the conversation that a new one starts as a copy of.
+	ForkOf *Handle
+	// Ephemeral is set when nothing is to be kept.
+	Ephemeral bool
+}
+
+// ErrNotFound means that neither a file nor the index knows the conversation.
+var ErrNotFound = errors.New("no such session")
+
+var validID = regexp.MustCompile(`^[A-Za-z0-9]([A-Za-z0-9._-]{0,198}[A-Za-z0-9])?$`)
+
+// CheckID refuses an id that Pi would refuse, or that can't be part of a file's name.
+func CheckID(id string) error {
+	if !validID.MatchString(id) {
+		return fmt.Errorf("%.80q is no session id: use up to 200 letters, digits, '-', '_' and '.', with a letter or digit at each end", id)
+	}
+	return nil
+}
+
+// Resolve finds the conversation that the arguments choose.
+func (x Index) Resolve(args piargs.Args) (target Target, err error) {
+	if err := checkChoice(args); err != nil {
+		return target, err
+	}
+	target.ID = args.Value("--session-id")
+	switch {
+	case args.Has("--no-session"):
+		target.Ephemeral = true
+	case args.Has("--session"):
+		target.Handle, err = x.find(args.Value("--session"))
+	case args.Has("--fork"):
+		return x.resolveFork(args.Value("--fork"), target.ID)
+	case args.Has("--session-id"):
+		target.Handle, _, err = x.findID(target.ID)
+	case args.Has("--continue"):
+		if file := x.Folder.newest(func(string) bool { return true }); file != "" {
+			target.Handle, err = x.FindFile(file)
+		}
+	}
+	return target, err
+}
+
+func checkChoice(args piargs.Args) error {
+	if args.Has("--resume") {
+		return errors.New("--resume needs a terminal; use --session or --continue")
+	}
+	for _, option := range args.Choice().Without("--continue", "--no-session") {
+		if option.Value == "" {
+			return fmt.Errorf("%s needs a value", option.Name)
+		}
+	}
+	if args.Has("--fork") && args.Has("--session", "--continue", "--no-session") {
+		return errors.New("--fork cannot be combined with --session, --continue or --no-session")
+	}
+	if !args.Has("--session-id") {
+		return nil
+	}
+	if args.Has("--session", "--continue") {
+		return errors.New("--session-id cannot be combined with --session or --continue")
+	}
+	return CheckID(args.Value("--session-id"))
+}
+
+func (x Index) resolveFork(name, id string) (Target, error) {
+	source, err := x.find(name)
+	if err != nil || id == "" {
+		return Target{ForkOf: &source}, err
+	}
+	_, taken, err := x.findID(id)
+	if taken {
+		err = fmt.Errorf("a session with the id %q already exists", id)
+	}
+	return Target{Handle: Handle{ID: id}, ForkOf: &source}, err
+}
+
+// find takes a path, an id or the start of an id.
+func (x Index) find(name string) (Handle, error) {
+	if strings.ContainsAny(name, `/\`) || strings.HasSuffix(name, ".jsonl") {
+		return x.FindFile(name)
+	}
+	if handle, found, err := x.findID(name); found || err != nil {
+		return handle, err
+	}
+	if file := x.Folder.newest(func(id string) bool { return strings.HasPrefix(id, name) }); file != "" {
+		return x.FindFile(file)
+	}
+	return Handle{}, fmt.Errorf("%w: no id in %s starts with %q; name the session's file", ErrNotFound, x.Folder.Sessions, name)
+}
+
+func (x Index) findID(id string) (handle Handle, found bool, err error) {
+	if file := x.Folder.newest(func(other string) bool { return other == id }); file != "" {
+		handle, err = x.FindFile(file)
+		return handle, true, err
+	}
+	handle, found, err = x.Refresh(Handle{ID: id})
+	return handle, found, err
+}
+
+// FindFile refuses a path that is neither there nor known, on which Pi would start blank without a word.
+func (x Index) FindFile(path string) (Handle, error) {
+	path = x.Folder.Abs(path)
+	handle, known, err := x.Refresh(Handle{File: path})
+	if err != nil {
+		return handle, err
+	}
+	if header, ok := ReadHeader(path); ok {
+		handle.ID = header.ID
+	} else if _, err := os.Stat(path); errors.Is(err, fs.ErrNotExist) && !known {
+		return handle, fmt.Errorf("%w: %s does not exist; to start a new conversation there, create it empty", ErrNotFound, path)
+	}
+	return handle, nil
+}

@@ -1,0 +1,127 @@
+package handles
+
+import (
+	"crypto/sha256"
+	"encoding/hex"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"io/fs"
+	"os"
+	"path/filepath"
+	"syscall"
+)
+
+const format = 1
+
+type record struct {
+	Format int `json:"format"`
+	Handle
+}
+
+// Index remembers which bridge holds a conversation, under both its file and its id.
+type Index struct {
+	Dir    string
+	Folder Folder
+}
+
+func (x Index) path(key ...string) string {
+	sum := sha256.Sum256(fmt.Appendf(nil, "%q", key))
+	return filepath.Join(x.Dir, hex.EncodeToString(sum[:16])+".json")
+}
+
+func (x Index) byFile(file string) string { return x.path("file", canonical(file)) }
+
+// Pi's ids are unique only within one project.
+func (x Index) byID(id string) string {
+	return x.path("id", canonical(x.Folder.Sessions), canonical(x.Folder.Cwd), id)
+}
+
+func readRecord(path string) (handle Handle, found bool, err error) {
+	data, err := os.ReadFile(path)
+	if errors.Is(err, fs.ErrNotExist) {
+		return handle, false, nil
+	}
+	var r record
+	if err == nil {
+		err = json.Unmarshal(data, &r)
+	}
+	if err == nil && r.Format != format {
+		err = fmt.Errorf("it has format %d, and this release reads format %d", r.Format, format)
+	}
+	if err != nil {
+		return handle, false, fmt.Errorf("reading %s: %w; delete it if its conversation is idle", path, err)
+	}
+	return r.Handle, true, nil
+}
+
+// Refresh returns what is remembered of the handle's conversation, or else the handle itself.
+func (x Index) Refresh(handle Handle) (_ Handle, known bool, err error) {
+	path := x.byFile(handle.File)
+	if handle.File == "" {
+		path = x.byID(handle.ID)
+	}
+	stored, known, err := readRecord(path)
+	if !known {
+		return handle, false, err
+	}
+	return stored, true, nil
+}
+
+// Put remembers a handle.
+func (x Index) Put(handle Handle) error {
+	data, err := json.Marshal(record{format, handle})
+	if err == nil && handle.File != "" {
+		err = WriteFile(x.byFile(handle.File), data)
+	}
+	if err == nil && handle.ID != "" {
+		err = WriteFile(x.byID(handle.ID), data)
+	}
+	return err
+}
+
+// Lock keeps two processes from giving one conversation a bridge each.
+func (x Index) Lock() (unlock func(), err error) {
+	if err := os.MkdirAll(x.Dir, 0o700); err != nil {
+		return nil, err
+	}
+	dir, err := os.Open(x.Dir)
+	if err != nil {
+		return nil, err
+	}
+	if err := syscall.Flock(int(dir.Fd()), syscall.LOCK_EX); err != nil {
+		_ = dir.Close()
+		return nil, fmt.Errorf("locking %s: %w", x.Dir, err)
+	}
+	return func() { _ = dir.Close() }, nil
+}
+
+// WriteFile replaces a private file in one step.
+func WriteFile(path string, data []byte) error {
+	if err := os.MkdirAll(filepath.Dir(path), 0o700); err != nil {
+		return err
+	}
+	file, err := os.CreateTemp(filepath.Dir(path), ".new-")
+	if err != nil {
+		return err
+	}
+	defer func() { _ = os.Remove(file.Name()) }()
+	_, err = file.Write(data)
+	if err := errors.Join(err, file.Sync(), file.Close()); err != nil {
+		return err
+	}
+	return os.Rename(file.Name(), path)
+}
+
+// SameFile reports whether two paths name one file, which need not exist yet.
+func SameFile(a, b string) bool { return a != "" && b != "" && canonical(a) == canonical(b) }
+
+func canonical(path string) string {
+	if resolved, err := filepath.EvalSymlinks(path); err == nil {
+		return resolved
+	}
+	if parent := filepath.Dir(path); parent != path {
+		return filepath.Join(canonical(parent), filepath.Base(path))
+	}
+	return path
+}

@@ -1,0 +1,260 @@
+package relay
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"slices"
+	"sync"
+	"time"
+
+	"github.com/pi-operator/pi-operator/bridge-sidecar/client"
+	"github.com/pi-operator/pi-operator/bridge-sidecar/protocol"
+	"github.com/pi-operator/pi-operator/cmd/pi-attach/internal/handles"
+	"github.com/pi-operator/pi-operator/cmd/pi-attach/internal/settings"
+)
+
+const (
+	readAhead = 256
+	// A port-forward can stall for good without closing, and daemons give up after 15 seconds.
+	pingInterval = 5 * time.Second
+	retryDelay   = 250 * time.Millisecond
+)
+
+// attachment is the relay's time as the writer of one bridge.
+type attachment struct {
+	link     Link
+	session  *client.Session
+	welcome  *protocol.Welcome
+	arrivals chan arrival
+	stop     context.CancelFunc
+	reader   sync.WaitGroup
+
+	connected, piUp bool
+	// startsLeft is how many more starts of Pi may fail before the relay gives up.
+	startsLeft int
+	// used is set once the bridge is known to have had work.
+	used   bool
+	active bool
+	// inherited is set while work goes on that an earlier daemon started.
+	inherited bool
+	// muted is set while a shutdown stops the turn, which Pi would report as an abort.
+	muted bool
+	hold  *hold
+	// shown is the newest record to acknowledge.
+	shown *protocol.Record
+
+	sent       map[protocol.Key]*command
+	unaccepted int
+
+	drift    settings.Drift
+	renewing bool
+	renewAt  time.Time
+	// extensionCommands may run although the policy has changed.
+	extensionCommands []string
+	// chosen holds the model that the daemon has picked since it attached.
+	chosen *protocol.Conversation
+}
+
+// arrival is a record, a change of the connection, or the session's end.
+type arrival struct {
+	record *protocol.Record
+	// lost is why the connection went; the zero arrival says that it is back.
+	lost error
+	end  error
+}
+
+func (a *attachment) waitsOnTime() bool {
+	return a.hold != nil || a.drift != settings.Same && !a.active
+}
+
+// open attaches to a target in the background. asked is the switch_session that wants it, if any.
+func (r *relay) open(target handles.Target, asked *command) {
+	r.opening = true
+	progress := func(obstacle string) {
+		r.Log.Print(obstacle)
+		r.report(func() { r.obstacle = obstacle })
+	}
+	r.help(func() func() {
+		a, err := r.attach(target, progress)
+		return func() {
+			r.opening = false
+			switch {
+			case err == nil:
+				r.bind(a, target, asked)
+			case asked != nil:
+				r.refuse(asked, err.Error())
+			default:
+				r.fail(err)
+			}
+		}
+	})
+}
+
+func (r *relay) bind(a *attachment, target handles.Target, asked *command) {
+	if old := r.bound; old != nil {
+		r.helpers.Go(func() { old.close(r.ctx, false) })
+	}
+	r.bound, r.Target, r.view = a, target, view{out: r.view.out}
+	r.obstacle = "Pi is starting"
+	if pi := a.welcome.State.Pi; pi.Failures > 0 && pi.LastExit != nil {
+		r.obstacle = "Pi is starting again: " + pi.LastExit.Message
+	}
+	if conversation := a.welcome.State.Conversation; conversation != nil {
+		r.track(*conversation)
+	}
+	if a.piUp && a.drift == settings.Same {
+		r.readCatalog()
+	}
+	if asked != nil {
+		r.answer(asked, object{"cancelled": false})
+	}
+}
+
+func (r *relay) attach(target handles.Target, progress func(string)) (*attachment, error) {
+	link, err := r.Backend.Open(r.ctx, target, progress)
+	if err != nil {
+		return nil, err
+	}
+	ctx, stop := context.WithCancel(r.ctx)
+	a := &attachment{
+		link: link, stop: stop, arrivals: make(chan arrival, readAhead), sent: map[protocol.Key]*command{},
+		connected: true, hold: new(hold),
+	}
+	if err := a.connect(ctx, r.Config.UnattendedTimeout.Duration); err != nil {
+		stop()
+		link.Leave(r.ctx, false)
+		return nil, fmt.Errorf("attaching to the session: %w", err)
+	}
+	if err := a.compare(ctx); err != nil {
+		a.close(r.ctx, false)
+		return nil, err
+	}
+	a.reader.Go(func() {
+		for {
+			record, err := a.session.Next(ctx)
+			if a.post(ctx, arrival{record: record, end: err}); err != nil {
+				return
+			}
+		}
+	})
+	return a, nil
+}
+
+func (a *attachment) post(ctx context.Context, next arrival) {
+	// Most arrivals find room, and a select costs several times a send.
+	select {
+	case a.arrivals <- next:
+		return
+	default:
+	}
+	select {
+	case a.arrivals <- next:
+	case <-ctx.Done():
+	}
+}
+
+// connect takes the session over, with records from the start of the active turn, or else from the last
+// one that a daemon was given.
+func (a *attachment) connect(ctx context.Context, unattended time.Duration) error {
+	bridge := a.link.Client()
+	before, err := bridge.State(ctx)
+	if err != nil {
+		return err
+	}
+	options := client.AttachOptions{
+		Role: protocol.RoleWriter, Client: "pi-attach", After: cmp.Or(before.Journal.Acked, protocol.AfterFirst),
+		UnattendedTimeout: unattended, WaitForBridge: true, PingInterval: pingInterval,
+		OnWelcome:    func(*protocol.Welcome) { a.post(ctx, arrival{}) },
+		OnDisconnect: func(err error) { a.post(ctx, arrival{lost: err}) },
+	}
+	if before.ActiveTurn != nil {
+		options.After = before.ActiveTurn.StartCursor
+	}
+	a.session, err = bridge.Attach(ctx, options)
+	if protocol.CodeOf(err) == protocol.CodeCursorTrimmed {
+		options.After = protocol.AfterFirst
+		a.session, err = bridge.Attach(ctx, options)
+	}
+	if err != nil {
+		return err
+	}
+	a.welcome = a.session.Welcome()
+	state := &a.welcome.State
+	a.active, a.inherited = state.ActiveTurn != nil, busy(state)
+	a.used = state.LastTurn > 0 || a.inherited
+	a.piUp, a.startsLeft = state.Pi.Phase == protocol.PiRunning, 1
+	if a.piUp {
+		a.startsLeft = maxFailedStarts
+	}
+	return nil
+}
+
+func busy(state *protocol.State) bool {
+	return state.ActiveTurn != nil || state.Submitted != nil || state.Compacting || len(state.Dialogs) > 0 ||
+		slices.ContainsFunc(state.Commands, func(c protocol.UnresolvedCommand) bool {
+			return c.Origin != protocol.OriginBridge && c.Fate == protocol.FatePending && !isRead(c.Type)
+		})
+}
+
+// compare finds out whether Pi runs as the caller would have started it.
+func (a *attachment) compare(ctx context.Context) (err error) {
+	if a.drift, err = a.link.Drift(ctx, a.session); err != nil || a.drift != settings.PolicyChanged || !a.inherited {
+		return err
+	}
+	page, err := a.link.Client().Commands(ctx, client.PageQuery{Limit: protocol.MaxPageSize})
+	if err != nil {
+		return fmt.Errorf("listing Pi's commands: %w", err)
+	}
+	for _, group := range page.Groups {
+		for _, command := range group.Commands {
+			if group.Source == "extension" {
+				a.extensionCommands = append(a.extensionCommands, command.Command)
+			}
+		}
+	}
+	return nil
+}
+
+// renewIfIdle starts Pi again with the caller's settings. Commands wait meanwhile.
+func (r *relay) renewIfIdle(now time.Time) {
+	a := r.bound
+	if a.drift == settings.Same || a.renewing || a.active || !a.connected || len(a.sent) > 0 || now.Before(a.renewAt) {
+		return
+	}
+	a.renewing, r.obstacle = true, "Pi is starting again with new settings"
+	r.help(func() func() {
+		state, err := a.link.Client().State(r.ctx)
+		if err != nil || busy(state) || state.Writer.Generation != a.welcome.Generation {
+			err = ErrNotNow
+		} else {
+			err = a.link.Renew(r.ctx)
+		}
+		return func() {
+			a.renewing, a.renewAt = false, time.Now().Add(retryDelay)
+			switch {
+			case err == nil:
+				a.drift = settings.Same
+			case !errors.Is(err, ErrNotNow):
+				r.fail(fmt.Errorf("starting Pi with the new settings: %w", err))
+			}
+		}
+	})
+}
+
+// close detaches. The turn goes on unless abort is set; a fenced attachment can't abort it.
+func (a *attachment) close(ctx context.Context, abort bool) {
+	if abort && a.used {
+		_, _ = a.session.Send(ctx, client.Abort()) // The unattended timeout still stands if this fails.
+	}
+	a.stop()
+	a.reader.Wait()
+	unused := false
+	if !a.used {
+		state, err := a.link.Client().State(ctx)
+		unused = err == nil && state.Writer.Generation == a.welcome.Generation && state.LastTurn == 0 && state.ActiveTurn == nil
+	}
+	_ = a.session.Close() // It can only report a refused ack.
+	a.link.Leave(ctx, unused)
+}

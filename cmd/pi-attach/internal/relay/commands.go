@@ -1,0 +1,294 @@
+package relay
+
+import (
+	"bytes"
+	"cmp"
+	"encoding/json"
+	"fmt"
+	"slices"
+	"strings"
+	"time"
+
+	"github.com/tidwall/gjson"
+
+	"github.com/pi-operator/pi-operator/bridge-sidecar/client"
+	"github.com/pi-operator/pi-operator/bridge-sidecar/protocol"
+	"github.com/pi-operator/pi-operator/cmd/pi-attach/internal/handles"
+	"github.com/pi-operator/pi-operator/cmd/pi-attach/internal/settings"
+)
+
+const (
+	maxQueuedCommands = 4096
+	maxQueuedBytes    = 2 * protocol.MaxFrameBytes
+	// maxSentCommands leaves the bridge room for its own commands and for queued messages.
+	maxSentCommands = protocol.MaxUnresolvedCommands / 2
+	// previewAfter is how long an opening read waits for a slow start. Daemons allow 15 seconds.
+	previewAfter = 10 * time.Second
+)
+
+// command is a line from the daemon, or one of the relay's own.
+type command struct {
+	kind  string
+	id    json.RawMessage
+	frame []byte
+	// invalid says why the line is no command.
+	invalid string
+	// own is set when the response is not for the daemon.
+	own bool
+
+	number  uint64
+	arrived time.Time
+	retryAt time.Time
+	// stopped is set once a switch_session has asked for the end of the run.
+	stopped bool
+}
+
+func parseCommand(line []byte, err error) *command {
+	c := &command{frame: bytes.TrimSpace(line), arrived: time.Now()}
+	if err == nil && !json.Valid(c.frame) {
+		err = json.Unmarshal(c.frame, new(json.RawMessage))
+	}
+	if err != nil {
+		return &command{kind: "parse", invalid: "Failed to parse command: " + err.Error()}
+	}
+	// Of two members with one name Pi takes the last.
+	for name, value := range gjson.ParseBytes(c.frame).ForEach {
+		switch name.Str {
+		case "type":
+			c.kind = strings.Clone(value.Str)
+		case "id":
+			c.id = json.RawMessage(value.Raw)
+		}
+	}
+	if c.kind == "" {
+		c.invalid = "Unknown command: undefined"
+	}
+	return c
+}
+
+func isRead(kind string) bool { return strings.HasPrefix(kind, "get_") }
+
+func isMessage(kind string) bool { return kind == "prompt" || kind == "steer" || kind == "follow_up" }
+
+func (r *relay) answer(c *command, data any) {
+	r.view.write(response(c, object{"success": true, "data": data}))
+	r.heard()
+}
+
+func (r *relay) refuse(c *command, why string) {
+	if !c.own {
+		r.view.write(response(c, object{"success": false, "error": why}))
+	}
+}
+
+func (r *relay) heard() {
+	if r.bound != nil && r.bound.hold != nil {
+		r.bound.hold.heard = time.Now()
+	}
+}
+
+// fail ends the relay, and answers what still waits with the cause.
+func (r *relay) fail(err error) {
+	r.failure = err
+	if a := r.bound; a != nil {
+		for _, c := range a.sent {
+			r.queue = append(r.queue, c)
+		}
+		clear(a.sent)
+	}
+	slices.SortFunc(r.queue, byArrival)
+	for _, c := range r.queue {
+		r.refuse(c, err.Error())
+	}
+	r.queue = nil
+}
+
+func byArrival(a, b *command) int { return cmp.Compare(a.number, b.number) }
+
+func (r *relay) take(c *command) {
+	r.arrivals++
+	c.number = r.arrivals
+	switch {
+	case c.invalid != "":
+		r.refuse(c, c.invalid)
+	case c.kind == typeUIResponse:
+		// The commands in front of it may be waiting for this very dialog.
+		if r.bound != nil {
+			r.send(c)
+		}
+	case len(r.queue) >= maxQueuedCommands || r.queuedBytes+len(c.frame) > maxQueuedBytes:
+		r.refuse(c, fmt.Sprintf("%d commands of %d bytes are waiting already: %s", len(r.queue), r.queuedBytes, r.obstacle))
+	default:
+		if c.kind == "abort" && !r.ready() {
+			r.dropMessages()
+		}
+		r.enqueue(c)
+	}
+}
+
+func (r *relay) enqueue(c *command) {
+	at, _ := slices.BinarySearchFunc(r.queue, c, byArrival)
+	r.queue, r.queuedBytes = slices.Insert(r.queue, at, c), r.queuedBytes+len(c.frame)
+}
+
+// dropMessages keeps a prompt that was stopped while the session started from running afterwards.
+func (r *relay) dropMessages() {
+	r.queue = slices.DeleteFunc(r.queue, func(c *command) bool {
+		if isMessage(c.kind) {
+			r.queuedBytes -= len(c.frame)
+			r.refuse(c, "aborted before Pi got it")
+		}
+		return isMessage(c.kind)
+	})
+}
+
+func (r *relay) ready() bool {
+	a := r.bound
+	return a != nil && !r.opening && a.connected && a.piUp && !a.renewing
+}
+
+// advance does whatever has become possible or due.
+func (r *relay) advance(now time.Time) {
+	if a := r.bound; a != nil && r.failure == nil {
+		if a.hold != nil && a.hold.overdue(now, r.Config.ReplayDelay.Duration, len(a.sent)+len(r.queue) > 0) {
+			r.release()
+		}
+		r.renewIfIdle(now)
+	}
+	for r.failure == nil && len(r.queue) > 0 {
+		c, size := r.queue[0], len(r.queue[0].frame)
+		if timeout := r.Config.StartTimeout.Duration; now.Sub(c.arrived) > timeout && (!r.ready() || !c.retryAt.IsZero()) {
+			// The daemon is about to give up on it, and must be able to rely on its not running.
+			r.refuse(c, fmt.Sprintf("Pi did not get this command within %s, and never will: %s", timeout, r.obstacle))
+		} else if now.Before(c.retryAt) || !r.dispatch(c, now) {
+			return
+		}
+		r.queue[0] = nil
+		r.queue, r.queuedBytes = r.queue[1:], r.queuedBytes-size
+	}
+}
+
+// dispatch reports whether it has dealt with the command.
+func (r *relay) dispatch(c *command, now time.Time) bool {
+	a := r.bound
+	switch {
+	case c.kind == "switch_session":
+		return !r.opening && r.switchSession(c)
+	case a == nil:
+		return r.dispatchUnbound(c, now)
+	case !r.ready() || len(a.sent) >= maxSentCommands && !strings.HasPrefix(c.kind, "abort"):
+		return false
+	case a.drift == settings.PolicyChanged && isMessage(c.kind) && !a.runsExtensionCommand(c):
+		if !a.inherited && !a.active {
+			return false
+		}
+		r.refuse(c, "the approval settings have changed, and apply only once the turn in flight has ended; wait for it or abort it")
+		return true
+	case c.kind == "prompt" && a.inherited && !gjson.GetBytes(c.frame, "streamingBehavior").Exists():
+		// The daemon may not know of the turn yet, and would take Pi's refusal for a fault.
+		c.frame = withMember(c.frame, `"streamingBehavior":"followUp"`)
+	}
+	r.send(c)
+	return true
+}
+
+func (a *attachment) runsExtensionCommand(c *command) bool {
+	name, _, _ := strings.Cut(text(c.frame, "message"), " ")
+	return c.kind == "prompt" && slices.Contains(a.extensionCommands, name)
+}
+
+// dispatchUnbound answers what needs no Pi, so that a probe starts none.
+func (r *relay) dispatchUnbound(c *command, now time.Time) bool {
+	if c.kind == "abort" {
+		r.view.write(response(c, object{"success": true}))
+		return true
+	}
+	if previewer, ok := r.Backend.(Previewer); ok && (!r.opening || now.Sub(c.arrived) > previewAfter) {
+		switch data, err := previewer.Preview(r.Target, c.kind); {
+		case err != nil:
+			r.refuse(c, err.Error())
+			return true
+		case data != nil:
+			r.answer(c, data)
+			return true
+		}
+	}
+	if !r.opening {
+		r.open(r.Target, nil)
+	}
+	return false
+}
+
+// switchSession attaches to the file's own bridge. Pi would abort the very turn that the daemon has come back for.
+func (r *relay) switchSession(c *command) bool {
+	path := text(c.frame, "sessionPath")
+	handle, err := r.Index.FindFile(path)
+	a := r.bound
+	switch {
+	case path == "":
+		r.refuse(c, "switch_session needs a sessionPath")
+	case err != nil:
+		r.refuse(c, err.Error())
+	case a != nil && handles.SameFile(handle.File, a.link.File()):
+		r.answer(c, object{"cancelled": false})
+	case a != nil && r.view.owed && !c.stopped:
+		c.stopped = true
+		r.sendOwn(client.Abort())
+		return false
+	case a != nil && (len(a.sent) > 0 || a.renewing):
+		return false
+	default:
+		r.open(handles.Target{Handle: handle}, c)
+	}
+	return true
+}
+
+func (r *relay) sendOwn(own *protocol.Command) {
+	r.send(&command{kind: frameType(own.Frame), frame: own.Frame, own: true, arrived: time.Now()})
+}
+
+// send gives the bridge a command, under a key that no other attachment has.
+func (r *relay) send(c *command) {
+	a := r.bound
+	if c.kind == "abort" && a.hold != nil && !a.hold.began.IsZero() {
+		r.release()
+	}
+	pending, err := a.session.Enqueue(r.ctx, &protocol.Command{Frame: c.frame})
+	if err != nil {
+		r.refused(a, c, err)
+		return
+	}
+	a.used = a.used || !isRead(c.kind)
+	a.unaccepted++
+	if c.kind != typeUIResponse {
+		a.sent[pending.Key()] = c
+	}
+	r.help(func() func() {
+		_, err := pending.Wait(r.ctx)
+		return func() {
+			a.unaccepted--
+			if _, waits := a.sent[pending.Key()]; err != nil && (waits || c.kind == typeUIResponse) {
+				delete(a.sent, pending.Key())
+				r.refused(a, c, err)
+			}
+		}
+	})
+}
+
+func (r *relay) refused(a *attachment, c *command, err error) {
+	switch code := protocol.CodeOf(err); {
+	case c.kind == typeUIResponse && code == protocol.CodeBadAnswer && a == r.bound:
+		// Pi's protocol can't tell the daemon, which would never answer again.
+		r.Log.Printf("cancelling a dialog whose answer does not fit it: %v", err)
+		r.sendOwn(client.Answer(protocol.Answer{DialogID: protocol.DialogID(text(c.frame, "id")), Cancelled: true}))
+	case c.kind == typeUIResponse:
+		if code != protocol.CodeDialogClosed {
+			r.Log.Printf("a dialog's answer was refused: %v", err)
+		}
+	case (code == protocol.CodeUnavailable || code == protocol.CodeTooManyCommands) && !c.own:
+		c.retryAt, r.obstacle = time.Now().Add(retryDelay), err.Error()
+		r.enqueue(c)
+	default:
+		r.refuse(c, err.Error())
+	}
+}

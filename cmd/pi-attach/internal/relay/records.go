@@ -1,0 +1,350 @@
+package relay
+
+import (
+	"bytes"
+	"context"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"slices"
+	"strings"
+	"time"
+
+	"github.com/tidwall/gjson"
+
+	"github.com/pi-operator/pi-operator/bridge-sidecar/client"
+	"github.com/pi-operator/pi-operator/bridge-sidecar/protocol"
+	"github.com/pi-operator/pi-operator/cmd/pi-attach/internal/settings"
+)
+
+const (
+	// maxFailedStarts applies once Pi has run. Before that the first failure ends the relay, as it would end Pi.
+	maxFailedStarts = 3
+	// syncTime bounds how long the stream waits for the local copy of the conversation.
+	syncTime = 5 * time.Second
+	// maxLoggedBytes bounds a line of Pi's that is no frame.
+	maxLoggedBytes = 2 << 10
+)
+
+func (r *relay) arrive(next arrival) {
+	a := r.bound
+	switch record := next.record; {
+	case record != nil && record.Seq <= a.welcome.LastSeq:
+		r.replay(record)
+	case record != nil:
+		r.live(record)
+		if a.hold == nil {
+			a.shown = record
+		}
+	case next.end != nil && r.ctx.Err() == nil:
+		r.fail(explainEnd(next.end))
+	case next.lost != nil:
+		a.connected, r.obstacle = false, "the session can't be reached: "+next.lost.Error()
+	default:
+		a.connected = true
+	}
+}
+
+func explainEnd(err error) error {
+	if protocol.CodeOf(err) == protocol.CodeFenced {
+		return errors.New("a newer attachment has taken this session over; the turn goes on there")
+	}
+	return fmt.Errorf("the session has ended for this attachment: %w", err)
+}
+
+// replay takes a record from before the attachment. No response among them is for this daemon.
+func (r *relay) replay(record *protocol.Record) {
+	a := r.bound
+	if it, ok := a.itemOf(record); ok {
+		a.hold.backlog.add(it)
+		if it.ended != nil && !isLoss(it.ended) {
+			a.shown = record
+		}
+		// The state lacks a frame that is very long.
+		at := slices.IndexFunc(a.welcome.State.Dialogs, func(d protocol.Dialog) bool { return d.Seq == record.Seq })
+		if at >= 0 {
+			a.welcome.State.Dialogs[at].Frame = record.Frame
+		}
+	}
+	if record.Seq == a.welcome.LastSeq {
+		r.caughtUp()
+	}
+}
+
+func (r *relay) caughtUp() {
+	a := r.bound
+	h, state := a.hold, &a.welcome.State
+	h.began, h.heard = time.Now(), time.Now()
+	for _, dialog := range state.Dialogs {
+		if dialog.Frame == nil {
+			dialog.Frame = encode(object{
+				"type": typeUIRequest, "id": dialog.ID, "method": dialog.Method, "title": dialog.Title, "message": dialog.Message, "options": dialog.Options,
+			})
+			dialog.Deadline = time.Time{}
+		}
+		h.dialogs = append(h.dialogs, dialog)
+	}
+	if a.drift == settings.Same || a.inherited {
+		for _, display := range state.Displays {
+			r.view.write(display)
+		}
+	}
+	if !a.inherited && h.backlog.lost == nil {
+		a.hold = nil
+	}
+}
+
+// itemOf picks out what any daemon is to see.
+func (a *attachment) itemOf(record *protocol.Record) (item, bool) {
+	switch event := record.Event.(type) {
+	case *protocol.StopRequested:
+		a.muted = event.Reason == protocol.ReasonShutdown && record.Turn != 0
+	case *protocol.TurnEnded:
+		a.muted = false
+		return item{ended: &event.Turn}, true
+	}
+	if record.Kind != protocol.KindFrame || record.Origin != "" {
+		return item{}, false
+	}
+	it := frameItem(record.Frame)
+	switch it.kind {
+	case typeResponse:
+		return it, false
+	case typeMessageEnd:
+		return it, !a.muted || text(it.frame, "message.role") != "assistant"
+	case typeTurnEnd, typeAgentEnd, typeAgentSettled:
+		return it, !a.muted
+	}
+	return it, true
+}
+
+func (r *relay) live(record *protocol.Record) {
+	a := r.bound
+	switch {
+	case record.Kind == protocol.KindRaw:
+		r.Log.Printf("Pi wrote: %q", bytes.TrimSpace(record.Raw[:min(len(record.Raw), maxLoggedBytes)]))
+	case record.Kind == protocol.KindFrame && record.Key != "":
+		r.reply(record)
+	}
+	it, visible := a.itemOf(record)
+	switch {
+	case !visible:
+	case a.hold == nil:
+		r.show(it)
+	case isDialog(it):
+		a.hold.dialogs = append(a.hold.dialogs, protocol.Dialog{ID: protocol.DialogID(text(it.frame, "id")), Frame: it.frame})
+		if a.awaits("prompt") {
+			// The response to the daemon's own command may depend on the answer.
+			r.release()
+		}
+	case it.kind == typeUIRequest || it.kind == "extension_error":
+		// Paseo reads the history through notices.
+		r.view.write(it.frame)
+	default:
+		a.hold.add(it)
+	}
+	if record.Event != nil {
+		r.note(record.Event)
+	}
+}
+
+func (a *attachment) awaits(kind string) bool {
+	for _, c := range a.sent {
+		if c.kind == kind {
+			return true
+		}
+	}
+	return false
+}
+
+func (r *relay) show(it item) {
+	if it.kind == typeAgentEnd || it.kind == typeAgentSettled || it.ended != nil {
+		r.sync()
+	}
+	r.view.show(it)
+}
+
+func (r *relay) sync() {
+	ctx, cancel := context.WithTimeout(r.ctx, syncTime)
+	defer cancel()
+	if err := r.bound.link.Sync(ctx); err != nil && r.ctx.Err() == nil {
+		r.Log.Printf("the local session file is behind: %v", err)
+	}
+}
+
+func (r *relay) track(conversation protocol.Conversation) {
+	ctx, cancel := context.WithTimeout(r.ctx, syncTime)
+	defer cancel()
+	r.view.model = conversation.Model
+	if err := r.bound.link.Track(ctx, conversation); err != nil && r.ctx.Err() == nil {
+		r.Log.Printf("a later daemon may not find this conversation: %v", err)
+	}
+}
+
+// release ends the hold.
+func (r *relay) release() {
+	a := r.bound
+	items := a.hold.items(time.Now())
+	a.hold = nil
+	for _, it := range items {
+		r.show(it)
+		if it.ended != nil && r.Config.NudgeAfterReplay {
+			r.view.nudge()
+		}
+	}
+}
+
+// reply passes on a frame that answers a command, if the command is this daemon's.
+func (r *relay) reply(record *protocol.Record) {
+	a := r.bound
+	c := a.sent[record.Key]
+	if c == nil {
+		return
+	}
+	final := frameType(record.Frame) == typeResponse
+	if final {
+		delete(a.sent, record.Key)
+	}
+	if c.own {
+		if previewer, ok := r.Backend.(Previewer); ok && slices.Contains(catalogReads, c.kind) {
+			previewer.Learn(c.kind, json.RawMessage(gjson.GetBytes(record.Frame, "data").Raw))
+		}
+		return
+	}
+	frame := withID(record.Frame, c.id)
+	if !final {
+		r.view.write(frame)
+		return
+	}
+	if slices.Contains([]string{"bash", "compact", "set_session_name"}, c.kind) {
+		r.sync()
+	}
+	r.view.write(a.link.Localize(c.kind, frame))
+	r.heard()
+	disposition := ""
+	if isMessage(c.kind) {
+		disposition = text(frame, "data.disposition")
+	}
+	switch h := a.hold; {
+	case h == nil:
+	case disposition == "started" || disposition == "queued":
+		// The end of an earlier run would pass for the end of this one.
+		h.reduce()
+		h.backlog.lost = nil
+		r.release()
+	case (c.kind == "get_messages" || c.kind == "get_entries") && gjson.GetBytes(frame, "success").Bool():
+		h.reduce()
+		known := h.backlog.dropIfIn(frame)
+		r.release()
+		r.view.skipping = known
+	}
+	r.view.owed = r.view.owed || disposition == "started"
+}
+
+// note follows the bridge's own events.
+func (r *relay) note(event protocol.Event) {
+	a := r.bound
+	switch event := event.(type) {
+	case *protocol.TurnStarted:
+		a.active, a.used = true, true
+		if event.Generation == a.welcome.Generation {
+			a.inherited = false
+		}
+	case *protocol.TurnEnded:
+		if a.inherited && a.hold == nil && r.Config.NudgeAfterReplay {
+			r.view.nudge()
+		}
+		a.active, a.inherited, a.renewAt = false, false, time.Time{}
+	case *protocol.DialogOpened:
+		if h := a.hold; h != nil && len(h.dialogs) > 0 && h.dialogs[len(h.dialogs)-1].ID == event.ID {
+			h.dialogs[len(h.dialogs)-1].Deadline = event.Deadline
+		}
+	case *protocol.DialogClosed:
+		if a.hold != nil {
+			a.hold.closeDialog(event.ID)
+		}
+	case *protocol.CommandResolved:
+		r.unanswered(event.Key, explainFate(event))
+	case *protocol.FrameDropped:
+		why := fmt.Sprintf("Pi wrote a frame of %d bytes, and the limit is %d", event.Bytes, protocol.MaxFrameBytes)
+		r.Log.Print(why)
+		r.unanswered(event.Key, why)
+	case *protocol.ConversationChanged:
+		a.chosen = &event.Conversation
+		r.track(event.Conversation)
+	case *protocol.PiReady:
+		a.piUp, a.startsLeft = true, maxFailedStarts
+		r.track(event.Conversation)
+		r.restoreChoice(event.Conversation)
+		r.readCatalog()
+	case *protocol.PiPreparing:
+		r.obstacle = fmt.Sprintf("Pi is being prepared (%q)", event.Step)
+		r.Log.Print(r.obstacle)
+	case *protocol.TurnAnchored:
+		r.sync()
+	case *protocol.PiExited:
+		r.piExited(event.Exit)
+	case *protocol.JournalFull:
+		r.Log.Printf("Pi waits, since the journal is full (%s)", event.Cause)
+	case *protocol.HistoryRepaired:
+		r.Log.Printf("the conversation was repaired: %q", event.Message)
+	}
+}
+
+func explainFate(event *protocol.CommandResolved) string {
+	if event.Fate == protocol.FateUnknown {
+		return "Pi may or may not have acted on this command: " + event.Message
+	}
+	return "Pi did not act on this command: " + event.Message
+}
+
+func (r *relay) unanswered(key protocol.Key, why string) {
+	if c := r.bound.sent[key]; c != nil {
+		delete(r.bound.sent, key)
+		r.refuse(c, why)
+	}
+}
+
+func (r *relay) piExited(exit protocol.Exit) {
+	a := r.bound
+	a.piUp, r.obstacle = false, "Pi is starting again: "+exit.Message
+	if exit.Expected {
+		return
+	}
+	// A Pi that still has an earlier daemon's settings may fail for want of that daemon's files.
+	if a.drift == settings.Same {
+		a.startsLeft--
+	}
+	if a.startsLeft <= 0 {
+		a.used = false
+		r.fail(errors.New(exit.Message))
+	} else {
+		r.Log.Printf("%q; Pi starts again", exit.Message)
+	}
+}
+
+func (r *relay) readCatalog() {
+	if _, ok := r.Backend.(Previewer); ok {
+		for _, kind := range catalogReads {
+			r.sendOwn(&protocol.Command{Frame: encode(object{"type": kind})})
+		}
+	}
+}
+
+// restoreChoice keeps --model and --thinking from undoing, at a restart, what the daemon has set since.
+func (r *relay) restoreChoice(now protocol.Conversation) {
+	chosen := r.bound.chosen
+	if chosen == nil {
+		return
+	}
+	set := func(kind string, fields object) {
+		command, _ := client.NewCommand(kind, fields) // Strings always encode.
+		r.sendOwn(command)
+	}
+	if provider, id, ok := strings.Cut(chosen.Model, "/"); ok && chosen.Model != now.Model {
+		set("set_model", object{"provider": provider, "modelId": id})
+	}
+	if chosen.ThinkingLevel != "" && (chosen.ThinkingLevel != now.ThinkingLevel || chosen.Model != now.Model) {
+		set("set_thinking_level", object{"level": chosen.ThinkingLevel})
+	}
+}

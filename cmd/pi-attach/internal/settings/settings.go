@@ -1,0 +1,107 @@
+// Package settings tells whether a running Pi was started the way that the caller would start it.
+package settings
+
+import (
+	"crypto/sha256"
+	"encoding/hex"
+	"fmt"
+	"hash"
+	"io"
+	"os"
+	"slices"
+	"strings"
+
+	"github.com/pi-operator/pi-operator/cmd/pi-attach/internal/config"
+	"github.com/pi-operator/pi-operator/cmd/pi-attach/internal/piargs"
+)
+
+// Drift is how a running Pi differs from what the caller asked for.
+type Drift int
+
+// The kinds of drift.
+const (
+	Same Drift = iota
+	// Changed: Pi must start again, but may work on until it can.
+	Changed
+	// PolicyChanged: the change may restrict what Pi is allowed to do, so it gets no new work before it.
+	PolicyChanged
+)
+
+// Fingerprint sums up a start of Pi. It holds no secret.
+type Fingerprint struct {
+	all, policy string
+}
+
+// These say nothing of what Pi may do. An extension's own flag might.
+var harmlessFlags = []string{
+	"--provider", "--model", "--models", "--thinking", "--name", "--api-key", "--system-prompt", "--append-system-prompt",
+	"--skill", "--no-skills", "--prompt-template", "--no-prompt-templates", "--theme", "--no-themes", "--no-context-files",
+	"--session-dir", "--offline", "--verbose", "--mcp-config",
+}
+
+// Take sums up the arguments, the files that they name, and the variables that bear on Pi. The rest of
+// the environment changes with each start of a daemon, and is no reason to restart Pi.
+func Take(c *config.Config, pi string, args piargs.Args, environ []string) Fingerprint {
+	all, policy := sha256.New(), sha256.New()
+	fmt.Fprintf(all, "%q", pi)
+	for _, option := range args.Settings() {
+		content := fileDigest(option.Value)
+		fmt.Fprintf(all, "%q%s", option.Words, content)
+		switch {
+		case slices.Contains(harmlessFlags, option.Name):
+		case content == "":
+			fmt.Fprintf(policy, "%q%q", option.Name, option.Value)
+		default:
+			// Daemons write the same extension to a new temporary folder each time.
+			fmt.Fprintf(policy, "%q%s", option.Name, content)
+		}
+	}
+	for _, variable := range slices.Sorted(slices.Values(environ)) {
+		name, _, _ := strings.Cut(variable, "=")
+		ofPi := strings.HasPrefix(name, "PI_") && !strings.HasPrefix(name, "PI_ATTACH_")
+		if ofPi || strings.HasSuffix(name, "_API_KEY") || slices.Contains(c.ForwardEnv, name) {
+			fmt.Fprintf(all, "%q", variable)
+		}
+		if slices.Contains(c.ApprovalEnv, name) {
+			fmt.Fprintf(policy, "%q", variable)
+		}
+	}
+	return Fingerprint{sum(all), sum(policy)}
+}
+
+func sum(h hash.Hash) string { return hex.EncodeToString(h.Sum(nil)[:16]) }
+
+// fileDigest is empty for anything but a regular file.
+func fileDigest(path string) string {
+	path = config.ExpandHome(path)
+	if info, err := os.Stat(path); err != nil || !info.Mode().IsRegular() {
+		return ""
+	}
+	file, err := os.Open(path)
+	if err != nil {
+		return ""
+	}
+	defer file.Close()
+	h := sha256.New()
+	if _, err := io.Copy(h, file); err != nil {
+		return ""
+	}
+	return sum(h)
+}
+
+// PolicyOnly is for a back end that learns of other changes in another way.
+func (f Fingerprint) PolicyOnly() Fingerprint { return Fingerprint{all: "-", policy: f.policy} }
+
+// String returns the form that is stored.
+func (f Fingerprint) String() string { return "v1 " + f.all + " " + f.policy }
+
+// Against compares with a stored fingerprint. One that is missing or unreadable counts as another policy.
+func (f Fingerprint) Against(stored string) Drift {
+	switch fields := strings.Fields(stored); {
+	case len(fields) != 3 || fields[0] != "v1" || fields[2] != f.policy:
+		return PolicyChanged
+	case fields[1] != f.all:
+		return Changed
+	}
+	return Same
+}
