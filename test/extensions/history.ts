@@ -23,8 +23,8 @@ export default function (pi: ExtensionAPI): void {
   });
 
   let relay = false;
-  pi.on("before_agent_start", ({ prompt }) => {
-    relay = prompt === "relay";
+  pi.on("before_agent_start", (event) => {
+    relay = "prompt" in event && event.prompt === "relay";
   });
   pi.on("agent_settled", () => {
     if (relay) pi.sendMessage({ customType: "wake", content: "relayed", display: true }, { triggerTurn: true });
