@@ -56,6 +56,7 @@ protectKernelDefaults: true # check sysctls, never write them
 oomScoreAdj: 0
 failSwapOn: false
 syncFrequency: 10s # how long a changed Secret takes to reach a pod
+volumeStatsAggPeriod: 5s # how long an emptyDir can be over its limit unseen
 imageGCHighThresholdPercent: 100 # a collected image could never be pulled again
 evictionHard: {memory.available: 100Mi}
 END

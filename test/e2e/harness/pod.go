@@ -70,12 +70,18 @@ func ContainerStatus(pod *corev1.Pod, container string) corev1.ContainerStatus {
 // KillContainer sends SIGKILL from the node, as nothing inside a container can kill its first process.
 func (n *Namespace) KillContainer(ctx context.Context, pod, container string) {
 	GinkgoHelper()
+	n.SignalContainer(ctx, pod, container, "SIGKILL")
+}
+
+// SignalContainer sends a signal, such as "SIGSTOP", to a container's first process.
+func (n *Namespace) SignalContainer(ctx context.Context, pod, container, signal string) {
+	GinkgoHelper()
 	var status corev1.ContainerStatus
 	Eventually(ctx, func() *corev1.ContainerStateRunning {
 		status = ContainerStatus(Must(n.Pod(ctx, pod)), container)
 		return status.State.Running
-	}).ShouldNot(BeNil(), "container %s of pod %s must run before it can be killed", container, pod)
-	ctr(ctx, "tasks", "kill", "--signal", "SIGKILL", strings.TrimPrefix(status.ContainerID, "containerd://"))
+	}).ShouldNot(BeNil(), "container %s of pod %s must run before it can get a signal", container, pod)
+	ctr(ctx, "tasks", "kill", "--signal", signal, strings.TrimPrefix(status.ContainerID, "containerd://"))
 }
 
 // StartDaemon runs test/daemon in a pod, with the session's writer Secret and the given flags.
