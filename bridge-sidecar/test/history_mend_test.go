@@ -2,8 +2,10 @@ package test
 
 import (
 	"errors"
+	"fmt"
 	"os"
 	"path/filepath"
+	"strings"
 	"testing"
 
 	"github.com/pi-operator/pi-operator/bridge-sidecar/client"
@@ -66,4 +68,20 @@ func TestATurnAfterAMoveInTheTreeContinuesTheTurnThatItLiesUnder(t *testing.T) {
 	}
 	c.wantExported(2, "one", "two")
 	c.wantExported(3, "one", "three")
+}
+
+func TestAFileThatGoesBetweenTheCheckAndPisStartIsNoSilentBlankStart(t *testing.T) {
+	c := startChat(t, bridgetest.Options{Pod: true})
+	c.say("one")
+	// Setup steps run at this point too.
+	wrapper := filepath.Join(t.TempDir(), "pi")
+	script := fmt.Sprintf("#!/bin/sh\nrm -f %q\nexec %q \"$@\"\n", c.State().Conversation.File, c.PiCommand()[0])
+	c.ok(os.WriteFile(wrapper, []byte(script), 0o700))
+	c.Command = wrapper
+	state := c.restart(c.Stop)
+	if state.Pi.Resumed || state.History.Status != protocol.HistoryFailed || !strings.Contains(state.History.Message, "revert to turn 1") {
+		t.Fatalf("resumed is %v, and the history %+v", state.Pi.Resumed, state.History)
+	}
+	c.revert(1)
+	c.wantSeen("one")
 }
