@@ -87,6 +87,8 @@ func (r *Reader) advance() error {
 	if r.want > r.journal.Last() {
 		return io.EOF
 	}
+	// The buffer may end with the place of a mark that had not been written yet.
+	r.dec.release()
 	moved, err := r.locate()
 	if err != nil || !moved {
 		return err
