@@ -14,7 +14,7 @@ import (
 
 func TestADialogOutlastsItsClientAndAnAbortCancelsIt(t *testing.T) {
 	t.Parallel()
-	b := bt.Start(t, bt.Options{Extensions: []string{"misc"}})
+	b := bt.Start(t, bt.Options{Extensions: []string{"misc"}, Flags: []string{"--stop-grace", "1m"}})
 	w := b.Writer()
 	w.Prompt("bash touch guarded")
 	dialog := bt.AwaitEvent[*protocol.DialogOpened](w).Dialog

@@ -112,6 +112,7 @@ func TestEachTokenMayDoOnlyItsPart(t *testing.T) {
 		errorOf(b.Observer.CloseSession(ctx)),
 		errorOf(b.Client.SetSettings(ctx, protocol.Settings{})),
 		errorOf(b.Client.Suspend(ctx, protocol.SuspendRequest{})),
+		errorOf(b.Client.Fork(ctx, client.ForkQuery{})),
 	} {
 		bt.Refusal(t, err, protocol.CodeForbidden)
 	}

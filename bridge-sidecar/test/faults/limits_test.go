@@ -20,7 +20,7 @@ import (
 // detector makes large strings dear.
 func sendPadded(t *testing.T, raw *bt.Raw, key string, size int) {
 	const head, tail = `{"type":"get_state","padding":"`, `"}`
-	message, err := raw.Conn.Writer(bt.Context(t), websocket.MessageText)
+	message, err := raw.Conn.Writer(t.Context(), websocket.MessageText)
 	bt.Must(t, err)
 	bt.Must(t, errorOf(fmt.Fprintf(message, `{"op":"command","key":%q,"frame":%s`, key, head)))
 	piece := bytes.Repeat([]byte("x"), 64<<10)
@@ -34,7 +34,7 @@ func sendPadded(t *testing.T, raw *bt.Raw, key string, size int) {
 func TestACommandAtTheLimitPassesAndOnePastItIsRefused(t *testing.T) {
 	t.Parallel()
 	received := filepath.Join(t.TempDir(), "received")
-	b := bt.Start(t, bt.Options{StandIn: true, Fast: true, Env: []string{"STANDIN_LOG=" + received}})
+	b := bt.Start(t, bt.Options{StandIn: true, Fast: true, Env: []string{"STANDIN_LOG=" + received}, Flags: []string{"--ping-interval", "1h"}})
 	raw, welcome := b.Greet(protocol.Hello{Role: protocol.RoleWriter, Instance: "i"})
 	bt.Equal(t, "the stated limit", welcome.Limits.MaxFrameBytes, protocol.MaxFrameBytes)
 	sendPadded(t, raw, "past", protocol.MaxFrameBytes+1)
@@ -103,7 +103,8 @@ func TestABadHelloIsRefusedByName(t *testing.T) {
 
 func TestPastTheConnectionLimitOnlyTheWriterAndTheManagerGetIn(t *testing.T) {
 	t.Parallel()
-	b := bt.New(t, bt.Options{StandIn: true, Pod: true, Fast: true})
+	// These observers answer no pings.
+	b := bt.New(t, bt.Options{StandIn: true, Pod: true, Fast: true, Flags: []string{"--ping-interval", "1h"}})
 	b.Start()
 	var last *bt.Raw
 	for range protocol.MaxConnections {

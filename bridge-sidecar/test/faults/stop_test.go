@@ -161,10 +161,10 @@ func TestASuspensionIsGrantedOnlyToACallerThatSawAllTheWork(t *testing.T) {
 
 func TestRunExitsWhenIdleWithNobodyAttached(t *testing.T) {
 	t.Parallel()
-	b := bt.New(t, bt.Options{StandIn: true, Flags: []string{"--idle-exit", "1s"}})
+	b := bt.New(t, bt.Options{StandIn: true, Flags: []string{"--idle-exit", "3s"}})
 	b.Start()
 	w := b.Writer()
-	w.Call(client.Prompt("deltas 1 2000"))
+	w.Call(client.Prompt("deltas 1 4000"))
 	b.Living()
 	w.Detach()
 	bt.Equal(t, "the exit status", b.Process().Wait(), 0)
