@@ -7,6 +7,7 @@ import (
 	"path/filepath"
 	"testing"
 
+	"github.com/pi-operator/pi-operator/bridge-sidecar/client"
 	"github.com/pi-operator/pi-operator/bridge-sidecar/protocol"
 	bt "github.com/pi-operator/pi-operator/internal/bridgetest"
 )
@@ -68,11 +69,12 @@ func TestDamageIsRefusedByNameAndWhatPrecedesItCanBeSalvaged(t *testing.T) {
 	bt.Equal(t, "the damaged journal is unchanged", maps.Equal(contents(t, b.JournalDir()), before), true)
 
 	bt.Must(t, errorOf(bt.Inspect(t, salvaged, "--verify")))
-	bt.Must(t, os.RemoveAll(b.JournalDir()))
-	bt.Must(t, os.Rename(filepath.Join(salvaged, "bridge", "journal"), b.JournalDir()))
+	bt.Must(t, os.RemoveAll(filepath.Join(b.Dir, "bridge")))
+	bt.Must(t, os.Rename(filepath.Join(salvaged, "bridge"), filepath.Join(b.Dir, "bridge")))
 	b.Damaged = false
 	b.Start()
 	b.SameRecords(kept)
+	bt.Refusal(t, attachError(t, b.Observer, client.AttachOptions{After: w.Last().Cursor}), protocol.CodeCursorDiverged)
 	turn := b.Writer().Run("four")
 	bt.Succeeded(t, turn)
 	bt.Equal(t, "the next turn's number", turn.Number, 4)
