@@ -14,7 +14,7 @@ async function submit(session: Session): Promise<void> {
       console.error('skipped a line that is not "KEY PROMPT"');
       continue;
     }
-    // Pi refuses a plain prompt during a turn. A follow-up joins it.
+    // Pi refuses a plain prompt during a turn. A follow-up joins it, and shares its outcome.
     const accepted = await session.command({ type: "prompt", message, streamingBehavior: "followUp" }, key);
     if (accepted.duplicate) console.error(`${key} was sent before: ${accepted.fate}`);
   }
