@@ -2,7 +2,7 @@
 # Where this clone's cluster keeps its state, and which driver runs it.
 #
 # A driver is a program with the verbs check, tools, up, running, down, run CMD..., load ARCHIVE,
-# pi-image NAME and ctr ARG....
+# pi-image NAME and node CMD....
 
 # shellcheck source=hack/lib.sh
 . "$(dirname "${BASH_SOURCE[0]}")/../lib.sh"

@@ -22,6 +22,7 @@ demo: check-cluster ## Kill a daemon mid-turn on the local cluster, and see the 
 
 export FOCUS ?=
 E2E_PROCS ?= 4
+E2E_TIMEOUT ?= 20m
 
 # The cluster has no route out, so everything is compiled before the suite enters it.
 .PHONY: e2e-build
@@ -30,6 +31,6 @@ e2e-build: build
 	go test -c -vet=off -tags e2e -o bin/test/e2e.test ./test/e2e
 
 .PHONY: e2e
-e2e: check-cluster e2e-build ## Run the end-to-end specs on the local cluster (FOCUS, E2E_PROCS, E2E_FLAGS).
-	hack/cluster/cluster with bin/test/ginkgo run --procs $(E2E_PROCS) --randomize-all --fail-on-empty --timeout 20m \
+e2e: check-cluster e2e-build ## Run the end-to-end specs on the local cluster (FOCUS, E2E_PROCS, E2E_TIMEOUT, E2E_FLAGS).
+	hack/cluster/cluster with bin/test/ginkgo run --procs $(E2E_PROCS) --randomize-all --fail-on-empty --timeout $(E2E_TIMEOUT) \
 		--silence-skips $$([[ -t 1 ]] || echo --no-color) --focus "$$FOCUS" $(E2E_FLAGS) bin/test/e2e.test

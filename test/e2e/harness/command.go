@@ -6,10 +6,12 @@ import (
 	"context"
 	"fmt"
 	"os/exec"
+	"regexp"
 	"strings"
 
 	. "github.com/onsi/ginkgo/v2"
 	. "github.com/onsi/gomega"
+	corev1 "k8s.io/api/core/v1"
 
 	"github.com/pi-operator/pi-operator/internal/testenv"
 )
@@ -40,9 +42,23 @@ func Must[T any](value T, err error) T {
 	return value
 }
 
-func ctr(ctx context.Context, args ...string) {
+func onNode(ctx context.Context, command ...string) string {
 	GinkgoHelper()
-	Must(Run(ctx, "hack/cluster/cluster", append([]string{"ctr"}, args...)...))
+	return Must(Run(ctx, "hack/cluster/cluster", append([]string{"node"}, command...)...))
+}
+
+func ctr(ctx context.Context, args ...string) string {
+	GinkgoHelper()
+	return onNode(ctx, append([]string{"ctr", "--namespace", "k8s.io"}, args...)...)
+}
+
+// OpenFiles counts the descriptors of a container's first process.
+func OpenFiles(ctx context.Context, pod *corev1.Pod, container string) int {
+	GinkgoHelper()
+	id := strings.TrimPrefix(ContainerStatus(pod, container).ContainerID, "containerd://")
+	task := regexp.MustCompile(`(?m)^` + id + ` +(\d+) +RUNNING`).FindStringSubmatch(ctr(ctx, "tasks", "list"))
+	Expect(task).NotTo(BeEmpty(), "container %s of pod %s must be running", container, pod.Name)
+	return len(strings.Fields(onNode(ctx, "ls", "/proc/"+task[1]+"/fd")))
 }
 
 // TagImage gives an image in the cluster another name.
