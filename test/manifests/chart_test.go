@@ -70,7 +70,7 @@ rbac: {aggregateToView: false, aggregateToEdit: false}`))
 		Eventually(can, "1m").WithArguments(manager, "operator", "update leases/pi-operator-manager").Should(Equal("yes"))
 		Expect(can(manager, "operator", "update leases/other")).To(Equal("no"))
 		Expect(can(manager, "default", "get secrets")).To(Equal("no"))
-		Expect(can(manager, "watched", "delete persistentvolumeclaims")).To(Equal("no"))
+		Expect(can(manager, "watched", "create pods --subresource=exec")).To(Equal("no"))
 		Expect(can(manager, "watched", "patch pisessions")).To(Equal("no"))
 	})
 
