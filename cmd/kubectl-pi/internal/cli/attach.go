@@ -57,7 +57,7 @@ type conversation struct {
 
 func attach(ctx context.Context, t *target, yes bool) error {
 	screen := t.app.screen
-	if !screen.Interactive() {
+	if !screen.FullyInteractive() {
 		return fmt.Errorf("attach needs a terminal; in a script, use: %s", t.command("prompt", "TEXT"))
 	}
 	bridge, state, err := t.liveState(ctx, protocol.RoleWriter)

@@ -23,7 +23,7 @@ type creation struct {
 }
 
 func addCreation(cmd *cobra.Command) *creation {
-	c := &creation{dryRun: addChoice(cmd, "dry-run", "", "Create nothing, and check on this side", "client", "server", "none"), output: addOutput(cmd)}
+	c := &creation{dryRun: addChoice(cmd, "dry-run", "", "Create nothing; say who checks the session", "client", "server", "none"), output: addOutput(cmd)}
 	cmd.Flags().Lookup("dry-run").NoOptDefVal = "client"
 	cmd.Flags().BoolVar(&c.wait, "wait", true, "Wait until Pi takes prompts")
 	return c

@@ -8,7 +8,6 @@ import (
 	"strconv"
 
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
-	"k8s.io/apimachinery/pkg/api/meta"
 
 	"github.com/pi-operator/pi-operator/api/v1alpha1"
 	"github.com/pi-operator/pi-operator/bridge-sidecar/client"
@@ -53,30 +52,38 @@ func (f *follower) followTurn(ctx context.Context) (*protocol.Turn, error) {
 }
 
 func (f *follower) showTurn(ctx context.Context) (*protocol.Turn, error) {
-	mirrored := f.target.cluster != nil && f.name != ""
-	if mirrored {
+	hasPiTurn := f.target.cluster != nil && f.name != ""
+	if hasPiTurn {
 		status, err := f.awaitPiTurn(ctx, func(status *v1alpha1.PiTurnStatus) bool { return status.Cursors.Start != "" })
 		// The session remembers a turn whose PiTurn is gone.
 		if err != nil && !apierrors.IsNotFound(err) {
 			return nil, err
 		}
-		if mirrored = err == nil; mirrored && status.Outcome != "" && (status.StartCursor == "" || status.Reason == v1alpha1.ReasonTurnLost) {
+		if err == nil && status.Outcome != "" && (status.StartCursor == "" || status.Reason == v1alpha1.ReasonTurnLost) {
 			return f.summarize(status), nil
 		}
+		hasPiTurn = err == nil && f.name != ""
 	}
-	bridge, err := f.target.bridge(ctx, protocol.RoleObserver)
-	if apierrors.IsForbidden(err) && mirrored {
-		f.target.app.screen.Note(terminal.Dim("· You may not reach the bridge, so the reply comes when the turn ends"))
+	bridge, turn, err := f.locate(ctx)
+	if err != nil && hasPiTurn && ctx.Err() == nil && !f.raw {
+		f.feed.Remark(terminal.Dim, fmt.Sprintf("The reply comes when the turn ends, as it can't be streamed: %v", f.target.explain(err)))
 		return f.followStatus(ctx)
 	}
 	if err != nil {
 		return nil, err
 	}
-	turn, err := f.streamTurn(ctx, bridge)
-	if refusal, ok := errors.AsType[*protocol.Error](err); ok && mirrored && refusal.Code == protocol.CodeNotFound {
-		return f.followStatus(ctx)
+	return f.streamTurn(ctx, bridge, turn)
+}
+
+func (f *follower) locate(ctx context.Context) (*client.Client, *protocol.Turn, error) {
+	ctx, cancel := f.target.app.bounded(ctx)
+	defer cancel()
+	bridge, err := f.target.bridge(ctx, protocol.RoleObserver)
+	if err != nil {
+		return nil, nil, err
 	}
-	return turn, err
+	turn, err := f.lookUp(ctx, bridge)
+	return bridge, turn, err
 }
 
 func (f *follower) lookUp(ctx context.Context, bridge *client.Client) (*protocol.Turn, error) {
@@ -86,11 +93,7 @@ func (f *follower) lookUp(ctx context.Context, bridge *client.Client) (*protocol
 	return bridge.Turn(ctx, f.number)
 }
 
-func (f *follower) streamTurn(ctx context.Context, bridge *client.Client) (*protocol.Turn, error) {
-	turn, err := f.lookUp(ctx, bridge)
-	if err != nil {
-		return nil, err
-	}
+func (f *follower) streamTurn(ctx context.Context, bridge *client.Client, turn *protocol.Turn) (*protocol.Turn, error) {
 	if f.number = turn.Number; turn.Outcome != "" && (turn.Inherited || turn.StartCursor == "") {
 		return f.summarize(turn), nil
 	}
@@ -219,62 +222,6 @@ func (f *follower) answer(ctx context.Context, s *stream, line string) error {
 	return nil
 }
 
-// awaitPiTurn follows the PiTurn's status until it is finished or enough holds.
-func (f *follower) awaitPiTurn(ctx context.Context, enough func(*v1alpha1.PiTurnStatus) bool) (*protocol.Turn, error) {
-	var last *v1alpha1.PiTurn
-	err := f.target.cluster.WatchTurn(ctx, f.name, func(turn *v1alpha1.PiTurn) bool {
-		if last = turn; turn.Spec.SessionRef.Name != f.target.name || turn.Status.Phase.Finished() || enough(&turn.Status) {
-			return true
-		}
-		f.waiting(turn.Status.Reason, cmp.Or(finishedMessage(turn), "Waiting for the manager"))
-		return false
-	})
-	if err != nil {
-		return nil, fmt.Errorf("following PiTurn %q: %w", f.name, err)
-	}
-	if session := last.Spec.SessionRef.Name; session != f.target.name {
-		return nil, fmt.Errorf("PiTurn %q belongs to session %q", f.name, session)
-	}
-	if mirror := last.Spec.Mirror; mirror != nil {
-		f.name, f.number = "", protocol.TurnNumber(mirror.TurnNumber)
-	}
-	return turnOf(last), nil
-}
-
-// followStatus serves a person who may create PiTurns but has no token.
-func (f *follower) followStatus(ctx context.Context) (*protocol.Turn, error) {
-	turn, err := f.awaitPiTurn(ctx, func(*v1alpha1.PiTurnStatus) bool { return false })
-	if err != nil {
-		return nil, err
-	}
-	return f.summarize(turn), nil
-}
-
-func finishedMessage(turn *v1alpha1.PiTurn) string {
-	if condition := meta.FindStatusCondition(turn.Status.Conditions, v1alpha1.ConditionFinished); condition != nil {
-		return condition.Message
-	}
-	return ""
-}
-
-func turnOf(object *v1alpha1.PiTurn) *protocol.Turn {
-	status := &object.Status
-	turn := &protocol.Turn{
-		Number: protocol.TurnNumber(status.Number), Name: object.Name, Origin: protocol.Origin(status.Origin), Usage: view.UsageOf(status.Usage),
-		StartCursor: protocol.Cursor(status.Cursors.Start), EndCursor: protocol.Cursor(status.Cursors.End), Reply: status.Reply, ReplyTruncated: status.ReplyTruncated,
-	}
-	if status.Phase.Finished() {
-		turn.Outcome, turn.Reason = protocol.Outcome(status.Phase), protocol.Reason(status.Reason)
-	}
-	if status.Phase.Finished() && status.Phase != v1alpha1.TurnSucceeded {
-		turn.Message = finishedMessage(object)
-	}
-	if status.StartTime != nil && status.CompletionTime != nil {
-		turn.StartedAt, turn.EndedAt = status.StartTime.Time, status.CompletionTime.Time
-	}
-	return turn
-}
-
 // waiting says why the turn has not started, once for each cause.
 func (f *follower) waiting(reason, message string) {
 	if reason == v1alpha1.ReasonWriterAttached {
@@ -282,7 +229,7 @@ func (f *follower) waiting(reason, message string) {
 	}
 	screen := f.feed.Screen
 	screen.Spin(message)
-	if reason != "" && reason != v1alpha1.ReasonRunning && message != f.waitingFor {
+	if reason != "" && reason != v1alpha1.ReasonRunning && reason != v1alpha1.ReasonSubmitted && message != f.waitingFor {
 		f.waitingFor = message
 		screen.Note(terminal.Hang(terminal.Dim("· "), terminal.Dim, message, screen.NoteColumns()))
 	}

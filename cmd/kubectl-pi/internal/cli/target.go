@@ -5,6 +5,7 @@ import (
 	"errors"
 	"fmt"
 	"io/fs"
+	"net/url"
 	"regexp"
 	"strings"
 	"syscall"
@@ -194,8 +195,13 @@ func (t *target) explain(err error) error {
 	case errors.Is(err, context.DeadlineExceeded):
 		return fmt.Errorf("session %q did not answer within --timeout (%s): %w", t.name, t.app.timeout, err)
 	}
-	if refusal, ok := err.(*protocol.Error); ok { //nolint:errorlint // One that is wrapped has been given its words.
-		return fmt.Errorf("%s (%s)", refusal.Message, refusal.Code)
+	switch bare := err.(type) { //nolint:errorlint // One that is wrapped has been given its words.
+	case *protocol.Error:
+		return fmt.Errorf("%s (%s)", bare.Message, bare.Code)
+	case *url.Error:
+		if to, _ := url.Parse(bare.URL); to != nil && strings.HasPrefix(to.Path, "/v1/") {
+			return fmt.Errorf("reaching the bridge of session %q: %w", t.name, bare.Err)
+		}
 	}
 	return err
 }

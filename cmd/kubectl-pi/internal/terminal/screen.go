@@ -73,7 +73,10 @@ func NewScreen(in, out, err *os.File) *Screen {
 func isTerminal(file *os.File) bool { return term.IsTerminal(int(file.Fd())) }
 
 // Interactive reports whether a person can be asked.
-func (s *Screen) Interactive() bool { return s.tty != nil && s.TypedInput() }
+func (s *Screen) Interactive() bool { return s.err.terminal && s.TypedInput() }
+
+// FullyInteractive reports whether standard output is on that person's terminal too.
+func (s *Screen) FullyInteractive() bool { return s.out.terminal && s.Interactive() }
 
 // TypedInput reports whether standard input is a terminal.
 func (s *Screen) TypedInput() bool { return isTerminal(s.In) }

@@ -1,0 +1,111 @@
+//go:build e2e
+
+package e2e
+
+import (
+	"context"
+	"encoding/json"
+	"os"
+	"os/exec"
+	"path/filepath"
+	"regexp"
+	"strings"
+
+	. "github.com/onsi/ginkgo/v2"
+	. "github.com/onsi/gomega"
+	"k8s.io/client-go/tools/clientcmd"
+
+	"github.com/pi-operator/pi-operator/api/v1alpha1"
+	"github.com/pi-operator/pi-operator/internal/testenv"
+	"github.com/pi-operator/pi-operator/test/console"
+	"github.com/pi-operator/pi-operator/test/e2e/harness"
+)
+
+var _ = Describe("kubectl pi", func() {
+	It("does a day's work, as the getting-started page shows it", func(ctx SpecContext) {
+		ns := harness.NewNamespace(ctx)
+		page := harness.Must(os.ReadFile(testenv.Root(GinkgoT(), "docs", "getting-started.md")))
+		steps := pageSteps.FindAllStringSubmatch(string(page), -1)
+		for _, verb := range []string{"create", "prompt", "answer", "watch", "fork", "revert", "close", "archive", "export"} {
+			Expect(steps).To(ContainElement(ContainElement(ContainSubstring("kubectl pi " + verb))))
+		}
+		kubeconfig := kubeconfigFor(ns)
+		for _, step := range steps {
+			By(step[1])
+			playStep(ctx, kubeconfig, step[1], step[2])
+		}
+
+		By("checking what the model was told after the fork and after the revert")
+		for _, prompt := range []string{"What if we slip a week?", "Make it Monday."} {
+			requests := harness.ModelRequests(ctx, prompt)
+			Expect(requests).NotTo(BeEmpty())
+			Expect(requests).To(HaveEach(WithTransform(requestText, And(ContainSubstring("on Friday"), Not(ContainSubstring("plan.txt"))))))
+		}
+	})
+
+	It("says why a session sticks, and doctor says how to mend it", func(ctx SpecContext) {
+		ns := harness.NewNamespace(ctx)
+		_, err := plugin(ctx, ns, "create", "stuck", "--secret", "absent", "--size", "512Mi", "--timeout", "5s")
+		Expect(err).To(MatchError(And(ContainSubstring("exit status 1"), ContainSubstring(v1alpha1.ReasonReferenceNotFound), ContainSubstring(`"absent"`))))
+
+		harness.Must(plugin(ctx, ns, "create", "keyless", "--model", "anthropic/claude-opus-5-5", "--size", "512Mi"))
+		report, err := plugin(ctx, ns, "doctor")
+		Expect(err).To(MatchError(ContainSubstring("exit status 1")))
+		for _, line := range []string{`✓ CRDs`, `✓ Manager`, `✓ Your RBAC`, `✓ Its RBAC`, `✓ Storage`, `✓ Pi image +keyless`, `✗ Session +stuck: .*"absent"`, `✗ Credentials +keyless.*\n +→ .*Secret`} {
+			Expect(report).To(MatchRegexp(line))
+		}
+	})
+})
+
+func plugin(ctx context.Context, ns *harness.Namespace, args ...string) (string, error) {
+	return harness.Run(ctx, "kubectl", append([]string{"pi", "--namespace", ns.Name}, args...)...)
+}
+
+func requestText(request any) string { return string(harness.Must(json.Marshal(request))) }
+
+// kubeconfigFor makes ns the default, since the page's commands name no namespace.
+func kubeconfigFor(ns *harness.Namespace) string {
+	config := harness.Must(clientcmd.LoadFromFile(os.Getenv("KUBECONFIG")))
+	Expect(clientcmd.ResolveLocalPaths(config)).To(Succeed())
+	config.Contexts[config.CurrentContext].Namespace = ns.Name
+	path := filepath.Join(GinkgoT().TempDir(), "kubeconfig")
+	Expect(clientcmd.WriteToFile(*config, path)).To(Succeed())
+	return path
+}
+
+var (
+	// pageSteps finds each sh block of the page, and the text block that may follow it.
+	pageSteps = regexp.MustCompile("(?s)```sh\n(.*?)```\n(?:\n```text\n(.*?)```)?")
+	// typedReply splits a line of output into a question and what the reader types.
+	typedReply = regexp.MustCompile(`^(.*\] )(\S+)$`)
+	// elapsed finds the times in a quoted line, and the padding that depends on them.
+	elapsed = regexp.MustCompile(`\b\d+(\\\.\d)?s\b| {2,}`)
+)
+
+// playStep runs a script at a terminal, and holds it to each line that the page shows but "...".
+func playStep(ctx context.Context, kubeconfig, script, shown string) {
+	GinkgoHelper()
+	cmd := exec.CommandContext(ctx, "bash", "-ec", script)
+	cmd.Env = append(os.Environ(), "KUBECONFIG="+kubeconfig, "TERM=xterm", "NO_COLOR=")
+	screen, code := console.Start(GinkgoT(), cmd), 0
+	for line := range strings.SplitSeq(shown, "\n") {
+		switch reply := typedReply.FindStringSubmatch(line); {
+		case line == "" || line == "...":
+		case reply == nil:
+			screen.ExpectMatch(regexp.MustCompile(elapsed.ReplaceAllStringFunc(regexp.QuoteMeta(line), func(part string) string {
+				if part[0] == ' ' {
+					return " +"
+				}
+				return `[\d.ms]+`
+			})))
+		case reply[2] == "^C":
+			screen.Expect(reply[1])
+			screen.Type(console.CtrlC)
+			code = 130
+		default:
+			screen.Expect(reply[1])
+			screen.Type(reply[2] + console.Enter)
+		}
+	}
+	screen.ExpectExit(code)
+}
