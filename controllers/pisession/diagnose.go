@@ -33,7 +33,7 @@ func diagnose(f *facts) *problem {
 	case bridge.AwaitingSeed:
 		return cmp.Or(f.fork, routinef(v1alpha1.ReasonForking, "Waiting for the source's history"))
 	case bridge.Pi.Phase != protocol.PiRunning:
-		return cmp.Or(diagnoseContainer(f.pod, v1alpha1.ContainerPi), diagnosePi(bridge.Pi))
+		return cmp.Or(diagnoseContainer(f.pod, v1alpha1.ContainerPi), diagnosePull(f.pod, bridge), diagnosePi(bridge.Pi))
 	case bridge.Suspended || bridge.ShuttingDown || bridge.Lifecycle != protocol.LifecycleOpen:
 		return routinef(v1alpha1.ReasonPiStopping, "Pi is stopping")
 	default:
@@ -102,6 +102,14 @@ func diagnoseContainer(pod *corev1.Pod, name string) *problem {
 		return problemf(waiting.Reason, "Container %s keeps ending, last with status %d (%s). %s", name, last.ExitCode, last.Reason, last.Message)
 	}
 	return problemf(waiting.Reason, "Container %s can't start: %s", name, waiting.Message)
+}
+
+// diagnosePull covers the time in which the bridge is up and kubelet still fetches Pi's larger image.
+func diagnosePull(pod *corev1.Pod, bridge *protocol.State) *problem {
+	if bridge.Pi.Phase != protocol.PiStopped || containerStatus(pod, v1alpha1.ContainerPi).State.Waiting == nil {
+		return nil
+	}
+	return routinef(v1alpha1.ReasonPodStarting, "Kubelet is pulling Pi's image or creating its container")
 }
 
 func diagnoseSilence(f *facts) *problem {
