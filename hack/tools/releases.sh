@@ -68,8 +68,12 @@ release_golangci_lint() {
 }
 
 # ShellCheck's releases come with no checksum file, so the system's own copy stands in.
-release_shellcheck() {
-  need shellcheck "install it with your package manager"
+from_system() {
+  need "$1" "install it with your package manager"
   mkdir -p "$DEST/bin"
-  cp "$(command -v shellcheck)" "$DEST/bin"
+  cp "$(command -v "$1")" "$DEST/bin"
 }
+
+release_shellcheck() { from_system shellcheck; }
+
+release_redis_server() { from_system redis-server; }

@@ -1,0 +1,46 @@
+package main
+
+import (
+	"context"
+	"os/exec"
+
+	"github.com/redis/go-redis/v9"
+)
+
+// redisServer turns off snapshots and rewrites of the log, which would only slow it down.
+func redisServer(port, dir string) *exec.Cmd {
+	return exec.Command("redis-server", "--bind", "127.0.0.1", "--port", port, "--dir", dir,
+		"--appendonly", "yes", "--appendfsync", "always", "--save", "", "--auto-aof-rewrite-percentage", "0")
+}
+
+type redisStream struct{ client *redis.Client }
+
+func connectRedis(ctx context.Context, address string) (stream, error) {
+	client := redis.NewClient(&redis.Options{Addr: address, ReadTimeout: -1})
+	return redisStream{client}, client.Ping(ctx).Err()
+}
+
+func (s redisStream) write(ctx context.Context, frames []string) error {
+	_, err := s.client.Pipelined(ctx, func(pipe redis.Pipeliner) error {
+		for _, frame := range frames {
+			pipe.XAdd(ctx, &redis.XAddArgs{Stream: "frames", Values: []string{"f", frame}})
+		}
+		return nil
+	})
+	return err
+}
+
+func (s redisStream) read(ctx context.Context, count int, ready func(), visit func(string)) error {
+	ready()
+	for after := "0"; count > 0; {
+		streams, err := s.client.XRead(ctx, &redis.XReadArgs{Streams: []string{"frames", after}, Count: batch}).Result()
+		if err != nil {
+			return err
+		}
+		for _, message := range streams[0].Messages {
+			visit(message.Values["f"].(string))
+			after, count = message.ID, count-1
+		}
+	}
+	return nil
+}
