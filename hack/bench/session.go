@@ -25,8 +25,7 @@ type session struct {
 }
 
 func startSession(r *run, options bt.Options) *session {
-	// The harness would read the whole journal into memory to check it.
-	options.Pod, options.Damaged = true, true
+	options.Pod, options.Huge = true, true
 	options.Flags = append(options.Flags, "--journal-max-size", "4Gi")
 	s := &session{Bridge: bt.Start(r, options), r: r}
 	s.writer = s.attach(protocol.RoleWriter, protocol.AfterLast)

@@ -49,6 +49,8 @@ type Options struct {
 	Fast bool
 	// Damaged turns off the check of the journal, for a test that leaves it unreadable.
 	Damaged bool
+	// Huge leaves the journal unread at the end, as the check holds all of it in memory.
+	Huge bool
 }
 
 // Bridge is one session. Use its methods from the test's goroutine only.

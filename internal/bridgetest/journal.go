@@ -84,7 +84,7 @@ func (b *Bridge) finish() {
 		b.t.Errorf("a process had a data race:\n%s", report)
 	}
 	var records []*protocol.Record
-	if _, err := os.Stat(b.JournalDir()); err == nil {
+	if _, err := os.Stat(b.JournalDir()); err == nil && !b.Huge {
 		records, err = Inspect(b.t, b.Dir)
 		if err = cmp.Or(err, CheckJournal(records)); err != nil && !b.Damaged {
 			b.t.Errorf("the journal is unsound: %v", err)

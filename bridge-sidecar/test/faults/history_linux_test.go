@@ -18,12 +18,11 @@ import (
 
 func TestATurnThatEndsOnAFullVolumeIsCopiedOnceThereIsRoom(t *testing.T) {
 	t.Parallel()
-	if rerunInNamespace(t) {
+	if bt.RerunInNamespace(t) {
 		return
 	}
 	volume := t.TempDir()
-	bt.Must(t, syscall.Mount("tmpfs", volume, "tmpfs", 0, "size=32m"))
-	t.Cleanup(func() { bt.Must(t, syscall.Unmount(volume, syscall.MNT_DETACH)) })
+	bt.MountVolume(t, volume, "32m")
 	b := bt.New(t, bt.Options{StandIn: true, Pod: true})
 	b.Dir = volume
 	b.Start()

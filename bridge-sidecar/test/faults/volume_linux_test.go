@@ -1,10 +1,8 @@
 package faults
 
 import (
-	"bytes"
 	"errors"
 	"os"
-	"os/exec"
 	"path/filepath"
 	"slices"
 	"strings"
@@ -16,35 +14,13 @@ import (
 	bt "github.com/pi-operator/pi-operator/internal/bridgetest"
 )
 
-const inNamespace = "PI_TEST_IN_NAMESPACE"
-
-// rerunInNamespace runs the test again where it may mount, and reports false in that run.
-func rerunInNamespace(t *testing.T) bool {
-	if os.Getenv(inNamespace) != "" {
-		return false
-	}
-	cmd := exec.Command(os.Args[0], "-test.run=^"+t.Name()+"$", "-test.v")
-	cmd.Env = append(os.Environ(), inNamespace+"=1")
-	cmd.SysProcAttr = &syscall.SysProcAttr{
-		Cloneflags:  syscall.CLONE_NEWUSER | syscall.CLONE_NEWNS,
-		UidMappings: []syscall.SysProcIDMap{{HostID: os.Getuid(), Size: 1}},
-		GidMappings: []syscall.SysProcIDMap{{HostID: os.Getgid(), Size: 1}},
-	}
-	output, err := cmd.CombinedOutput()
-	if err != nil || !bytes.Contains(output, []byte("--- PASS: "+t.Name())) {
-		t.Fatalf("%v (this test needs unprivileged user namespaces; on Ubuntu: sysctl kernel.apparmor_restrict_unprivileged_userns=0)\n%s", err, output)
-	}
-	return true
-}
-
 func TestAFullVolumePausesPiAndConfirmsNothingUnwritten(t *testing.T) {
 	t.Parallel()
-	if rerunInNamespace(t) {
+	if bt.RerunInNamespace(t) {
 		return
 	}
 	volume := t.TempDir()
-	bt.Must(t, syscall.Mount("tmpfs", volume, "tmpfs", 0, "size=48m"))
-	t.Cleanup(func() { bt.Must(t, syscall.Unmount(volume, syscall.MNT_DETACH)) })
+	bt.MountVolume(t, volume, "48m")
 	b := bt.New(t, bt.Options{StandIn: true, Pod: true})
 	b.Dir = volume
 	b.Start()
