@@ -37,7 +37,7 @@ type sandbox struct {
 	refresh               chan struct{}
 	terminating, evicting chan struct{}
 	terminate, evict      func()
-	bridge, launcher      *process
+	bridge, launcher      atomic.Pointer[process]
 }
 
 func newSandbox(n *node, pod *corev1.Pod) *sandbox {
@@ -100,7 +100,7 @@ func (s *sandbox) start(ctx context.Context) error {
 	if output, err := s.command(bridge, bridge.Lifecycle.PostStart.Exec.Command[1:]).CombinedOutput(); err != nil {
 		return errors.Join(err, errors.New(string(output)))
 	}
-	if s.bridge, err = s.spawn(s.command(bridge, bridge.Args)); err != nil {
+	if err := s.spawn(&s.bridge, s.command(bridge, bridge.Args)); err != nil {
 		return err
 	}
 
@@ -119,7 +119,7 @@ func (s *sandbox) start(ctx context.Context) error {
 		}
 		launch := s.command(pi, slices.Concat(pi.Command[1:], []string{programs[pi.Image]}, pi.Args[1:]))
 		launch.Dir = s.volume + "/workspace"
-		if s.launcher, err = s.spawn(launch); err != nil {
+		if err := s.spawn(&s.launcher, launch); err != nil {
 			return err
 		}
 	}
@@ -191,15 +191,15 @@ type process struct {
 	exited chan struct{}
 }
 
-func (s *sandbox) spawn(cmd *exec.Cmd) (*process, error) {
+func (s *sandbox) spawn(slot *atomic.Pointer[process], cmd *exec.Cmd) error {
 	output, input, err := os.Pipe()
 	if err != nil {
-		return nil, err
+		return err
 	}
 	defer input.Close()
 	cmd.Stdout, cmd.Stderr = input, input
 	if err := cmd.Start(); err != nil {
-		return nil, errors.Join(err, output.Close())
+		return errors.Join(err, output.Close())
 	}
 	p := &process{cmd, make(chan struct{})}
 	go func() {
@@ -214,11 +214,12 @@ func (s *sandbox) spawn(cmd *exec.Cmd) (*process, error) {
 		}
 		_ = cmd.Wait()
 	}()
-	return p, nil
+	slot.Store(p)
+	return nil
 }
 
 func (s *sandbox) signal(signal syscall.Signal) {
-	for _, p := range []*process{s.launcher, s.bridge} {
+	for _, p := range []*process{s.launcher.Load(), s.bridge.Load()} {
 		if p != nil {
 			_ = p.Process.Signal(signal)
 		}
@@ -230,7 +231,7 @@ func (s *sandbox) stop(signal syscall.Signal) {
 	if signal == syscall.SIGKILL {
 		s.signal(signal)
 	}
-	for _, p := range []*process{s.launcher, s.bridge} {
+	for _, p := range []*process{s.launcher.Load(), s.bridge.Load()} {
 		if p != nil {
 			_ = p.Process.Signal(signal)
 			<-p.exited

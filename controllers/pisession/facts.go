@@ -34,6 +34,8 @@ type facts struct {
 	blocked, fork, resize *problem
 	// retry is a failure that no event will announce the end of.
 	retry error
+	// stale is a write that showed the cache to be behind, so that the other facts may be too.
+	stale error
 	// recheck is when something else falls due, such as a certificate.
 	recheck time.Time
 }
@@ -121,6 +123,8 @@ func (f *facts) settings() protocol.Settings {
 		settings.JournalMaxBytes = spec.Journal.MaxSize.Value()
 	} else if f.claim != nil {
 		settings.JournalMaxBytes = min(settings.JournalMaxBytes, f.claim.Spec.Resources.Requests.Storage().Value()/2)
+	} else if f.bridge.State != nil {
+		settings.JournalMaxBytes = f.bridge.State.Settings.JournalMaxBytes
 	}
 	settings.JournalMaxBytes = max(settings.JournalMaxBytes, protocol.MinJournalBytes)
 	return settings

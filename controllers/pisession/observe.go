@@ -37,6 +37,9 @@ func (r *reconciler) observe(ctx context.Context, stored *v1alpha1.PiSession, no
 	f.note(r.ensureNetworkPolicy(ctx, f.session))
 	f.note(r.ensureService(ctx, f.session))
 	f.note(r.findPod(ctx, f, secrets.digest))
+	if f.stale != nil {
+		return nil, f.stale
+	}
 	f.note(r.follow(f, secrets.manager))
 
 	f.absorb(r.builder.Config.WakeWindow.Duration)
@@ -62,7 +65,9 @@ func (f *facts) note(err error) {
 		return
 	}
 	cause, expected := explain(err)
-	if f.blocked == nil {
+	if cause == nil {
+		f.stale = err
+	} else if f.blocked == nil {
 		f.blocked = cause
 	}
 	if !expected {

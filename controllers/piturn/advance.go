@@ -1,9 +1,11 @@
 package piturn
 
 import (
+	"cmp"
 	"context"
 	"fmt"
 	"slices"
+	"time"
 
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
@@ -12,8 +14,12 @@ import (
 	"github.com/pi-operator/pi-operator/controllers/internal/bridges"
 )
 
-// maxCycle bounds the search for a cycle of PiTurns that wait for each other.
-const maxCycle = 1000
+const (
+	// maxCycle bounds the search for a cycle of PiTurns that wait for each other.
+	maxCycle = 1000
+	// refusalRecheck backs up the state stream, which normally announces the end of what caused a refusal.
+	refusalRecheck = 5 * time.Second
+)
 
 // advance takes a turn as far as it can go now.
 func (r *reconciler) advance(ctx context.Context, q *queue, turn *v1alpha1.PiTurn) (progress, error) {
@@ -114,7 +120,9 @@ func submit(ctx context.Context, q *queue, turn *v1alpha1.PiTurn) (progress, err
 	if next.phase == "" {
 		return next, fmt.Errorf("submit PiTurn %q: %w", turn.Name, err)
 	}
-	q.refused = q.refused || !next.phase.Finished()
+	if !next.phase.Finished() {
+		q.recheck = cmp.Or(q.recheck, refusalRecheck)
+	}
 	return next, nil
 }
 

@@ -10,7 +10,6 @@ import (
 	"context"
 	"errors"
 	"slices"
-	"time"
 
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	"k8s.io/client-go/tools/events"
@@ -85,6 +84,9 @@ func (r *reconciler) Reconcile(ctx context.Context, request ctrl.Request) (ctrl.
 			// Later turns must not pass one whose fate is open.
 			return ctrl.Result{}, errors.Join(failures, err)
 		}
+		if next, err = r.addKubeletsWord(ctx, q, next); err != nil {
+			return ctrl.Result{}, errors.Join(failures, err)
+		}
 		if next.phase.Finished() {
 			q.ended[turn.Name] = next.phase
 		}
@@ -95,14 +97,11 @@ func (r *reconciler) Reconcile(ctx context.Context, request ctrl.Request) (ctrl.
 			failures = errors.Join(failures, err)
 		}
 	}
-	if q.refused && failures == nil {
-		return ctrl.Result{RequeueAfter: refusalRecheck}, nil
+	if failures != nil {
+		return ctrl.Result{}, failures
 	}
-	return ctrl.Result{}, failures
+	return ctrl.Result{RequeueAfter: q.recheck}, nil
 }
-
-// refusalRecheck backs up the state stream, which normally announces the end of what caused a refusal.
-const refusalRecheck = 5 * time.Second
 
 func (r *reconciler) queueOf(ctx context.Context, request ctrl.Request) ([]*v1alpha1.PiTurn, error) {
 	items, err := index.Unsettled.Turns(ctx, r.kube, request.NamespacedName)

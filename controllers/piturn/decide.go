@@ -3,6 +3,7 @@ package piturn
 import (
 	"fmt"
 	"slices"
+	"time"
 
 	"k8s.io/apimachinery/pkg/api/meta"
 
@@ -18,8 +19,8 @@ type queue struct {
 	bridge  bridges.View
 	// taken is set once a turn has claimed the head of the queue.
 	taken bool
-	// refused is set if the bridge turned the head away for now.
-	refused bool
+	// recheck, if set, is how soon to pass over the queue again with no event to ask for it.
+	recheck time.Duration
 	// ended holds the outcomes found in this pass, which the cache does not show yet.
 	ended map[string]v1alpha1.TurnPhase
 	// asked holds the reasons for which a waiting turn has been looked up in this pass.
