@@ -31,7 +31,7 @@ func CheckReader(r io.Reader, maxDepth int) error {
 	buffer := make([]byte, 64<<10)
 	for held := 0; ; {
 		n, err := r.Read(buffer[held:])
-		if err != nil && err != io.EOF {
+		if err != nil && !errors.Is(err, io.EOF) {
 			return err
 		}
 		last, chunk := err != nil, buffer[:held+n]
