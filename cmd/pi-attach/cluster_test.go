@@ -41,3 +41,13 @@ func TestProbesOfAClusterMakeNoCallToItAndWarningsComeAtStart(t *testing.T) {
 	equal(t, "the status", d.Close(), 0)
 	contains(t, "stderr", d.Stderr(), "T3_MCP_URL names http://127.0.0.1:3773, which in the pod is the pod itself")
 }
+
+func TestAFolderOutsideTheSharedWorkspaceCanProbeButNotWork(t *testing.T) {
+	m := newMachine(t)
+	m.kubeconfig(func(_ http.ResponseWriter, r *http.Request) { t.Errorf("the cluster was called: %s", r.URL) })
+	m.configure("cluster: {namespace: a, kubeconfig: ~/kubeconfig, template: {spec: {workspace: {claimName: c, path: /srv}}}}")
+	d := m.start()
+	d.Call("get_available_models")
+	contains(t, "the refusal", d.Try("prompt", "message", "hello").Get("error"), "the shared workspace is /srv")
+	equal(t, "the status", d.Wait(), 1)
+}

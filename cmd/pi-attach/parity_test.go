@@ -112,7 +112,6 @@ func TestAFaultAtStartEndsItWithTheCause(t *testing.T) {
 		"a Pi that is missing":              {config: "pi: ~/nowhere", want: "nowhere"},
 		"a Pi that starts pi-attach":        {config: "pi: ~/wrapper", args: []string{"--version"}, want: "keeps starting pi-attach"},
 		"a cluster with no workspace":       {config: cluster, want: "the pod can't see"},
-		"a shared workspace somewhere else": {config: cluster + "  template: {spec: {workspace: {claimName: c, path: /srv}}}", want: "the shared workspace is /srv"},
 		"an upload that is missing":         {config: cluster + "  template: {spec: {workspace: {claimName: c}}}", args: []string{"--skill", "gone"}, want: "uploading --skill gone"},
 	} {
 		t.Run(name, func(t *testing.T) {

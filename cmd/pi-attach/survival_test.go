@@ -4,6 +4,7 @@ import (
 	"os"
 	"path/filepath"
 	"slices"
+	"strconv"
 	"strings"
 	"syscall"
 	"testing"
@@ -168,6 +169,35 @@ func TestAnUnattendedTurnIsAbortedAndTheIdleBridgeLeavesOnlyTheData(t *testing.T
 	messages := d.Call("get_messages").Get("messages").Array()
 	equal(t, "how the turn ended", messages[len(messages)-1].Get("stopReason").Str, "aborted")
 	equal(t, "the bridge's reason", m.awaitTurn(1).Reason, protocol.ReasonUnattended)
+}
+
+func TestItExitsThoughTheDaemonHasStoppedReadingAndTheBridgeIsNotItsChild(t *testing.T) {
+	m := newMachine(t)
+	m.configure(patient)
+	d := m.start()
+	d.Call("prompt", "message", "deltas 2000 0")
+	equal(t, "the outcome with nobody reading", m.awaitTurn(1).Outcome, protocol.OutcomeSucceeded)
+
+	// Paseo ends its child's whole tree.
+	table, err := m.command("ps", "-A", "-o", "ppid=").Output()
+	bridgetest.Must(t, err)
+	equal(t, "pi-attach has a child", slices.Contains(strings.Fields(string(table)), strconv.Itoa(d.PID())), false)
+	equal(t, "the status", d.Close(), 0)
+}
+
+func TestAJournalPastItsRetentionGoesAndItsConversationStays(t *testing.T) {
+	m := newMachine(t)
+	m.configure(patient + "idleTimeout: 1s\njournalRetention: 1ms\n")
+	d := m.start()
+	d.Run("kept")
+	file, old := d.Call("get_state").Get("sessionFile").Str, m.onlyBridge()
+	d.Close()
+	bridgetest.Eventually(t, "the bridge to exit", func() bool { return bridgePID(old) == 0 })
+
+	d = m.start()
+	d.Call("switch_session", "sessionPath", file)
+	equal(t, "the last answer", d.Call("get_last_assistant_text").Get("text").Str, "echo: kept")
+	equal(t, "the old folder is there", slices.Contains(m.bridgeDirs(), old), false)
 }
 
 func TestAbortOnCloseStopsTheTurn(t *testing.T) {

@@ -86,6 +86,9 @@ func (d *Daemon) must(err error) {
 	}
 }
 
+// PID returns the process's id.
+func (d *Daemon) PID() int { return d.cmd.Process.Pid }
+
 // Stderr returns what the process has written there.
 func (d *Daemon) Stderr() string {
 	text, _ := os.ReadFile(d.stderr) // Start has failed the test if it is missing.

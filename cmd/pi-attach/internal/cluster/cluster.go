@@ -3,6 +3,7 @@ package cluster
 
 import (
 	"bytes"
+	"cmp"
 	"context"
 	"crypto/sha256"
 	"encoding/hex"
@@ -131,7 +132,7 @@ func (b *Backend) Name(ctx context.Context, target handles.Target) (handles.Targ
 // Open implements relay.Backend.
 func (b *Backend) Open(ctx context.Context, target handles.Target, progress func(string)) (relay.Link, error) {
 	target, err := b.complete(target)
-	if err != nil {
+	if err := cmp.Or(err, b.checkFolder()); err != nil {
 		return nil, err
 	}
 	ctx, cancel := context.WithTimeout(ctx, openTime)

@@ -38,11 +38,17 @@ const (
 
 // checkWorkspace refuses a template with which Pi would work in an empty folder, unseen by the daemon.
 func (b *Backend) checkWorkspace() error {
-	switch workspace, cwd := b.config.Cluster.Template.Spec.Workspace, b.index.Folder.Cwd; {
-	case workspace.Git == nil && workspace.ClaimName == "":
+	if workspace := b.config.Cluster.Template.Spec.Workspace; workspace.Git == nil && workspace.ClaimName == "" {
 		return fmt.Errorf("the pod can't see %s; in %s, give cluster.template.spec.workspace either a claimName for a volume that is mounted there, or a git repository to clone",
-			cwd, b.config.Path)
-	case workspace.ClaimName != "" && workspace.Path != "" && !handles.SameFile(workspace.Path, cwd):
+			b.index.Folder.Cwd, b.config.Path)
+	}
+	return nil
+}
+
+// checkFolder waits for the first work, since daemons probe from folders of their own.
+func (b *Backend) checkFolder() error {
+	workspace, cwd := b.config.Cluster.Template.Spec.Workspace, b.index.Folder.Cwd
+	if workspace.ClaimName != "" && workspace.Path != "" && !handles.SameFile(workspace.Path, cwd) {
 		return fmt.Errorf("the shared workspace is %s, but Pi was started in %s; start it there, or name another template in PI_ATTACH_CONFIG", workspace.Path, cwd)
 	}
 	return nil
@@ -58,9 +64,6 @@ func owner() string {
 }
 
 func (b *Backend) newSession(name string, ephemeral bool) (*v1alpha1.PiSession, error) {
-	if err := b.checkWorkspace(); err != nil {
-		return nil, err
-	}
 	template := b.config.Cluster.Template
 	session := &v1alpha1.PiSession{Spec: *template.Spec.DeepCopy()}
 	session.Name, session.Labels = name, map[string]string{labelKind: kindKept}

@@ -161,3 +161,28 @@ func TestALostRunIsClosedOnceFromWhereverItStood(t *testing.T) {
 		}
 	}
 }
+
+func TestATurnThatAShutdownStopsIsShownAsFailedAndNotAsAborted(t *testing.T) {
+	records := []*protocol.Record{{Turn: 1, Event: &protocol.StopRequested{Reason: protocol.ReasonShutdown}}}
+	for _, frame := range []string{
+		`{"type":"message_end","message":{"role":"assistant","stopReason":"aborted"}}`,
+		`{"type":"turn_end"}`, `{"type":"agent_end"}`, `{"type":"agent_settled","aborted":true}`,
+	} {
+		records = append(records, &protocol.Record{Turn: 1, Kind: protocol.KindFrame, Frame: []byte(frame)})
+	}
+	records = append(records, &protocol.Record{Event: &protocol.TurnEnded{Turn: protocol.Turn{Outcome: protocol.OutcomeFailed}}})
+
+	var a attachment
+	var written bytes.Buffer
+	v := view{out: bufio.NewWriter(&written), owed: true, running: true, stepping: true, replying: true}
+	for _, record := range records {
+		if it, visible := a.itemOf(record); visible {
+			v.show(it)
+		}
+	}
+	_ = v.out.Flush()
+	frames := slices.Collect(bytes.Lines(written.Bytes()))
+	if len(frames) != 4 || text(frames[0], "message.stopReason") != "error" || !bytes.Contains(frames[3], []byte(`"aborted":false`)) {
+		t.Errorf("the daemon got:\n%s", &written)
+	}
+}

@@ -1,0 +1,211 @@
+//go:build e2e
+
+package e2e
+
+import (
+	"context"
+	"fmt"
+	"os"
+	"os/exec"
+	"path/filepath"
+	"time"
+
+	. "github.com/onsi/ginkgo/v2"
+	. "github.com/onsi/gomega"
+	corev1 "k8s.io/api/core/v1"
+	"k8s.io/apimachinery/pkg/api/resource"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"sigs.k8s.io/controller-runtime/pkg/client"
+
+	"github.com/pi-operator/pi-operator/api/v1alpha1"
+	"github.com/pi-operator/pi-operator/internal/attachtest"
+	"github.com/pi-operator/pi-operator/internal/testenv"
+	"github.com/pi-operator/pi-operator/test/e2e/harness"
+	"github.com/pi-operator/pi-operator/test/mockmodel"
+)
+
+const attachConfig = `
+startTimeout: 2m
+replayDelay: 1m
+cluster:
+  kubeconfig: %q
+  namespace: %s
+  template:
+    spec:
+      pi: {model: mock/mock, config: [{configMapName: mock-model}]}
+      storage: {size: 512Mi}
+%s`
+
+const clonedWorkspace = `
+      workspace: {git: {url: /repository/bundle}}
+      pod:
+        volumes: [{name: repository, configMap: {name: repository}}]
+        volumeMounts: [{name: repository, mountPath: /repository}]`
+
+// daemonHost is a machine outside the cluster that has pi-attach and no Pi.
+type daemonHost struct {
+	namespace     *harness.Namespace
+	home, project string
+	env           []string
+}
+
+func newDaemonHost(ctx context.Context, workspace string) *daemonHost {
+	GinkgoHelper()
+	h := &daemonHost{namespace: harness.NewNamespace(ctx), home: GinkgoT().TempDir(), project: harness.Must(filepath.EvalSymlinks(GinkgoT().TempDir()))}
+	config := filepath.Join(h.home, ".config", "pi-attach", "config.yaml")
+	Expect(os.MkdirAll(filepath.Dir(config), 0o700)).To(Succeed())
+	Expect(os.WriteFile(config, fmt.Appendf(nil, attachConfig, os.Getenv("KUBECONFIG"), h.namespace.Name, workspace), 0o600)).To(Succeed())
+	h.env = []string{"HOME=" + h.home}
+
+	const script = `cd "$1" && git init -q && echo cloned >README && git add README &&
+		git -c user.name=test -c user.email=test@example.com commit -qm start && git bundle create -q - --all`
+	bundle := harness.Must(harness.Run(ctx, "sh", "-c", script, "sh", GinkgoT().TempDir()))
+	h.namespace.Create(ctx, &corev1.ConfigMap{ObjectMeta: metav1.ObjectMeta{Name: "repository"}, BinaryData: map[string][]byte{"bundle": []byte(bundle)}})
+	return h
+}
+
+func (h *daemonHost) command(args ...string) *exec.Cmd {
+	cmd := exec.Command(testenv.Root(GinkgoT(), "bin", "pi-attach"), args...)
+	cmd.Dir, cmd.Env = h.project, h.env
+	return cmd
+}
+
+func (h *daemonHost) start(args ...string) *attachtest.Daemon {
+	return attachtest.Start(GinkgoT(), h.command(append([]string{"--mode", "rpc"}, args...)...))
+}
+
+func (h *daemonHost) sessions(ctx context.Context) []v1alpha1.PiSession {
+	GinkgoHelper()
+	var list v1alpha1.PiSessionList
+	Expect(harness.Client.List(ctx, &list, client.InNamespace(h.namespace.Name))).To(Succeed())
+	return list.Items
+}
+
+func (h *daemonHost) onlySession(ctx context.Context) *harness.Session {
+	GinkgoHelper()
+	sessions := h.sessions(ctx)
+	Expect(sessions).To(HaveLen(1))
+	return &harness.Session{Namespace: h.namespace, Name: sessions[0].Name}
+}
+
+func readText(path string) string {
+	GinkgoHelper()
+	return string(harness.Must(os.ReadFile(path)))
+}
+
+var _ = Describe("pi-attach with a cluster", func() {
+	It("lets successors finish turns killed mid-stream, mid-tool and mid-dialog, and reports only real loss", func(ctx SpecContext) {
+		host, tag := newDaemonHost(ctx, clonedWorkspace), harness.Tag()
+		start := func(args ...string) *attachtest.Daemon {
+			extension := filepath.Join(GinkgoT().TempDir(), "ask.ts")
+			Expect(os.WriteFile(extension, []byte(readText(testenv.Extension(GinkgoT(), "ask"))), 0o600)).To(Succeed())
+			return host.start(append(args, "--extension", extension)...)
+		}
+		d, file := attachtest.Handover{
+			T: GinkgoT(), Tag: tag, Start: start,
+			Release:  func(gate string) { harness.ReleaseGate(ctx, gate) },
+			Requests: func() []mockmodel.Request { return harness.ModelRequests(ctx, tag) },
+			Touch:    func(name string) { harness.Must(host.onlySession(ctx).Exec(ctx, "touch", name)) },
+		}.Run()
+		Expect(file).To(HavePrefix(host.home))
+		Expect(readText(file)).To(And(ContainSubstring(attachtest.Words(100)), ContainSubstring("echo: ask confirm")))
+		session := host.onlySession(ctx)
+
+		By("hiding the death of the bridge")
+		d.Frames = nil
+		d.Call("prompt", "message", fmt.Sprintf("gate %s-blip 6", tag))
+		d.UntilText("w5 ")
+		session.Namespace.KillContainer(ctx, session.Name, v1alpha1.ContainerBridge)
+		harness.ReleaseGate(ctx, tag+"-blip")
+		d.Until("agent_end")
+		Expect(readText(file)).To(ContainSubstring(`"`+attachtest.Words(12)+`"`), "the local file is current by agent_end")
+		d.Until("agent_settled")
+		Expect(d.Frames.Text()).To(Equal(attachtest.Words(12)))
+
+		By("failing the turn once when the pod goes")
+		d.Frames = nil
+		d.Call("prompt", "message", fmt.Sprintf("gate %s-never 6", tag))
+		d.UntilText("w5 ")
+		Expect(harness.Client.Delete(ctx, harness.Must(session.Pod(ctx)), client.GracePeriodSeconds(1))).To(Succeed())
+		Expect(d.Until("message_end").Get("message.stopReason").Str).To(Equal("error"))
+		d.Until("agent_settled")
+		Expect(d.Run("bash cat README")).To(ContainSubstring("cloned"))
+		Expect(d.Frames.Of("agent_settled")).To(HaveLen(2))
+	})
+
+	It("moves a local session in, forwards the approval mode, and wakes the session after it has suspended", func(ctx SpecContext) {
+		host, tag := newDaemonHost(ctx, clonedWorkspace), harness.Tag()
+		host.env = append(host.env, "T3_PI_RUNTIME_MODE=full-access", "CLOUD_KEY=secret")
+		file := filepath.Join(host.home, "old.jsonl")
+		original := fmt.Sprintf(`{"type":"session","version":3,"id":"old","timestamp":"2026-01-01T00:00:00.000Z","cwd":%q}`+"\n"+
+			`{"type":"message","id":"0000aaaa","parentId":null,"timestamp":"2026-01-01T00:00:01.000Z","message":{"role":"user","content":%q,"timestamp":1}}`+"\n",
+			host.project, tag)
+		Expect(os.WriteFile(file, []byte(original), 0o600)).To(Succeed())
+		resume := func() *attachtest.Daemon {
+			d := host.start("--extension", testenv.Extension(GinkgoT(), "supervise"))
+			d.Call("get_state")
+			d.Call("switch_session", "sessionPath", file)
+			return d
+		}
+
+		d := resume()
+		d.Call("prompt", "message", "gate "+tag+" 6")
+		d.UntilText("w5 ")
+		Expect(harness.ModelRequests(ctx, tag)[0].Texts("user")).To(HaveLen(2), "the model got the local history")
+		d.Kill()
+
+		By("taking no new work until a stricter mode applies")
+		host.env = append(host.env, "T3_PI_RUNTIME_MODE=supervised")
+		d = resume()
+		d.Call("get_entries")
+		Expect(d.Try("prompt", "message", "too early").Get("error").Str).To(ContainSubstring("approval settings have changed"))
+		harness.ReleaseGate(ctx, tag)
+		d.Until("agent_settled")
+		d.Call("prompt", "message", "bash echo key=${CLOUD_KEY-none}")
+		d.Send(attachtest.Fields{"type": "extension_ui_response", "id": d.UntilText("Allow?").Get("id").Str, "confirmed": true})
+		d.Until("agent_settled")
+		Expect(d.Frames.Text()).To(ContainSubstring("key=none"))
+		Expect(d.Call("get_session_stats").Get("sessionFile").Str).To(Equal(file))
+		Expect(readText(file)).To(And(HavePrefix(original), ContainSubstring("key=none")))
+
+		By("following Pi to a clone of the conversation")
+		d.Call("clone")
+		file = d.Call("get_state").Get("sessionFile").Str
+		Expect(file).To(And(HavePrefix(host.home), Not(HaveSuffix("old.jsonl"))))
+		Expect(readText(file)).To(ContainSubstring("key=none"))
+		Expect(d.Close()).To(BeZero())
+
+		session := host.onlySession(ctx)
+		session.Edit(ctx, func(spec *v1alpha1.PiSessionSpec) { spec.IdleTimeout = &metav1.Duration{Duration: time.Second} })
+		Eventually(ctx, session.Status).Should(HaveField("SuspendTime", Not(BeNil())))
+		Expect(resume().Call("get_last_assistant_text").Get("text").Str).To(ContainSubstring("key=none"))
+		Expect(host.sessions(ctx)).To(HaveLen(1))
+	})
+
+	It("checks that a shared workspace is the daemon's folder, and answers probes from what the doctor learnt", func(ctx SpecContext) {
+		host := newDaemonHost(ctx, "      workspace: {claimName: shared}")
+		host.namespace.Create(ctx, &corev1.PersistentVolumeClaim{
+			ObjectMeta: metav1.ObjectMeta{Name: "shared"},
+			Spec: corev1.PersistentVolumeClaimSpec{
+				AccessModes: []corev1.PersistentVolumeAccessMode{corev1.ReadWriteOnce},
+				Resources:   corev1.VolumeResourceRequirements{Requests: corev1.ResourceList{corev1.ResourceStorage: resource.MustParse("64Mi")}},
+			},
+		})
+		d := host.start()
+		file := d.Call("get_state").Get("sessionFile").Str
+		Expect(host.sessions(ctx)).To(BeEmpty())
+		Expect(d.Try("prompt", "message", "hello").Get("error").Str).To(ContainSubstring("is not the folder that pi-attach was started in"))
+		Expect(d.Wait()).To(Equal(1))
+
+		// The test can't mount the claim, so it copies in the one file by which the two are compared.
+		marker := readText(filepath.Join(host.project, ".pi-attach-volume"))
+		harness.Must(host.onlySession(ctx).Exec(ctx, "sh", "-c", `printf %s "$1" >"$2/.pi-attach-volume"`, "sh", marker, host.project))
+		Expect(host.start("--session", file).Run("bash pwd")).To(ContainSubstring(host.project))
+
+		Expect(host.command("doctor").Output()).To(ContainSubstring("runs; models: 1"))
+		Eventually(ctx, host.sessions).Should(HaveLen(1), "the doctor's session is deleted")
+		Expect(host.command("--version").Output()).To(BeEquivalentTo(testenv.CurrentPi + "\n"))
+		Expect(host.start().Call("get_available_models").Get("models.0.baseUrl").Str).To(HavePrefix(harness.ModelURL))
+		Expect(host.sessions(ctx)).To(HaveLen(1))
+	})
+})
