@@ -104,15 +104,15 @@ func TestAFaultAtStartEndsItWithTheCause(t *testing.T) {
 		config, want string
 		args         []string
 	}{
-		"an extension that Pi can't load":   {args: []string{"-e", "missing.ts"}, want: "missing.ts"},
-		"a session that is nowhere":         {args: []string{"--session", "gone.jsonl"}, want: "gone.jsonl does not exist"},
-		"a session id that is a path":       {args: []string{"--session-id", "../x"}, want: "is no session id"},
-		"a misspelt setting":                {config: "idleTimeot: 1m", want: `unknown field "idleTimeot"`},
-		"no time to start in":               {config: "startTimeout: 0s", want: "startTimeout must be at least 1ms"},
-		"a Pi that is missing":              {config: "pi: ~/nowhere", want: "nowhere"},
-		"a Pi that starts pi-attach":        {config: "pi: ~/wrapper", args: []string{"--version"}, want: "keeps starting pi-attach"},
-		"a cluster with no workspace":       {config: cluster, want: "the pod can't see"},
-		"an upload that is missing":         {config: cluster + "  template: {spec: {workspace: {claimName: c}}}", args: []string{"--skill", "gone"}, want: "uploading --skill gone"},
+		"an extension that Pi can't load": {args: []string{"-e", "missing.ts"}, want: "missing.ts"},
+		"a session that is nowhere":       {args: []string{"--session", "gone.jsonl"}, want: "gone.jsonl does not exist"},
+		"a session id that is a path":     {args: []string{"--session-id", "../x"}, want: "is no session id"},
+		"a misspelt setting":              {config: "idleTimeot: 1m", want: `unknown field "idleTimeot"`},
+		"no time to start in":             {config: "startTimeout: 0s", want: "startTimeout must be at least 1ms"},
+		"a Pi that is missing":            {config: "pi: ~/nowhere", want: "nowhere"},
+		"a Pi that starts pi-attach":      {config: "pi: ~/wrapper", args: []string{"--version"}, want: "keeps starting pi-attach"},
+		"a cluster with no workspace":     {config: cluster, want: "the pod can't see"},
+		"an upload that is missing":       {config: cluster + "  template: {spec: {workspace: {claimName: c}}}", args: []string{"--skill", "gone"}, want: "uploading --skill gone"},
 	} {
 		t.Run(name, func(t *testing.T) {
 			m := newMachine(t)

@@ -33,7 +33,8 @@ import (
 
 const (
 	// maxHomes bounds how often one conversation may be given a new PiSession after Pi has left it.
-	maxHomes = 100
+	maxHomes    = 100
+	maxConnects = 30
 	// openTime bounds the wait for a pod, the pull of its image included.
 	openTime   = 15 * time.Minute
 	lookupTime = 10 * time.Second
@@ -220,18 +221,22 @@ func checkOpen(session *v1alpha1.PiSession) error {
 	return nil
 }
 
+// reporting returns the cluster, set to tell what a session waits for.
+func (o opening) reporting(name string) *kube.Cluster {
+	cluster := *o.cluster
+	cluster.Progress = func(reason, message string) { o.progress(fmt.Sprintf("PiSession %s: %s: %q", name, reason, message)) }
+	return &cluster
+}
+
 // connect outlasts a pod that the status still shows but that has gone.
 func (o opening) connect(ctx context.Context, name string) (*client.Client, *protocol.State, error) {
-	cluster := o.cluster.In(o.cluster.Namespace)
-	cluster.Progress = func(reason, message string) { o.progress(fmt.Sprintf("PiSession %s: %s: %q", name, reason, message)) }
-	deadline := time.Now().Add(o.config.StartTimeout.Duration)
-	for {
-		bridge, err := cluster.Connect(ctx, name, protocol.RoleWriter)
+	for attempts := 1; ; attempts++ {
+		bridge, err := o.reporting(name).Connect(ctx, name, protocol.RoleWriter)
 		if err != nil {
 			return nil, nil, err
 		}
 		state, err := bridge.State(ctx)
-		if err == nil || protocol.CodeOf(err) != "" || time.Now().After(deadline) || pause(ctx, 5*retryDelay) != nil {
+		if err == nil || protocol.CodeOf(err) != "" || attempts == maxConnects || pause(ctx, time.Second) != nil {
 			return bridge, state, err
 		}
 	}
@@ -241,6 +246,10 @@ func (o opening) connect(ctx context.Context, name string) (*client.Client, *pro
 func (o opening) moveIn(ctx context.Context, name string, target handles.Target) (*link, error) {
 	if _, err := o.cluster.Session(ctx, name); apierrors.IsNotFound(err) {
 		if err := o.create(ctx, name, target.Ephemeral); err != nil {
+			return nil, err
+		}
+		// Connect would ask for a wake, which keeps the pod for longer than a short idle timeout.
+		if _, err := o.reporting(name).WaitFor(ctx, name, "reachable", kube.Reachable); err != nil {
 			return nil, err
 		}
 	}
