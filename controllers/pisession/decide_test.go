@@ -117,3 +117,12 @@ func TestAFullJournalSaysHowToMakeRoom(t *testing.T) {
 			HaveField("Conditions", ContainElement(And(HaveField("Type", v1alpha1.ConditionJournalHealthy), HaveField("Message", ContainSubstring(advice)))))))
 	}
 }
+
+func TestThePullOfPisImageIsNotTakenForPisStart(t *testing.T) {
+	f := idleFacts()
+	f.bridge.State.Pi.Phase = protocol.PiStopped
+	NewWithT(t).Expect(diagnose(f).reason).To(Equal(v1alpha1.ReasonPiStarting))
+
+	f.pod.Status.ContainerStatuses[0].State = corev1.ContainerState{Waiting: &corev1.ContainerStateWaiting{Reason: "PodInitializing"}}
+	NewWithT(t).Expect(diagnose(f).reason).To(Equal(v1alpha1.ReasonPodStarting))
+}

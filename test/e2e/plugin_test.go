@@ -16,6 +16,7 @@ import (
 	"k8s.io/client-go/tools/clientcmd"
 
 	"github.com/pi-operator/pi-operator/api/v1alpha1"
+	"github.com/pi-operator/pi-operator/bridge-sidecar/protocol"
 	"github.com/pi-operator/pi-operator/internal/testenv"
 	"github.com/pi-operator/pi-operator/test/console"
 	"github.com/pi-operator/pi-operator/test/e2e/harness"
@@ -54,6 +55,21 @@ var _ = Describe("kubectl pi", func() {
 		for _, line := range []string{`✓ CRDs`, `✓ Manager`, `✓ Your RBAC`, `✓ Its RBAC`, `✓ Storage`, `✓ Pi image +keyless`, `✗ Session +stuck: .*"absent"`, `✗ Credentials +keyless.*\n +→ .*Secret`} {
 			Expect(report).To(MatchRegexp(line))
 		}
+	})
+
+	It("rotates the writer's token, and prompts for a user who may read no token", func(ctx SpecContext) {
+		ns := harness.NewNamespace(ctx)
+		session := ns.StartSession(ctx, "guarded")
+		leaked := session.Bridge(ctx, protocol.RoleWriter)
+		Expect(plugin(ctx, ns, "fence", "guarded", "--rotate")).To(ContainSubstring("generation 1"))
+		Expect(leaked.State(ctx)).Error().To(WithTransform(protocol.CodeOf, Equal(protocol.CodeUnauthorized)))
+		Expect(session.Bridge(ctx, protocol.RoleWriter).State(ctx)).To(HaveField("Writer.Generation", protocol.Generation(1)))
+
+		harness.Must(ns.Kubectl(ctx, "create", "role", "prompter", "--verb", "get,watch,create", "--resource", "pisessions,piturns"))
+		harness.Must(ns.Kubectl(ctx, "create", "rolebinding", "prompter", "--role", "prompter", "--user", "prompter"))
+		Eventually(ctx, ns.Kubectl).WithArguments("auth", "can-i", "create", "piturns", "--as", "prompter").Should(Equal("yes\n"))
+		Expect(plugin(ctx, ns, "prompt", "guarded", "--as", "prompter", "hello")).To(Equal("echo: hello\n"))
+		Expect(plugin(ctx, ns, "timeline", "guarded", "--as", "prompter")).Error().To(MatchError(ContainSubstring("guarded-observer")))
 	})
 })
 

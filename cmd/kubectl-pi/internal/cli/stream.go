@@ -86,11 +86,7 @@ func (s *stream) absorb(ctx context.Context, u update) error {
 	case u.ended != nil:
 		return u.ended
 	case u.lost != nil:
-		if !s.cut {
-			s.cut = true
-			screen.Note(terminal.Warn("· Lost the bridge; reconnecting"))
-		}
-		screen.Spin(u.lost.Error())
+		s.noteLoss(u.lost)
 		return s.checkSession(ctx)
 	case u.welcome != nil:
 		if s.cut {
@@ -106,6 +102,21 @@ func (s *stream) absorb(ctx context.Context, u update) error {
 		s.trackDialogs(u.record)
 	}
 	return screen.Err()
+}
+
+// noteLoss speaks once for a loss and all the failed attempts that follow it.
+func (s *stream) noteLoss(cause error) {
+	if s.cut {
+		return
+	}
+	s.cut = true
+	screen := s.target.app.screen
+	if bye, ok := errors.AsType[*client.ByeError](cause); ok && bye.Reason == protocol.ByeSuspended {
+		screen.Note(terminal.Dim("· The session is suspended; this goes on when it wakes"))
+	} else {
+		screen.Note(terminal.Warn("· Lost the bridge; reconnecting"))
+	}
+	screen.Spin("Waiting for the bridge")
 }
 
 func (s *stream) trackDialogs(record *protocol.Record) {

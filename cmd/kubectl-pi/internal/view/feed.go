@@ -69,7 +69,10 @@ func (f *Feed) Show(record *protocol.Record) {
 	case protocol.KindRaw:
 		f.Remark(terminal.Dim, terminal.Fit(string(record.Raw), maxDetailColumns))
 	case protocol.KindEvent:
-		f.event(record.Event)
+		// The turn's outcome tells of a Pi that was lost during it.
+		if _, exited := record.Event.(*protocol.PiExited); !exited || record.Turn == 0 {
+			f.event(record.Event)
+		}
 	}
 }
 
