@@ -14,7 +14,7 @@ func TestAPromptAtATerminalAsksDetachesAndOutlastsItsBridge(t *testing.T) {
 	u, b := userOf(t, bridgetest.Options{Extensions: []string{"ask"}})
 
 	screen := u.terminal("prompt", "ask confirm")
-	screen.Expect("[yes|no, or /cancel] ")
+	screen.Expect("[yes/no, or /cancel] ")
 	screen.Type("perhaps" + console.Enter)
 	screen.Expect("Please answer yes or no.")
 	screen.Type("n" + console.Enter)

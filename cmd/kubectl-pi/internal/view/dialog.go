@@ -48,11 +48,12 @@ func Question(dialog protocol.Dialog, now time.Time, columns int) []terminal.Tex
 	return lines
 }
 
-// Choices says in brief what answers a dialog.
+// Choices says in brief what answers a dialog. It ends a command that people paste, where "yes|no"
+// would answer yes.
 func Choices(dialog protocol.Dialog) string {
 	switch dialog.Method {
 	case "confirm":
-		return "yes|no"
+		return "yes/no"
 	case "select":
 		return fmt.Sprintf("1-%d", len(dialog.Options))
 	default:
