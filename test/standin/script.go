@@ -56,6 +56,10 @@ func (r *run) perform(prompt string) (text string, failed bool) {
 			r.out.bytewise.Store(true)
 		case "banner":
 			r.out.write([]byte(banner))
+		case "line":
+			if len(script) > 0 {
+				r.out.write([]byte(script.next() + "\n"))
+			}
 		case "junk":
 			r.junk = true
 		case "dialog":

@@ -6,6 +6,7 @@ import (
 	"slices"
 	"time"
 
+	"github.com/pi-operator/pi-operator/bridge-sidecar/internal/jsonscan"
 	"github.com/pi-operator/pi-operator/bridge-sidecar/internal/piwire"
 	"github.com/pi-operator/pi-operator/bridge-sidecar/internal/state"
 	"github.com/pi-operator/pi-operator/bridge-sidecar/protocol"
@@ -31,7 +32,8 @@ func (e *Engine) openDialog(frame piwire.DialogOpened, at time.Time, line []byte
 	if s.Active != nil {
 		dialog.Turn = s.Active.Number
 	}
-	if len(line) <= maxDialogFrameBytes {
+	// encoding/json refuses deep nesting, and an event that it refuses would stop every start of the bridge.
+	if len(line) <= maxDialogFrameBytes && jsonscan.Check(line, protocol.MaxDepth) == nil {
 		dialog.Frame = bytes.Clone(line)
 	}
 	var digests []string
