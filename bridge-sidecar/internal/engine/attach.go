@@ -197,7 +197,10 @@ func (a *Attachment) Ack(ctx context.Context, cursor protocol.Cursor) error {
 		if protocol.CodeOf(err) == protocol.CodeCursorTrimmed || err == nil && (seq <= e.state.Writer.Acked || e.state.Sealed) {
 			return nil
 		}
-		if err = cmp.Or(err, e.roomForControl(0)); err == nil {
+		if err == nil {
+			err = e.roomForControl(0)
+		}
+		if err == nil {
 			e.noteQuietly(state.Acked{Seq: seq})
 		}
 		return err

@@ -32,3 +32,16 @@ func TestADeeplyNestedDialogDoesNotStopTheBridge(t *testing.T) {
 	bt.Must(t, r.boot())
 	bt.Equal(t, "open dialogs", len(r.writer.Welcome.State.Dialogs), 1)
 }
+
+func TestABadAckDoesNotStopAnArchive(t *testing.T) {
+	t.Parallel()
+	r := readyRig(t)
+	_, err := r.writer.Perform(t.Context(), &protocol.Archive{Key: "archive"})
+	bt.Must(t, err)
+	r.until(func(state protocol.State) bool { return state.Sealed })
+	r.stop()
+	bt.Must(t, r.boot())
+	bt.Refusal(t, r.writer.Ack(t.Context(), "another.bridge.1"), protocol.CodeCursorForeign)
+	_, err = r.engine.State(t.Context())
+	bt.Must(t, err)
+}
