@@ -173,7 +173,8 @@ func (e *Engine) dispatch() {
 }
 
 // mayDispatch holds commands back while Pi starts, so that their fate is certain if it never does, and
-// during a stop, so that they are not taken for part of what is being stopped.
+// during a stop, so that they are not taken for part of what is being stopped. Work that a stop has held
+// back must not begin in a session that has been closed meanwhile.
 func (e *Engine) mayDispatch(command *state.Command) bool {
 	switch {
 	case command.Origin == protocol.OriginBridge || command.Type == piwire.DialogAnswer:
@@ -182,6 +183,8 @@ func (e *Engine) mayDispatch(command *state.Command) bool {
 		return false
 	case e.state.Stop != nil:
 		return command.Type.IsRead() || command.Type.Unblocks() && command.Type != piwire.Abort
+	case e.state.Resting() != "":
+		return command.Type.IsRead() || command.Type.Unblocks()
 	}
 	return true
 }

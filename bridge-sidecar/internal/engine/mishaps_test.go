@@ -3,6 +3,8 @@ package engine_test
 import (
 	"strconv"
 	"strings"
+	"sync"
+	"syscall"
 	"testing"
 
 	"github.com/pi-operator/pi-operator/bridge-sidecar/protocol"
@@ -44,4 +46,34 @@ func TestABadAckDoesNotStopAnArchive(t *testing.T) {
 	bt.Refusal(t, r.writer.Ack(t.Context(), "another.bridge.1"), protocol.CodeCursorForeign)
 	_, err = r.engine.State(t.Context())
 	bt.Must(t, err)
+}
+
+// freeze stops a process until the function that it returns is called.
+func freeze(t *testing.T, pid int) (thaw func()) {
+	bt.Must(t, syscall.Kill(pid, syscall.SIGSTOP))
+	thaw = sync.OnceFunc(func() { _ = syscall.Kill(pid, syscall.SIGCONT) })
+	t.Cleanup(thaw)
+	return thaw
+}
+
+func TestAPromptHeldByAStopDoesNotRunAfterAClose(t *testing.T) {
+	t.Parallel()
+	r := readyRig(t)
+	r.mustSend("hang", prompt("hang"))
+	var pid int
+	r.until(func(state protocol.State) bool {
+		pid = state.Pi.PID
+		return state.ActiveTurn != nil
+	})
+	thaw := freeze(t, pid)
+	r.mustSend("abort", `{"type":"abort"}`)
+	r.mustSend("held", prompt("too-late"))
+	_, err := r.writer.Perform(t.Context(), &protocol.Close{Key: "close"})
+	bt.Must(t, err)
+	thaw()
+	r.until(func(state protocol.State) bool {
+		return state.Pi.Phase == protocol.PiStopped && len(state.Commands) == 0
+	})
+	bt.Equal(t, "times that Pi got the prompt", strings.Count(r.piInput(), "too-late"), 0)
+	bt.Equal(t, "its fate", bt.Fates(r.seen)["held"], protocol.FateNotDelivered)
 }
