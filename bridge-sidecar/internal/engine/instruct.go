@@ -108,9 +108,29 @@ func (e *Engine) sendCommands(l *launcher) {
 	process := e.state.Pi.Number
 	for _, c := range unsent {
 		command := *c
-		l.post(func() error { return e.copyCommand(l.conn, process, command) })
+		l.setCopying(command.Seq, true)
+		l.post(func() error {
+			err := e.copyCommand(l.conn, process, command)
+			l.setCopying(command.Seq, err != nil)
+			return err
+		})
 	}
 	l.command = e.state.Pi.Dispatched
+}
+
+func (l *launcher) setCopying(seq uint64, copying bool) {
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	if l.copying = slices.DeleteFunc(l.copying, func(other uint64) bool { return other == seq }); copying {
+		l.copying = append(l.copying, seq)
+	}
+}
+
+// lacks reports that a command has yet to be read from the journal for the launcher.
+func (l *launcher) lacks(command *state.Command) bool {
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	return command.Number > l.command || slices.Contains(l.copying, command.Seq)
 }
 
 // copyCommand sends a command from its record, so that none is held in memory while it waits. It runs

@@ -77,3 +77,24 @@ func TestAPromptHeldByAStopDoesNotRunAfterAClose(t *testing.T) {
 	bt.Equal(t, "times that Pi got the prompt", strings.Count(r.piInput(), "too-late"), 0)
 	bt.Equal(t, "its fate", bt.Fates(r.seen)["held"], protocol.FateNotDelivered)
 }
+
+func TestDropOldestKeepsACommandUntilTheLauncherHasIt(t *testing.T) {
+	t.Parallel()
+	r := readyRig(t)
+	_, err := r.engine.Configure(t.Context(), protocol.Settings{JournalMaxBytes: protocol.MinJournalBytes, JournalWhenFull: protocol.WhenFullDropOldest})
+	bt.Must(t, err)
+	await := func(what string, wanted func(protocol.State) bool) {
+		bt.Eventually(t, what, func() bool {
+			state, err := r.engine.State(t.Context())
+			return err == nil && wanted(state)
+		})
+	}
+	thaw := freeze(t, r.launcher.Process.Pid)
+	for i, size := range []int{900 << 10, 2 << 20} {
+		r.mustSend(strconv.Itoa(i), `{"type":"get_state","padding":"`+strings.Repeat("x", size)+`"}`)
+	}
+	await("the journal to be trimmed or full", func(state protocol.State) bool { return state.Journal.Drops > 0 || state.Journal.Full != "" })
+	thaw()
+	await("both responses", func(state protocol.State) bool { return atRest(state) && state.Journal.Full == "" })
+	bt.Equal(t, "the commands that Pi got", strings.Count(r.piInput(), "padding"), 2)
+}

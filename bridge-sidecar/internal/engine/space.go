@@ -126,12 +126,14 @@ func (e *Engine) trim() bool {
 	oldest, s := segments[0], e.state
 	wanted, needed := e.firstWanted(), s.Seq+1
 	for _, command := range s.Commands {
-		if command.Number == 0 || e.launcher == nil {
+		if command.Number == 0 || e.launcher == nil || e.launcher.lacks(command) {
 			needed = min(needed, command.Seq)
 		}
 	}
 	switch {
 	case oldest.Last >= needed:
+		// Nothing tells the loop when a command has left.
+		e.due(e.now.Add(retryEvery))
 		return false
 	case oldest.Last < wanted:
 	case s.Settings.JournalWhenFull == protocol.WhenFullDropOldest:
