@@ -64,6 +64,8 @@ func (e *Engine) afterFrame(frame piwire.Frame, command *state.Command, at time.
 		e.settleTurn(frame.Aborted, at)
 	case piwire.MessageEnded:
 		e.takeTurnMessage(frame)
+	case piwire.EntryAppended:
+		e.spend(frame.Usage)
 	case piwire.QueueChanged:
 		e.mirrorQueue(frame.Messages)
 	case piwire.CompactionStarted:

@@ -98,3 +98,12 @@ func TestDropOldestKeepsACommandUntilTheLauncherHasIt(t *testing.T) {
 	await("both responses", func(state protocol.State) bool { return atRest(state) && state.Journal.Full == "" })
 	bt.Equal(t, "the commands that Pi got", strings.Count(r.piInput(), "padding"), 2)
 }
+
+func TestUsageCountsTheModelCallsOfToolsAndExtensions(t *testing.T) {
+	t.Parallel()
+	r := readyRig(t)
+	r.havePiWrite(`{"type":"message_end","message":{"role":"toolResult","usage":{"input":200}}}`,
+		`{"type":"entry_appended","entry":{"type":"usage","usage":{"input":3000}}}`)
+	const ofTheReply = 10
+	bt.Equal(t, "input tokens", bt.Events[*protocol.TurnEnded](r.seen)[0].Usage.InputTokens, 3200+ofTheReply)
+}

@@ -49,6 +49,8 @@ func deadline(from time.Time, millis int64) time.Time {
 }
 
 func (e *Engine) takeTurnMessage(message piwire.MessageEnded) {
+	// A tool that calls a model gives the usage with its result.
+	e.spend(message.Usage)
 	turn := e.state.Active
 	switch {
 	case turn == nil || message.Role == piwire.RoleSystem:
@@ -59,7 +61,6 @@ func (e *Engine) takeTurnMessage(message piwire.MessageEnded) {
 			StopReason: cmp.Or(piwire.Clip(message.StopReason, 64), "unknown"),
 			Error:      piwire.Clip(message.Error, maxMessageBytes),
 		})
-		e.spend(message.Usage)
 	case turn.Prompt == "" && turn.StopReason == "":
 		e.noteQuietly(state.TurnPrompted{Prompt: preview(message.Text)})
 	}

@@ -50,8 +50,11 @@ type (
 		Usage     protocol.Usage
 		result    string
 	}
-	// EntryAppended is an entry that is not a message.
-	EntryAppended struct{ entry string }
+	// EntryAppended is an entry that is not a message. Some tell of model calls outside the conversation.
+	EntryAppended struct {
+		Usage protocol.Usage
+		entry string
+	}
 	// DialogOpened is a question that blocks its extension.
 	DialogOpened struct {
 		ID                     protocol.DialogID
@@ -121,7 +124,10 @@ var parsers = map[string]func(gjson.Result) Frame{
 		result := f.Get("result")
 		return CompactionEnded{FirstKept: protocol.EntryID(result.Get("firstKeptEntryId").Str), Usage: parseUsage(result.Get("usage")), result: result.Raw}
 	},
-	"entry_appended":       func(f gjson.Result) Frame { return EntryAppended{entry: f.Get("entry").Raw} },
+	"entry_appended": func(f gjson.Result) Frame {
+		entry := f.Get("entry")
+		return EntryAppended{Usage: parseUsage(entry.Get("usage")), entry: entry.Raw}
+	},
 	"extension_ui_request": parseUIRequest,
 	"extension_error": func(f gjson.Result) Frame {
 		if f.Get("event").Str != "command" {
