@@ -202,7 +202,7 @@ const (
 	FateQueued Fate = "queued"
 	// FateDelivered: Pi responded, or took the queued message or the dialog's answer.
 	FateDelivered Fate = "delivered"
-	// FateDropped: a stop or a clear_queue removed it before the model saw it.
+	// FateDropped: a stop, a clear_queue or a move to another conversation removed it before the model saw it.
 	FateDropped Fate = "dropped"
 	// FateNotDelivered: it never reached Pi. Sending it under a new key is safe.
 	FateNotDelivered Fate = "not_delivered"

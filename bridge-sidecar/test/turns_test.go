@@ -192,3 +192,17 @@ func TestASubmittedPromptRunsOnceAndRespectsTheWriter(t *testing.T) {
 	bt.Ended(t, &bt.AwaitEvent[*protocol.SubmissionEnded](o).Turn, protocol.OutcomeSucceeded, protocol.ReasonHandled)
 	bt.Equal(t, "requests to the model", len(b.Model.Requests()), 1)
 }
+
+func TestAMessageQueuedBeforeANewSessionIsDropped(t *testing.T) {
+	t.Parallel()
+	b := bt.Start(t, bt.Options{})
+	w := b.Writer()
+	lost, kept := bt.Command(`{"type":"follow_up","message":"lost"}`), bt.Command(`{"type":"follow_up","message":"kept"}`)
+	w.Call(lost)
+	w.Call(bt.Command(`{"type":"new_session"}`))
+	w.Call(kept)
+	bt.Succeeded(t, w.Run("hello"))
+	bt.Equal(t, "the model's input", lastAsked(b), []string{"hello", "kept"})
+	bt.Equal(t, "the fate of the first", bt.Fates(w.Records)[lost.Key], protocol.FateDropped)
+	bt.Equal(t, "the fate of the second", bt.Fates(w.Records)[kept.Key], protocol.FateDelivered)
+}

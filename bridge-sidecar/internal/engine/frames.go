@@ -110,6 +110,9 @@ func (e *Engine) takeResponse(command *state.Command, response piwire.Response) 
 	if command.Type == piwire.ClearQueue {
 		e.settleQueue(response.Cleared())
 	}
+	if command.Type.ReplacesSession() && response.CarriedOut() {
+		e.dropQueue(command.Number)
+	}
 	if handled || command.Type.MayChangeConversation() {
 		e.ask(purposeConversation, piwire.GetState)
 	}

@@ -85,6 +85,20 @@ func (e *Engine) settleQueue(cleared []piwire.Queued) {
 	e.noteQuietly(state.QueueChanged{Queue: queue})
 }
 
+// dropQueue settles the messages that were queued before a command that replaced Pi's session. No frame
+// says that they are gone.
+func (e *Engine) dropQueue(before uint64) {
+	var queue []state.Queued
+	for _, item := range e.state.Queue {
+		if command := e.state.Command(item.Command); command != nil && command.Number < before && !item.Gone {
+			e.resolve(command, protocol.FateDropped, "Pi moved to another conversation")
+		} else {
+			queue = append(queue, item)
+		}
+	}
+	e.noteQuietly(state.QueueChanged{Queue: queue})
+}
+
 func (e *Engine) resolveQueued(item state.Queued, fate protocol.Fate) {
 	if command := e.state.Command(item.Command); command != nil {
 		e.resolve(command, fate, "")

@@ -8,6 +8,9 @@ func (r Response) Started() bool { return r.Success && r.data.Get("disposition")
 // Queued reports that the message waits in Pi's queue.
 func (r Response) Queued() bool { return r.Success && r.data.Get("disposition").Str == "queued" }
 
+// CarriedOut reports that the command succeeded and no extension cancelled it.
+func (r Response) CarriedOut() bool { return r.Success && !r.data.Get("cancelled").Bool() }
+
 // Cleared returns what a clear_queue removed.
 func (r Response) Cleared() []Queued { return parseQueue(r.data) }
 
