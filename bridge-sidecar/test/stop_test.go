@@ -118,3 +118,15 @@ func TestSIGTERMLetsTheTurnFinish(t *testing.T) {
 		bt.Equal(t, "losses of Pi", b.State().Pi.Restarts, 0)
 	})
 }
+
+func TestAnAbortOfAllWorkEndsAShellCommand(t *testing.T) {
+	t.Parallel()
+	b := bt.Start(t, bt.Options{})
+	w := b.Writer()
+	w.Send(bt.Command(`{"type":"bash","command":"echo begun; sleep 600"}`))
+	w.AwaitFrame("bash_execution_update")
+	_, err := b.Client.Abort(bt.Context(t), protocol.AbortRequest{})
+	bt.Must(t, err)
+	b.AwaitState("idleness", func(s *protocol.State) bool { return len(s.Commands) == 0 && !s.IdleSince.IsZero() })
+	bt.Equal(t, "Pi's starts", b.State().Pi.Process, 1)
+}

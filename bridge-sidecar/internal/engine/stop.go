@@ -52,6 +52,10 @@ func (e *Engine) Abort(ctx context.Context, request protocol.AbortRequest) (prot
 			return err
 		}
 		e.requestStop(protocol.ReasonAborted)
+		// A shell command is no part of a turn, and Pi's abort leaves it running.
+		if anything && s.FindCommand(func(c *state.Command) bool { return c.Type == piwire.Bash && c.Number != 0 }) != nil {
+			e.ask(purposeStop, piwire.AbortBash)
+		}
 		return nil
 	})
 }

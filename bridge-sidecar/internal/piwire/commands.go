@@ -21,6 +21,8 @@ type CommandType string
 const (
 	Prompt       CommandType = "prompt"
 	Abort        CommandType = "abort"
+	Bash         CommandType = "bash"
+	AbortBash    CommandType = "abort_bash"
 	ClearQueue   CommandType = "clear_queue"
 	GetState     CommandType = "get_state"
 	DialogAnswer CommandType = "extension_ui_response"
