@@ -17,7 +17,7 @@ import (
 	"github.com/pi-operator/pi-operator/test/e2e/harness"
 )
 
-// whileClosed runs a script on the session's volume, at /volume, while the session has no pod.
+// whileClosed runs a script in the root of the session's volume, while the session has no pod.
 func whileClosed(ctx context.Context, session *harness.Session, script string) {
 	GinkgoHelper()
 	session.Edit(ctx, func(spec *v1alpha1.PiSessionSpec) { spec.State = v1alpha1.SessionClosed })
@@ -25,7 +25,7 @@ func whileClosed(ctx context.Context, session *harness.Session, script string) {
 	Eventually(ctx, session.Namespace.Kubectl).WithArguments("get", "pod", session.Name, "--ignore-not-found").Should(BeEmpty())
 
 	pod := harness.NewPod(harness.Tag(), harness.PiImage)
-	pod.Spec.Containers[0].Command = []string{"bash", "-ec", script}
+	pod.Spec.Containers[0].Command = []string{"bash", "-ec", "cd /volume; GLOBIGNORE='lost+found:.*'; " + script}
 	pod.Spec.Containers[0].VolumeMounts = []corev1.VolumeMount{{Name: "volume", MountPath: "/volume"}}
 	pod.Spec.Volumes = []corev1.Volume{{Name: "volume", VolumeSource: corev1.VolumeSource{
 		PersistentVolumeClaim: &corev1.PersistentVolumeClaimVolumeSource{ClaimName: session.Name},
@@ -90,10 +90,10 @@ var _ = Describe("A session's volume", Label("chaos"), func() {
 		}
 
 		old, earlier := runTurn("kept " + tag)
-		whileClosed(ctx, session, `cd /volume; tar -cf .copy.tar --exclude lost+found *`)
+		whileClosed(ctx, session, `tar -cf .copy.tar *`)
 		_, later := runTurn("forgotten")
 		Eventually(ctx, session.Status).Should(HaveField("Writer.Generation", BeEquivalentTo(2)))
-		whileClosed(ctx, session, `cd /volume; for name in *; do [[ $name == lost+found ]] || rm -rf "$name"; done; tar -xf .copy.tar`)
+		whileClosed(ctx, session, `rm -rf -- *; tar -xf .copy.tar`)
 
 		Expect(attach(client.AttachOptions{Role: protocol.RoleWriter, Instance: old.Instance(), Generation: 1})).To(Equal(protocol.CodeFenced))
 		Expect(attach(client.AttachOptions{Role: protocol.RoleObserver, After: earlier})).To(BeEmpty())
