@@ -83,3 +83,12 @@ func TestHistoryIsBranchedCarriedAndSealed(t *testing.T) {
 	bridgetest.Equal(t, "the export", u.run("export"), string(saved))
 	bridgetest.Mentions(t, fork.fail(1, "import", file), string(protocol.CodeNotEmpty))
 }
+
+func TestATurnThatLeftTheJournalStillGivesItsReplyAndOutcome(t *testing.T) {
+	u, b := userOf(t, bridgetest.Options{Flags: []string{"--journal-max-size", "1Mi", "--journal-when-full", "DropOldest"}})
+	u.run("prompt", "--wait=false", "deltas 6000 0")
+	b.AwaitState("the turn's end", func(s *protocol.State) bool { return s.EndedTurns == 1 })
+	stdout, stderr := u.pipe(0, "", "watch", "--turn", "1")
+	bridgetest.Mentions(t, stderr, "no longer holds the turn")
+	bridgetest.Mentions(t, stdout, "w0 w1 ", "export has all of it", "Turn 1 succeeded")
+}

@@ -67,4 +67,3 @@ func turnOf(object *v1alpha1.PiTurn) *protocol.Turn {
 	}
 	return turn
 }
-

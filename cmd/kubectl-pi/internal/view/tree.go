@@ -103,7 +103,11 @@ func (t *tree) row(turn *protocol.Turn, lead string) {
 func Entries(items []protocol.TimelineItem, columns int) []terminal.Text {
 	var table terminal.Table
 	table.Add("DETAIL", "TIME", "ENTRY", "STATUS")
-	for _, item := range items {
+	for i, item := range items {
+		// A message that calls a tool stays "running" for good. Its result, further down, tells the rest.
+		if item.Status == protocol.ItemRunning && i < len(items)-1 {
+			item.Status = ""
+		}
 		table.Add(item.Detail, terminal.Dim("%s", item.Timestamp.Local().Format("Jan _2 15:04")),
 			terminal.Plain("%s", terminal.Fit(item.Label, 24)), itemStatus(item.Status))
 	}
