@@ -115,8 +115,8 @@ type FrameDropped struct {
 // EventType implements Event.
 func (*FrameDropped) EventType() string { return "frame_dropped" }
 
-// OutputLost reports output that the launcher had been told was synced, but that the journal
-// lacks: the journal was cut short or replaced while Pi ran.
+// OutputLost reports output that the journal lacks: the journal was cut short or replaced while Pi
+// ran, or a stop ended Pi on a volume with no room for the last of what it wrote.
 type OutputLost struct {
 	Bytes int64 `json:"bytes"`
 }

@@ -89,6 +89,11 @@ func (e *Engine) takeMessage(exited bool) bool {
 	case link.Output:
 		if len(e.unread) > 0 {
 			e.takeLines(message.Time.UTC(), e.urgency(exited))
+			if e.blocked != "" && exited && e.state.Pi.Ending != "" {
+				// Only this output stands between a stop and its outcome, and not even the reserve holds it.
+				e.skipOutput(int64(len(e.unread)))
+				e.unread, e.blocked = nil, ""
+			}
 			return false
 		}
 		message.Release()
@@ -113,11 +118,16 @@ func (e *Engine) takeMessage(exited bool) bool {
 func (e *Engine) align(output link.Output) {
 	expected := e.offset + int64(len(e.line))
 	if output.Offset > expected {
-		e.takeUnfinishedLine()
-		e.emit(&protocol.OutputLost{Bytes: output.Offset - expected})
-		e.offset, expected = output.Offset, output.Offset
+		e.skipOutput(output.Offset - expected)
+		expected = output.Offset
 	}
 	e.unread = output.Data[min(uint64(expected-output.Offset), uint64(len(output.Data))):]
+}
+
+func (e *Engine) skipOutput(n int64) {
+	e.takeUnfinishedLine()
+	e.emit(&protocol.OutputLost{Bytes: n})
+	e.offset += n
 }
 
 // takeLines takes from unread until it is empty, or there is no room, or a commit must come first.

@@ -28,6 +28,8 @@ type rig struct {
 	disk   *faultfs.FS
 	volume volume.Volume
 	limit  int64
+	// stopGrace is long unless a test waits for it.
+	stopGrace time.Duration
 
 	launcher *exec.Cmd
 	engine   *engine.Engine
@@ -38,7 +40,7 @@ type rig struct {
 }
 
 func newRig(t *testing.T, seed uint64, limit int64) *rig {
-	r := &rig{t: t, disk: faultfs.New(seed), volume: volume.Volume(t.TempDir()), limit: limit, stop: func() {}}
+	r := &rig{t: t, disk: faultfs.New(seed), volume: volume.Volume(t.TempDir()), limit: limit, stopGrace: time.Minute, stop: func() {}}
 	bt.Must(t, r.volume.MakeShared())
 	r.startLauncher()
 	t.Cleanup(func() {
@@ -75,7 +77,7 @@ func (r *rig) boot() error {
 		Store: r.disk, Launchers: launchers, LauncherGone: r.volume.LauncherGone, PodID: "pod",
 		Settings:  protocol.Settings{JournalMaxBytes: r.limit},
 		Paths:     protocol.Paths{Sessions: r.volume.Sessions(), Launch: r.volume.Launch(), Workspace: r.volume.Workspace()},
-		Workspace: r.volume.Workspace(), Grace: time.Minute, StopGrace: time.Minute, Log: slog.New(slog.DiscardHandler),
+		Workspace: r.volume.Workspace(), Grace: time.Minute, StopGrace: r.stopGrace, Log: slog.New(slog.DiscardHandler),
 	})
 	if err != nil {
 		return errors.Join(err, launchers.Close())

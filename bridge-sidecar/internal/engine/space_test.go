@@ -4,6 +4,7 @@ import (
 	"fmt"
 	"strings"
 	"testing"
+	"time"
 
 	"github.com/pi-operator/pi-operator/bridge-sidecar/protocol"
 	bt "github.com/pi-operator/pi-operator/internal/bridgetest"
@@ -21,11 +22,12 @@ func (r *rig) mustSend(key, frame string) *protocol.Accepted {
 	return accepted
 }
 
-func fillDuringAFlood(t *testing.T) *rig {
+func fillDuring(t *testing.T, script string) *rig {
 	r := newRig(t, 1, protocol.DefaultJournalBytes)
+	r.stopGrace = time.Second
 	bt.Must(t, r.boot())
 	r.until(atRest)
-	r.mustSend("flood", prompt("dialog deltas 1500 0 8000"))
+	r.mustSend("flood", prompt("dialog "+script))
 	r.until(func(state protocol.State) bool { return len(state.Dialogs) > 0 })
 	r.disk.SetCapacity(r.disk.Used())
 	dialog := bt.Events[*protocol.DialogOpened](r.seen)[0]
@@ -36,7 +38,7 @@ func fillDuringAFlood(t *testing.T) *rig {
 
 func TestOutputWaitsOnAFullVolumeAndNoneIsLost(t *testing.T) {
 	t.Parallel()
-	r := fillDuringAFlood(t)
+	r := fillDuring(t, "deltas 1500 0 8000")
 	_, err := r.send("more", prompt("hello"))
 	bt.Refusal(t, err, protocol.CodeJournalFull)
 
@@ -56,7 +58,7 @@ func TestOutputWaitsOnAFullVolumeAndNoneIsLost(t *testing.T) {
 
 func TestAckTakeoverAndCloseWorkOnAFullVolume(t *testing.T) {
 	t.Parallel()
-	r := fillDuringAFlood(t)
+	r := fillDuring(t, "deltas 1500 0 8000")
 	bt.Must(t, r.ack())
 	var err error
 	r.writer, err = r.engine.Attach(t.Context(), &protocol.Hello{Role: protocol.RoleWriter, Instance: "another", After: r.seen[len(r.seen)-1].Cursor})
@@ -66,6 +68,16 @@ func TestAckTakeoverAndCloseWorkOnAFullVolume(t *testing.T) {
 	bt.Must(t, err)
 	r.until(func(state protocol.State) bool { return state.Pi.Phase == protocol.PiStopped })
 	bt.Ended(t, &bt.Events[*protocol.TurnEnded](r.seen)[0].Turn, protocol.OutcomeAborted, protocol.ReasonClosed)
+}
+
+func TestACloseEndsATurnWhoseLongLineHasNoRoom(t *testing.T) {
+	t.Parallel()
+	r := fillDuring(t, "frame 1500000 hang")
+	_, err := r.writer.Perform(t.Context(), &protocol.Close{Key: "close"})
+	bt.Must(t, err)
+	r.until(func(state protocol.State) bool { return state.Pi.Phase == protocol.PiStopped })
+	bt.Ended(t, &bt.Events[*protocol.TurnEnded](r.seen)[0].Turn, protocol.OutcomeAborted, protocol.ReasonClosed)
+	bt.Equal(t, "whether the loss is reported", len(bt.Events[*protocol.OutputLost](r.seen)) > 0, true)
 }
 
 func TestAForgottenKeyIsUnknownAndNeverRunsAgain(t *testing.T) {
