@@ -60,7 +60,14 @@ func normalize(t *testing.T, frames attachtest.Frames) (lines []string) {
 		if frame.Get("type").Str == "queue_update" && frame.Get("followUp.#").Int() == 0 {
 			continue
 		}
-		sorted, err := json.Marshal(frame.Value())
+		// Pi writes out a message that it is still filling, so these show how far the model happened to be.
+		members := frame.Value().(map[string]any)
+		if members["type"] == "message_update" {
+			delete(members, "usage")
+		} else if members["type"] == "message_start" && frame.Get("message.role").Str == "assistant" {
+			members["message"] = "assistant"
+		}
+		sorted, err := json.Marshal(members)
 		bridgetest.Must(t, err)
 		lines = append(lines, volatile.ReplaceAllString(string(sorted), "_"))
 	}

@@ -58,7 +58,7 @@ func (e *Engine) acceptLaunchers(ctx context.Context) {
 		if err == nil {
 			err = e.serveLauncher(ctx, conn)
 		}
-		if err != nil && ctx.Err() == nil && !errors.Is(err, io.EOF) {
+		if err != nil && ctx.Err() == nil && !errors.Is(err, io.EOF) && !errors.Is(err, net.ErrClosed) {
 			e.config.Log.Warn("the link to the launcher broke", "error", err)
 			time.Sleep(50 * time.Millisecond)
 		}
