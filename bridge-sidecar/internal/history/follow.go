@@ -79,6 +79,9 @@ func (s *Store) follow(c protocol.Conversation) (err error) {
 	f := &follower{}
 	r, listed := s.newest(func(r record) bool { return r.ID == c.ID && r.File == c.File })
 	if listed {
+		if err := s.settleCatalog(); err != nil {
+			return err
+		}
 		f.record = r
 		f.index, err = logfile.Open(s.FS, s.indexName(r), func(_ int64, batch []byte) error { return f.load(batch, true) })
 		if err != nil {

@@ -155,6 +155,16 @@ func (s *Store) register(r record) error {
 	return nil
 }
 
+// settleCatalog makes the records that Open read durable. A process that died before its sync may
+// have left one in the page cache alone, and turns must not come to rest on that.
+func (s *Store) settleCatalog() error {
+	catalog, err := logfile.Open(s.FS, s.name(catalogName), nil)
+	if err != nil {
+		return err
+	}
+	return catalog.Close()
+}
+
 // newest returns the last record that fits.
 func (s *Store) newest(fits func(record) bool) (record, bool) {
 	for _, r := range slices.Backward(s.list()) {
