@@ -82,6 +82,7 @@ type Engine struct {
 	done      chan struct{}
 	changed   atomic.Pointer[chan struct{}]
 	revoked   atomic.Pointer[[]string]
+	readFault atomic.Pointer[error]
 
 	// The rest belongs to the goroutine of Run.
 	state *state.State

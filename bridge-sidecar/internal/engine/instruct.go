@@ -3,6 +3,7 @@ package engine
 import (
 	"bytes"
 	"cmp"
+	"errors"
 	"io"
 	"slices"
 	"strings"
@@ -143,10 +144,16 @@ func (e *Engine) copyCommand(conn *link.Conn, process uint64, command state.Comm
 		defer records.Close()
 		frame, size, err = nextFrame(records)
 	}
-	if err != nil {
-		// Breaking the link would only bring this command round again. Its fate is settled when Pi ends.
+	if _, damaged := errors.AsType[*journal.DamageError](err); damaged || errors.Is(err, journal.ErrTrimmed) {
+		// Trying again would only bring this command round again. Its fate is settled when Pi ends.
 		e.config.Log.Error("a command can't be read from the journal", "seq", command.Seq, "error", err)
 		return nil
+	}
+	if err != nil {
+		// The disk has failed. The next incarnation sends the command.
+		e.readFault.Store(&err)
+		e.nudge()
+		return err
 	}
 	end := piwire.CommandEnd(command.Type, command.Seq, size)
 	return conn.Send(link.Command{

@@ -85,6 +85,9 @@ func (e *Engine) await(ctx context.Context, timer *time.Timer) {
 	case <-ctx.Done():
 	}
 	e.tick()
+	if fault := e.readFault.Load(); fault != nil {
+		e.fail(*fault)
+	}
 	if arrived != nil {
 		e.greet(arrived)
 	}
@@ -177,7 +180,7 @@ func (e *Engine) afterCommit(effect func()) { e.effects = append(e.effects, effe
 // fail stops the engine for a fault that leaves the state ahead of the disk. A restart recovers.
 func (e *Engine) fail(err error) {
 	if err != nil && e.failure == nil {
-		e.failure = fmt.Errorf("writing the journal: %w", err)
+		e.failure = fmt.Errorf("the journal failed: %w", err)
 	}
 }
 
