@@ -1,7 +1,7 @@
 BENCH_FLAGS ?=
 
-.PHONY: bench bench-build bench-bridge bench-cluster
-bench: bench-bridge bench-cluster ## Measure beside the alternatives (BENCH_FLAGS='-only flood -rounds 9').
+.PHONY: bench bench-build bench-bridge bench-cluster bench-manager
+bench: bench-bridge bench-cluster bench-manager ## Measure beside the alternatives (BENCH_FLAGS='-only flood -rounds 9').
 
 bench-build:
 	go build -o bin/test/ ./hack/bench
@@ -12,3 +12,7 @@ bench-bridge: bench-build tool-pi tool-redis-server
 
 bench-cluster: bench-build check-cluster
 	hack/cluster/cluster with bin/test/bench -cluster $(BENCH_FLAGS)
+
+# One round takes minutes. For a quick look: BENCH_FLAGS='-sessions 100 -steady 5s'
+bench-manager: bench-build tool-kube-apiserver tool-etcd
+	bin/test/bench -manager -rounds 1 $(BENCH_FLAGS)

@@ -1,0 +1,114 @@
+//go:build linux
+
+package main
+
+import (
+	"bytes"
+	"context"
+	"encoding/json"
+	"net/http"
+	"os"
+	"path/filepath"
+
+	"github.com/go-logr/logr"
+	rbacv1 "k8s.io/api/rbac/v1"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/client-go/kubernetes/scheme"
+	kube "sigs.k8s.io/controller-runtime/pkg/client"
+	"sigs.k8s.io/controller-runtime/pkg/envtest"
+	"sigs.k8s.io/controller-runtime/pkg/log"
+	"sigs.k8s.io/yaml"
+
+	"github.com/pi-operator/pi-operator/api/v1alpha1"
+	bt "github.com/pi-operator/pi-operator/internal/bridgetest"
+	"github.com/pi-operator/pi-operator/internal/testenv"
+)
+
+// auditPolicy logs one line for each write that the manager tries, refused ones too. It leaves out leader
+// election: a lease that is renewed every two seconds however many sessions there are, and its core/v1 Event.
+// The controllers' Events are of events.k8s.io, and count.
+const auditPolicy = `
+apiVersion: audit.k8s.io/v1
+kind: Policy
+omitStages: [RequestReceived]
+rules:
+  - {level: None, resources: [{group: coordination.k8s.io}, {group: "", resources: [events]}]}
+  - {level: Metadata, users: [manager], verbs: [create, update, patch, delete, deletecollection]}
+`
+
+// apiServer is envtest's, with our CRDs.
+type apiServer struct {
+	kube.WithWatch
+	r    *run
+	etcd string
+	// These are files.
+	auditLog, managerLogin string
+}
+
+func startAPIServer(r *run) *apiServer {
+	log.SetLogger(logr.Discard())
+	dir := r.TempDir()
+	write := func(name string, text []byte) string {
+		bt.Must(r, os.WriteFile(filepath.Join(dir, name), text, 0o600))
+		return filepath.Join(dir, name)
+	}
+	api := &apiServer{r: r, auditLog: write("audit.log", nil)}
+	env := &envtest.Environment{
+		BinaryAssetsDirectory:    filepath.Dir(testenv.Tool(r, "kube-apiserver")),
+		CRDDirectoryPaths:        []string{testenv.Root(r, "config", "crd", "bases")},
+		UseExistingCluster:       new(false),
+		ControlPlaneStartTimeout: bt.Patience,
+		ControlPlaneStopTimeout:  bt.Patience,
+	}
+	env.ControlPlane.GetAPIServer().Configure().
+		Set("service-cluster-ip-range", "10.0.0.0/16").
+		Set("audit-policy-file", write("audit.yaml", []byte(auditPolicy))).
+		Set("audit-log-path", api.auditLog).
+		Set("audit-log-maxsize", "100000")
+	admin := must(env.Start())(r)
+	r.Cleanup(func() { _ = env.Stop() })
+	admin.QPS = -1
+	bt.Must(r, v1alpha1.AddToScheme(scheme.Scheme))
+	api.WithWatch, api.etcd = must(kube.NewWithWatch(admin, kube.Options{}))(r), env.ControlPlane.Etcd.URL.String()
+
+	user := must(env.AddUser(envtest.User{Name: "manager"}, admin))(r)
+	api.managerLogin = write("kubeconfig", must(user.KubeConfig())(r))
+	api.grantRoles()
+	return api
+}
+
+func readYAML(r *run, into any, path ...string) {
+	bt.Must(r, yaml.Unmarshal(must(os.ReadFile(testenv.Root(r, path...)))(r), into))
+}
+
+func (a *apiServer) grantRoles() {
+	var role, election rbacv1.ClusterRole
+	readYAML(a.r, &role, "config", "rbac", "role.yaml")
+	readYAML(a.r, &election, "config", "rbac", "leader-election.yaml")
+	role.Rules = append(role.Rules, election.Rules...)
+	bt.Must(a.r, a.Create(context.Background(), &role))
+	bt.Must(a.r, a.Create(context.Background(), &rbacv1.ClusterRoleBinding{
+		ObjectMeta: metav1.ObjectMeta{Name: role.Name},
+		RoleRef:    rbacv1.RoleRef{Kind: "ClusterRole", Name: role.Name},
+		Subjects:   []rbacv1.Subject{{Kind: rbacv1.UserKind, Name: "manager"}},
+	}))
+}
+
+func (a *apiServer) managerWrites() int {
+	return bytes.Count(must(os.ReadFile(a.auditLog))(a.r), []byte("\n"))
+}
+
+type storedObject struct{ Key, Value []byte }
+
+// stored returns all that etcd holds.
+func (a *apiServer) stored(ctx context.Context) []storedObject {
+	everything := must(json.Marshal(map[string][]byte{"key": {0}, "range_end": {0}}))(a.r)
+	request := must(http.NewRequestWithContext(ctx, http.MethodPost, a.etcd+"/v3/kv/range", bytes.NewReader(everything)))(a.r)
+	answer, err := http.DefaultClient.Do(request)
+	bt.Must(a.r, err)
+	defer answer.Body.Close()
+	bt.Equal(a.r, "etcd's status", answer.StatusCode, http.StatusOK)
+	var found struct{ KVs []storedObject }
+	bt.Must(a.r, json.NewDecoder(answer.Body).Decode(&found))
+	return found.KVs
+}
