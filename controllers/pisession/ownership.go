@@ -55,7 +55,8 @@ func (r *reconciler) update(ctx context.Context, session *v1alpha1.PiSession, ob
 	}
 	before := obj.DeepCopyObject().(client.Object)
 	own(session, obj)
-	if err := mutate(); err != nil || equality.Semantic.DeepEqual(before, obj) {
+	// The plain comparison nearly always settles it, and the semantic one takes a Secret byte by byte.
+	if err := mutate(); err != nil || reflect.DeepEqual(before, obj) || equality.Semantic.DeepEqual(before, obj) {
 		return err
 	}
 	return failedTo("update", obj, r.kube.Patch(ctx, obj, client.MergeFromWithOptions(before, client.MergeFromWithOptimisticLock{})))
