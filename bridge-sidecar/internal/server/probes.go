@@ -4,6 +4,7 @@ import (
 	"fmt"
 	"io"
 	"net/http"
+	"runtime"
 
 	"github.com/pi-operator/pi-operator/bridge-sidecar/internal/engine"
 	"github.com/pi-operator/pi-operator/bridge-sidecar/protocol"
@@ -74,4 +75,7 @@ func writeMetrics(w io.Writer, m engine.Metrics) {
 		fmt.Fprintf(w, "pi_bridge_sync_duration_seconds_bucket{le=%q} %d\n", bound, count)
 	}
 	fmt.Fprintf(w, "pi_bridge_sync_duration_seconds_sum %v\npi_bridge_sync_duration_seconds_count %d\n", m.SyncTimes.Sum.Seconds(), count)
+
+	// It has the client library's name, which dashboards look for.
+	fmt.Fprintf(w, "# HELP go_goroutines Goroutines that exist.\n# TYPE go_goroutines gauge\ngo_goroutines %d\n", runtime.NumGoroutine())
 }
