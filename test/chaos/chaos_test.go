@@ -66,15 +66,18 @@ func runRound(t *testing.T, seed uint64, counts map[string]int) {
 	volume := t.TempDir()
 	bt.MountVolume(t, volume, strconv.Itoa(volumeBytes))
 	// The smallest journal keeps every reader close to a trimming boundary.
-	b := bt.New(t, bt.Options{StandIn: true, Pod: true, Flags: []string{"--journal-max-size", "1Mi"}})
+	b := bt.New(t, bt.Options{StandIn: true, Pod: true, Flags: []string{"--journal-max-size", "1Mi", "--probe-listen", "127.0.0.1:0"}})
 	b.Dir = volume
 	b.Start()
+	b.AwaitPi()
 
 	ctx, stop := context.WithCancel(t.Context())
 	var clients sync.WaitGroup
 	defer clients.Wait()
 	defer stop()
-	r := &round{t: t, bridge: b, random: rand.New(rand.NewPCG(seed, 0)), witness: newWitness(t, b), history: new(history)}
+	r := &round{t: t, bridge: b, random: rand.New(rand.NewPCG(seed, 0)), history: new(history)}
+	fresh := r.measureAtRest()
+	r.witness = newWitness(t, b)
 	clients.Go(func() { r.witness.follow(ctx) })
 	working, quiet := context.WithCancel(ctx)
 	defer quiet()
@@ -87,24 +90,41 @@ func runRound(t *testing.T, seed uint64, counts map[string]int) {
 	}
 	clients.Go(workers.Wait)
 
+	// Whatever the seed, one bridge has to find its place in output that the one before it took part of.
+	r.await("a delta", r.witness.sawDelta)
+	r.restartBridge()
 	for range faultsPerRound {
 		fault := faults[r.random.IntN(len(faults))]
 		r.awaitProgress(1 + r.random.IntN(60))
 		fault.inject(r)
 		counts[fault.name]++
 	}
-	bt.Eventually(t, "the journal to be trimmed", func() bool { return b.State().Journal.First != r.witness.first })
+	// A bridge that is killed takes its leaks with it, so the last one outlives a launcher and a Pi.
+	r.restartLauncher()
+	r.killPi()
+	r.await("the journal to be trimmed", func() bool { return b.State().Journal.First != r.witness.first })
 	quiet()
 	workers.Wait()
 	records := r.settle()
 	checkRecords(t, records, b.StandInInput())
 	r.history.check(t, records)
+	stop()
+	clients.Wait()
+	r.checkLeaks(fresh)
+}
+
+// await gives up at the first breach, after which the session may well be stuck.
+func (r *round) await(what string, done func() bool) {
+	bt.Eventually(r.t, what, func() bool { return r.t.Failed() || done() })
+	if r.t.Failed() {
+		r.t.FailNow()
+	}
 }
 
 // awaitProgress lets the session do some work between faults, and so also fails if it is stuck.
 func (r *round) awaitProgress(records int) {
 	wanted := len(r.witness.records()) + records
-	bt.Eventually(r.t, "the session to go on", func() bool { return len(r.witness.records()) >= wanted })
+	r.await("the session to go on", func() bool { return len(r.witness.records()) >= wanted })
 }
 
 // settle returns all records, once the last turn has ended.
@@ -114,7 +134,7 @@ func (r *round) settle() []*protocol.Record {
 	_, err = r.bridge.Manager.SetSettings(bt.Context(r.t), protocol.Settings{})
 	bt.Must(r.t, err)
 	state := r.bridge.AwaitState("rest", func(s *protocol.State) bool { return !s.IdleSince.IsZero() && len(s.Commands) == 0 })
-	bt.Eventually(r.t, "the witness", func() bool { return uint64(len(r.witness.records())) >= state.Journal.LastSeq })
+	r.await("the witness", func() bool { return uint64(len(r.witness.records())) >= state.Journal.LastSeq })
 	return r.witness.records()
 }
 
@@ -126,7 +146,7 @@ var faults = []struct {
 	{"bridge killed twice", func(r *round) { r.restartBridge(); r.restartBridge() }},
 	{"Pi killed", func(r *round) { r.killPi() }},
 	{"Pi and bridge killed", func(r *round) { r.killPi(); r.restartBridge() }},
-	{"launcher killed", func(r *round) { r.bridge.KillLauncher(); r.bridge.StartLauncher() }},
+	{"launcher killed", (*round).restartLauncher},
 	{"pod killed", func(r *round) { r.bridge.KillAll(); r.bridge.Start() }},
 	{"connection cut", func(r *round) { r.writers[r.random.IntN(len(r.writers))].cut(false) }},
 	{"client killed", func(r *round) { r.writers[r.random.IntN(len(r.writers))].cut(true) }},
@@ -138,10 +158,15 @@ func (r *round) restartBridge() {
 	r.bridge.StartBridge()
 }
 
+func (r *round) restartLauncher() {
+	r.bridge.KillLauncher()
+	r.bridge.StartLauncher()
+}
+
 // killPi waits for a turn that succeeds, so that the back-off stays short, and for the loss before it.
 func (r *round) killPi() {
 	before := len(r.witness.records())
-	bt.Eventually(r.t, "a turn to succeed", func() bool {
+	r.await("a turn to succeed", func() bool {
 		for _, turn := range bt.Events[*protocol.TurnEnded](r.witness.records()[before:]) {
 			if turn.Outcome == protocol.OutcomeSucceeded {
 				return r.bridge.State().Pi.Phase == protocol.PiRunning

@@ -4,6 +4,7 @@ package chaos
 
 import (
 	"context"
+	"fmt"
 	"math/rand/v2"
 	"reflect"
 	"strconv"
@@ -26,8 +27,36 @@ type witness struct {
 	session  *client.Session
 	first    protocol.Cursor
 
-	mu   sync.Mutex
-	seen []*protocol.Record
+	mu     sync.Mutex
+	seen   []*protocol.Record
+	output piOutput
+}
+
+// piOutput holds frames against what the stand-in wrote: so many deltas a turn, each with a later time.
+type piOutput struct {
+	newest int64
+	inTurn int
+}
+
+func (o *piOutput) take(record *protocol.Record) error {
+	switch event := record.Event.(type) {
+	case *protocol.TurnStarted:
+		o.inTurn = 0
+	case *protocol.TurnEnded:
+		if event.Outcome == protocol.OutcomeSucceeded && o.inTurn != deltasPerTurn {
+			return fmt.Errorf("frames are missing: turn %d succeeded with %d deltas of %d", event.Number, o.inTurn, deltasPerTurn)
+		}
+	}
+	if delta := gjson.GetBytes(record.Frame, "assistantMessageEvent.delta"); delta.Exists() {
+		stamp, _, _ := strings.Cut(delta.Str, " ")
+		at, err := strconv.ParseInt(stamp, 10, 64)
+		if err != nil || at <= o.newest {
+			return fmt.Errorf("record %d repeats a frame, or is out of order", record.Seq)
+		}
+		o.newest = at
+		o.inTurn++
+	}
+	return nil
 }
 
 func newWitness(t *testing.T, b *bt.Bridge) *witness {
@@ -47,9 +76,19 @@ func (w *witness) follow(ctx context.Context) {
 			return
 		}
 		w.mu.Lock()
-		w.seen = append(w.seen, record)
+		w.seen, err = append(w.seen, record), w.output.take(record)
 		w.mu.Unlock()
+		if err != nil {
+			w.t.Error(err)
+			return
+		}
 	}
+}
+
+func (w *witness) sawDelta() bool {
+	w.mu.Lock()
+	defer w.mu.Unlock()
+	return w.output.newest > 0
 }
 
 // records is indexed by Seq-1.
@@ -100,35 +139,20 @@ func pause(ctx context.Context, d time.Duration) bool {
 	return ctx.Err() == nil
 }
 
-// checkRecords holds the journal against what the stand-in Pi wrote and read.
+// checkRecords holds the journal against what the stand-in Pi read.
 func checkRecords(t *testing.T, records []*protocol.Record, piInput string) {
 	bt.Must(t, bt.CheckJournal(records))
 	bt.Equal(t, "turns that ended", len(bt.Events[*protocol.TurnEnded](records)), len(bt.Events[*protocol.TurnStarted](records)))
 	bt.Equal(t, "reports of lost output", len(bt.Events[*protocol.OutputLost](records)), 0)
 
 	var generation protocol.Generation
-	var written int64
-	deltas, fates := map[protocol.TurnNumber]int{}, bt.Fates(records)
+	fates := bt.Fates(records)
 	for _, record := range records {
-		switch event := record.Event.(type) {
-		case *protocol.WriterAttached:
-			generation = event.Generation
-		case *protocol.TurnEnded:
-			if event.Outcome == protocol.OutcomeSucceeded && deltas[event.Number] != deltasPerTurn {
-				t.Errorf("turn %d succeeded with %d deltas of %d", event.Number, deltas[event.Number], deltasPerTurn)
-			}
+		if attached, ok := record.Event.(*protocol.WriterAttached); ok {
+			generation = attached.Generation
 		}
 		if record.Kind == protocol.KindCommand && record.Origin == protocol.OriginWriter {
 			checkCommand(t, record, generation, fates[record.Key], piInput)
-		}
-		if delta := gjson.GetBytes(record.Frame, "assistantMessageEvent.delta"); delta.Exists() {
-			stamp, _, _ := strings.Cut(delta.Str, " ")
-			at, err := strconv.ParseInt(stamp, 10, 64)
-			if err != nil || at <= written {
-				t.Fatalf("record %d repeats a delta, or is out of order", record.Seq)
-			}
-			written = at
-			deltas[record.Turn]++
 		}
 	}
 }
