@@ -101,6 +101,9 @@ var _ = Describe("A PiSession", func() {
 		Entry(nil, "storage: {size: 500m}", "spec.storage.size", "at least 16Mi"),
 		Entry(nil, "storage: {size: 10GB}", "spec.storage.size", "should match"),
 		Entry(nil, "journal: {maxSize: 1Ki}", "spec.journal.maxSize", "at least 1Mi"),
+		Entry(nil, "pi: {resources: {limits: {memory: '1e1.5'}}}", "spec.pi.resources.limits.memory", "should match"),
+		Entry(nil, "pod: {volumes: [{name: v, secret: {secretName: s, defaultMode: 4294967296}}]}", "secret.defaultMode", "2147483647"),
+		Entry(nil, "pod: {securityContext: {runAsUser: 10000000000000000000}}", "spec.pod.securityContext.runAsUser", "must be of type integer"),
 		Entry(nil, "pi: {model: --help}", "spec.pi.model", "should match"),
 		Entry(nil, "pi: {thinking: hard}", "spec.pi.thinking", "supported values"),
 		Entry(nil, "pi: {env: [{name: PI_CODING_AGENT_DIR, value: /x}]}", "spec.pi.env", "set by the operator"),
@@ -145,6 +148,15 @@ var _ = Describe("A PiSession", func() {
 	It("can be closed, opened, grown and archived", func(ctx context.Context) {
 		Expect(change(ctx, "PiSession", "state: Closed, storage: {size: 1Gi}", "state: Open, storage: {size: 2147483648}")).To(Succeed())
 		Expect(change(ctx, "PiSession", "state: Closed", "state: Archived")).To(Succeed())
+	})
+
+	It("can ask for less than a size that was refused, by way of no size", func(ctx context.Context) {
+		obj := object("PiSession", "storage: {size: 10Ti}")
+		Expect(create(ctx, obj)).To(Succeed())
+		steps := []string{`{"spec":{"storage":{"size":null}}}`, `{"spec":{"storage":{"size":"20Gi"}}}`}
+		for _, step := range steps {
+			Expect(kube.Patch(ctx, obj, client.RawPatch(types.MergePatchType, []byte(step)))).To(Succeed())
+		}
 	})
 
 	It("can't be removed from the archive by dropping its whole spec", func(ctx context.Context) {
