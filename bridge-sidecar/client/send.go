@@ -52,7 +52,7 @@ func (s *Session) Send(ctx context.Context, operation protocol.Message) (*protoc
 	if err != nil {
 		return nil, err
 	}
-	defer s.update(func() { s.outbox.remove(pending) })
+	defer pending.Cancel()
 	return pending.Wait(ctx)
 }
 
@@ -95,6 +95,18 @@ func (p *Pending) Wait(ctx context.Context) (*protocol.Accepted, error) {
 		return nil, err
 	}
 	return p.accepted, p.err
+}
+
+// Cancel stops sending an operation that has no answer yet, and reports whether it had none. The bridge may have it
+// all the same. Wait then returns [context.Canceled].
+func (p *Pending) Cancel() (cancelled bool) {
+	p.session.update(func() {
+		if cancelled = p.accepted == nil && p.err == nil; cancelled {
+			p.err = context.Canceled
+			p.session.outbox.remove(p)
+		}
+	})
+	return cancelled
 }
 
 // awaitBridge is await for something that takes an answer, which may lie behind unread records.

@@ -66,7 +66,7 @@ type AttachOptions struct {
 	// BufferBytes is how far the Session reads ahead of Next, give or take one message; by default 8 MiB.
 	BufferBytes int
 
-	// OnWelcome is called for each connection, the first too, and OnDisconnect for each loss and failed
+	// OnWelcome is called for each connection, the first too, and OnDisconnect for each later loss and failed
 	// attempt that will be tried again. Next calls them, in order with the records, so they may use the
 	// Session. Of a long run that Next has not got to, only the newest are kept.
 	OnWelcome    func(*protocol.Welcome)

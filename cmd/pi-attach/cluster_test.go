@@ -30,12 +30,13 @@ func TestProbesOfAClusterMakeNoCallToItAndWarningsComeAtStart(t *testing.T) {
 	bridgetest.Must(t, err)
 	equal(t, "the version of a template that has not run", string(version), protocol.MinPiVersion+"\n")
 
-	d := m.start()
+	d := m.start("--model", "mock/mock:high")
 	equal(t, "the model", d.Call("get_available_models").Get("models.0.id").Str, "mock")
 	d.Call("get_commands")
 	d.Call("get_messages")
 	d.Call("abort")
 	state := d.Call("get_state")
+	equal(t, "the thinking level", state.Get("thinkingLevel").Str, "high")
 	contains(t, "the session file", state.Get("sessionFile"), filepath.Join(m.home, "sessions"))
 	contains(t, "the session file", state.Get("sessionFile"), "_"+state.Get("sessionId").Str+".jsonl")
 	equal(t, "the status", d.Close(), 0)
@@ -50,4 +51,17 @@ func TestAFolderOutsideTheSharedWorkspaceCanProbeButNotWork(t *testing.T) {
 	d.Call("get_available_models")
 	contains(t, "the refusal", d.Try("prompt", "message", "hello").Get("error"), "the shared workspace is /srv")
 	equal(t, "the status", d.Wait(), 1)
+}
+
+func TestControlCodesInASessionsStatusReachStderrAsText(t *testing.T) {
+	m := newMachine(t)
+	m.kubeconfig(func(w http.ResponseWriter, _ *http.Request) {
+		w.Header().Set("Content-Type", "application/json")
+		fmt.Fprint(w, `{"apiVersion": "pi-operator.dev/v1alpha1", "kind": "PiSession", "status": {"phase": "Degraded", "conditions": [
+			{"type": "Stalled", "status": "True"}, {"type": "Ready", "status": "False", "reason": "Error", "message": "\u001b]0;title\u0007"}]}}`)
+	})
+	m.configure("cluster: {namespace: a, kubeconfig: ~/kubeconfig, template: {spec: {workspace: {git: {url: repo}}}}}")
+	d := m.start("--session-id", "stuck")
+	equal(t, "the status", d.Wait(), 1)
+	contains(t, "stderr", d.Stderr(), `\u001b]0;title\u0007`)
 }

@@ -33,11 +33,15 @@ func main() {
 	}
 	log.SetFlags(0)
 	log.SetPrefix("pi-attach: ")
+	log.SetOutput(plainText{os.Stderr})
 	klog.SetLogger(logr.Discard())
 
 	ctx, cancel := context.WithCancel(context.Background())
 	signals, status := make(chan os.Signal, 1), make(chan int, 1)
 	signal.Notify(signals, syscall.SIGTERM, syscall.SIGHUP, syscall.SIGINT)
+	// A write to a daemon that is gone must fail, and not end the process before it has left in order.
+	// Ignoring the signal would do that too, but Pi would inherit it.
+	signal.Notify(make(chan os.Signal, 1), syscall.SIGPIPE)
 	go func() {
 		status <- 128 + int((<-signals).(syscall.Signal))
 		cancel()

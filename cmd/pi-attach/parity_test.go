@@ -113,6 +113,7 @@ func TestAFaultAtStartEndsItWithTheCause(t *testing.T) {
 	}{
 		"an extension that Pi can't load": {args: []string{"-e", "missing.ts"}, want: "missing.ts"},
 		"a session that is nowhere":       {args: []string{"--session", "gone.jsonl"}, want: "gone.jsonl does not exist"},
+		"a file that is no session":       {args: []string{"--session", "~/wrapper"}, want: "wrapper can't be read as a session file"},
 		"a session id that is a path":     {args: []string{"--session-id", "../x"}, want: "is no session id"},
 		"a misspelt setting":              {config: "idleTimeot: 1m", want: `unknown field "idleTimeot"`},
 		"no time to start in":             {config: "startTimeout: 0s", want: "startTimeout must be at least 1ms"},

@@ -1,6 +1,7 @@
 package main
 
 import (
+	"io"
 	"os"
 	"path/filepath"
 	"slices"
@@ -8,6 +9,7 @@ import (
 	"strings"
 	"syscall"
 	"testing"
+	"time"
 
 	"github.com/tidwall/gjson"
 
@@ -117,17 +119,29 @@ func TestLossOfPiFailsTheTurnOnceAndKeepsTheDaemonsModel(t *testing.T) {
 }
 
 func TestLossOfPiWithNobodyAttachedReachesOnlyTheNextDaemon(t *testing.T) {
+	t.Parallel()
+	t.Run("that reads the history", func(t *testing.T) { loseUnattended(t, patient, true) })
+	t.Run("that stays silent", func(t *testing.T) { loseUnattended(t, "replayDelay: 100ms\nstartTimeout: 2m\n", false) })
+}
+
+func loseUnattended(t *testing.T, config string, readsHistory bool) {
 	m := newMachine(t)
-	m.configure(patient)
+	m.configure(config)
 	d := m.start()
 	file := midStream(d)
 	d.Kill()
 	m.kill(m.state().Pi.PID)
 	m.awaitTurn(1)
+	bridgetest.Eventually(t, "Pi to resume", func() bool { return m.state().Pi.Phase == protocol.PiRunning })
 
 	d = m.start("--session", file)
-	d.Call("get_messages")
-	expectOneFailure(t, d, "SIGKILL")
+	if readsHistory {
+		d.Call("get_messages")
+		expectOneFailure(t, d, "SIGKILL")
+	} else {
+		contains(t, "the error", d.Until("message_end").Get("message.errorMessage"), "SIGKILL")
+		d.Until("agent_settled")
+	}
 	d.Close()
 
 	d = m.start("--session", file)
@@ -209,6 +223,27 @@ func TestAbortOnCloseStopsTheTurn(t *testing.T) {
 	equal(t, "the reason", m.awaitTurn(1).Reason, protocol.ReasonAborted)
 }
 
+func TestADaemonThatDiesMidStreamIsLeftInOrderAndNoneOfItsFilesStaysOpen(t *testing.T) {
+	m := newMachine(t)
+	m.configure(patient + "abortOnClose: true\n")
+	extra, inherited, err := os.Pipe()
+	bridgetest.Must(t, err)
+	defer extra.Close()
+	cmd := m.command(m.program, rpc()...)
+	cmd.ExtraFiles = []*os.File{inherited}
+	d := attachtest.Start(t, cmd)
+	bridgetest.Must(t, inherited.Close())
+	midStream(d)
+
+	d.CloseOutput()
+	d.Request("get_state")
+	equal(t, "the status", d.Wait(), 0)
+	equal(t, "the reason", m.awaitTurn(1).Reason, protocol.ReasonAborted)
+	bridgetest.Must(t, extra.SetReadDeadline(time.Now().Add(attachtest.Patience)))
+	_, err = io.ReadAll(extra)
+	bridgetest.Must(t, err)
+}
+
 func TestAConversationThatPiHasLeftGetsABridgeOfItsOwn(t *testing.T) {
 	m := newMachine(t)
 	m.configure(patient)
@@ -222,6 +257,7 @@ func TestAConversationThatPiHasLeftGetsABridgeOfItsOwn(t *testing.T) {
 	equal(t, "the source's last answer", other.Call("get_last_assistant_text").Get("text").Str, "echo: first")
 	equal(t, "a switch to the live file", d.Call("switch_session", "sessionPath", clone).Raw, `{"cancelled":false}`)
 	contains(t, "a switch to nowhere", d.Try("switch_session", "sessionPath", "gone.jsonl").Get("error"), "does not exist")
+	contains(t, "a switch to another kind of file", d.Try("switch_session", "sessionPath", "~/models.json").Get("error"), "can't be read as a session")
 	equal(t, "isStreaming", d.Call("get_state").Get("isStreaming").Bool(), true)
 
 	// As in Pi, leaving a conversation ends its run.

@@ -36,6 +36,7 @@ type Daemon struct {
 	t        testenv.T
 	cmd      *exec.Cmd
 	stdin    io.WriteCloser
+	stdout   *os.File
 	stderr   string
 	lines    chan string
 	exited   chan struct{}
@@ -52,6 +53,7 @@ func Start(t testenv.T, cmd *exec.Cmd) *Daemon {
 	stdout, childStdout, err := os.Pipe()
 	d.must(err)
 	defer childStdout.Close()
+	d.stdout = stdout
 	d.stdin, err = cmd.StdinPipe()
 	d.must(err)
 	cmd.Stdout, cmd.Stderr, cmd.SysProcAttr = childStdout, stderr, &syscall.SysProcAttr{Setpgid: true}
@@ -194,6 +196,12 @@ func (d *Daemon) Signal(signal syscall.Signal) {
 func (d *Daemon) Kill() {
 	d.Signal(syscall.SIGKILL)
 	<-d.exited
+}
+
+// CloseOutput closes the pipe that the process writes to, as a daemon's death does.
+func (d *Daemon) CloseOutput() {
+	d.t.Helper()
+	d.must(d.stdout.Close())
 }
 
 // Close ends the input and returns the exit status.

@@ -72,7 +72,7 @@ func (b *Backend) Preview(target handles.Target, command string) (json.RawMessag
 	case command == "get_commands":
 		return json.RawMessage(`{"commands":[]}`), nil
 	case command == "get_available_models":
-		if model := b.model(); model != nil {
+		if model, _ := b.model(); model != nil {
 			return json.Marshal(object{"models": []any{model}})
 		}
 		return nil, errors.New("the template's Pi has not run yet, so its models are not known; run: pi-attach doctor")
@@ -92,10 +92,11 @@ func (b *Backend) previewState(target handles.Target) (json.RawMessage, error) {
 	}
 	state["isStreaming"], state["isCompacting"], state["messageCount"], state["pendingMessageCount"] = false, false, 0, 0
 	state["sessionId"] = target.ID
-	if model := b.model(); model != nil {
+	model, modelsLevel := b.model()
+	if model != nil {
 		state["model"] = model
 	}
-	if level := cmp.Or(b.launch.args.Value("--thinking"), b.config.Cluster.Template.Spec.Pi.Thinking); level != "" {
+	if level := cmp.Or(b.launch.args.Value("--thinking"), b.config.Cluster.Template.Spec.Pi.Thinking, modelsLevel); level != "" {
 		state["thinkingLevel"] = level
 	}
 	if name := b.launch.args.Value("--name"); name != "" {
@@ -113,25 +114,36 @@ func (b *Backend) previewState(target handles.Target) (json.RawMessage, error) {
 	return json.Marshal(state)
 }
 
-// model returns the model that Pi will start with, as far as that can be told without it, or nil.
-func (b *Backend) model() any {
+// model returns the model that Pi will start with, as far as that can be told without it, or nil. Its name
+// may end in a thinking level, as in "sonnet:high".
+func (b *Backend) model() (model any, level string) {
 	args := b.launch.args
 	provider, id := args.Value("--provider"), cmp.Or(args.Value("--model"), b.config.Cluster.Template.Spec.Pi.Model)
 	if id == "" {
-		return b.recall("get_state").Get("model").Value()
+		return b.recall("get_state").Get("model").Value(), ""
 	}
 	if before, after, ok := strings.Cut(id, "/"); ok && (provider == "" || provider == before) {
 		provider, id = before, after
 	}
-	models := b.recall("get_available_models").Get("models").Array()
-	at := slices.IndexFunc(models, func(m gjson.Result) bool {
-		return m.Get("id").Str == id && (provider == "" || m.Get("provider").Str == provider)
-	})
-	switch {
-	case at >= 0:
-		return models[at].Value()
-	case provider == "":
-		return nil
+	// An id can have a colon of its own.
+	model = b.knownModel(provider, id)
+	if at := strings.LastIndex(id, ":"); model == nil && at > 0 && slices.Contains(thinkingLevels, id[at+1:]) {
+		id, level = id[:at], id[at+1:]
+		model = b.knownModel(provider, id)
 	}
-	return object{"provider": provider, "id": id, "name": id}
+	if model == nil && provider != "" {
+		model = object{"provider": provider, "id": id, "name": id}
+	}
+	return model, level
+}
+
+var thinkingLevels = []string{"off", "minimal", "low", "medium", "high", "xhigh", "max"}
+
+func (b *Backend) knownModel(provider, id string) any {
+	for _, model := range b.recall("get_available_models").Get("models").Array() {
+		if model.Get("id").Str == id && (provider == "" || model.Get("provider").Str == provider) {
+			return model.Value()
+		}
+	}
+	return nil
 }

@@ -58,7 +58,7 @@ type Backend struct {
 
 // New returns the back end without calling the cluster.
 func New(c *config.Config, folder handles.Folder) (*Backend, error) {
-	cluster, err := kube.Load(config.ExpandHome(c.Cluster.Kubeconfig), c.Cluster.Context, c.Cluster.Namespace)
+	cluster, err := kube.Load(c.Cluster.Kubeconfig, c.Cluster.Context, c.Cluster.Namespace)
 	if err != nil {
 		return nil, err
 	}
@@ -115,6 +115,7 @@ func (b *Backend) complete(target handles.Target) (handles.Target, error) {
 
 // Name implements relay.Previewer.
 func (b *Backend) Name(ctx context.Context, target handles.Target) (handles.Target, bool, error) {
+	b.index.Prune(time.Now().Add(-b.config.JournalRetention.Duration), func(string) bool { return false })
 	mayExist := target.ID != "" && !target.Ephemeral
 	target, err := b.complete(target)
 	info, statErr := os.Stat(target.File)

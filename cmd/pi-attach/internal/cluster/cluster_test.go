@@ -85,6 +85,39 @@ func TestUploadsPastALimitAreRefused(t *testing.T) {
 	}
 }
 
+func TestSkillsThatNobodyNamedAreUploadedAsFarAsTheyCanBe(t *testing.T) {
+	folder := project(t, map[string]string{"agent/skills/big": "", "shared/review/SKILL.md": "Review.", "agent/prompts/fix.md": "Fix."})
+	folder.SharedSkills = filepath.Join(folder.Cwd, "shared")
+	must(t, os.Truncate(filepath.Join(folder.Agent, "skills", "big"), protocol.MaxLaunchBytes+1))
+	must(t, os.Symlink("removed", filepath.Join(folder.SharedSkills, "broken")))
+	l, err := newLaunch(&config.Config{Cluster: new(config.Cluster)}, folder, nil, nil)
+	must(t, err)
+	message := l.message("/launch")
+	if args, files := message.Args, message.Files; len(args) != 4 || len(files) != 2 ||
+		"/launch/"+files[0].Path != args[1]+"/review/SKILL.md" || "/launch/"+files[1].Path != args[3]+"/fix.md" {
+		t.Errorf("the arguments %q and the files %v", args, files)
+	}
+	if len(l.warnings) != 1 || !strings.Contains(l.warnings[0], "agent/skills is not uploaded") {
+		t.Errorf("the warnings: %q", l.warnings)
+	}
+}
+
+func TestAForkAndAMirrorFindAHeaderWherePiDoes(t *testing.T) {
+	header := strings.TrimSpace(string(newHeader("c", "/work")))
+	for _, local := range []string{header, "\n" + header + "\n"} {
+		dir := project(t, map[string]string{"c.jsonl": local}).Cwd
+		m := &mirror{id: "c", path: filepath.Join(dir, "c.jsonl")}
+		must(t, m.sync(t.Context(), remote{"a"}))
+		must(t, fork(m.path, handles.Handle{ID: "copy", File: filepath.Join(dir, "copy.jsonl")}, "/work"))
+		content, err := os.ReadFile(filepath.Join(dir, "copy.jsonl"))
+		must(t, err)
+		files, _ := os.ReadDir(dir)
+		if _, entries, _ := strings.Cut(string(content), "\n"); entries != entry("a")+"\n" || len(files) != 2 {
+			t.Errorf("from %q: the fork is %q, among the files %v", local, content, files)
+		}
+	}
+}
+
 // remote serves entries with these ids, one to a page.
 type remote []string
 

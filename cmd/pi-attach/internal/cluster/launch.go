@@ -3,6 +3,7 @@ package cluster
 import (
 	"crypto/sha256"
 	"encoding/hex"
+	"errors"
 	"fmt"
 	"io/fs"
 	"maps"
@@ -27,7 +28,7 @@ var (
 	// These take a file's name or the text itself.
 	promptFlags = []string{"--system-prompt", "--append-system-prompt"}
 	// These name places on this machine that have no meaning in the pod.
-	localFlags = []string{"--session-dir", "--agent-dir", "--agent-dir="}
+	localFlags = []string{"--session-dir", "--agent-dir"}
 
 	packageSource = regexp.MustCompile(`^(npm|git|builtin|https?|ssh):`)
 	loopbackURL   = regexp.MustCompile(`(?i)\b(https?|wss?)://(localhost|127(\.\d+){3}|\[::1\]|0\.0\.0\.0)(:\d+)?`)
@@ -55,12 +56,6 @@ type launch struct {
 func newLaunch(c *config.Config, folder handles.Folder, args piargs.Args, environ []string) (*launch, error) {
 	l := &launch{uploaded: map[int]bool{}, env: map[string]string{}, read: map[string]bool{}, rewriter: newRewriter(c.Cluster.RewriteURLs)}
 	l.args = args.Settings().Without(localFlags...)
-	for _, resource := range [][3]string{{"skills", "--skill", "--no-skills"}, {"prompts", "--prompt-template", "--no-prompt-templates"}} {
-		dir := filepath.Join(folder.Agent, resource[0])
-		if entries, _ := os.ReadDir(dir); len(entries) > 0 && !args.Has(resource[2]) {
-			l.args = append(l.args, piargs.Parse([]string{resource[1], dir})...)
-		}
-	}
 	for i, option := range l.args {
 		source := folder.Abs(option.Value)
 		info, err := os.Stat(source)
@@ -74,12 +69,35 @@ func newLaunch(c *config.Config, folder handles.Folder, args piargs.Args, enviro
 		}
 		l.args[i], l.uploaded[i] = option.WithValue(remote), true
 	}
+	if !args.Has("--no-skills") {
+		l.offer("--skill", filepath.Join(folder.Agent, "skills"))
+		l.offer("--skill", folder.SharedSkills)
+	}
+	if !args.Has("--no-prompt-templates") {
+		l.offer("--prompt-template", filepath.Join(folder.Agent, "prompts"))
+	}
 	l.forward(c, environ)
 	if entries, _ := os.ReadDir(filepath.Join(folder.Agent, "extensions")); len(entries) > 0 && !args.Has("--no-extensions") {
 		l.warn("the extensions in %s, and any approval that they ask for, do not apply in the pod; pass them with --extension, or add them to the template's spec.pi.config",
 			filepath.Join(folder.Agent, "extensions"))
 	}
 	return l, nil
+}
+
+// offer uploads a folder that Pi loads without being asked. Nobody named it, so a failure stops nothing.
+func (l *launch) offer(flag, dir string) {
+	if entries, _ := os.ReadDir(dir); len(entries) == 0 {
+		return
+	}
+	size := l.size
+	remote, err := l.upload(flag, dir)
+	if err != nil {
+		l.size = size
+		l.warn("%s is not uploaded to the pod: %v", dir, err)
+		return
+	}
+	l.uploaded[len(l.args)] = true
+	l.args = append(l.args, piargs.Parse([]string{flag, remote})...)
 }
 
 // newRewriter tries longer prefixes first.
@@ -144,10 +162,12 @@ func (l *launch) upload(flag, source string) (string, error) {
 	return path.Join(dir, name), nil
 }
 
-// collect follows links, as Pi does, and leaves out .git.
+// collect leaves out .git. As Pi does, it follows links, and passes over broken ones and sockets in a folder.
 func (l *launch) collect(source, name string, depth int) (files []protocol.LaunchFile, err error) {
 	info, err := os.Stat(source)
 	switch {
+	case depth > 0 && (errors.Is(err, fs.ErrNotExist) || err == nil && !info.IsDir() && !info.Mode().IsRegular()):
+		return nil, nil
 	case err != nil:
 		return nil, err
 	case depth > maxFolderDepth:

@@ -2,7 +2,6 @@ package cluster
 
 import (
 	"bufio"
-	"bytes"
 	"context"
 	"encoding/json"
 	"errors"
@@ -112,13 +111,13 @@ func (m *mirror) survey(file *os.File) error {
 	if m.last, m.size = "", 0; info.Size() == 0 {
 		return m.append(file, newHeader(m.id, m.cwd))
 	}
-	if header, ok := handles.ReadHeader(m.path); !ok || header.ID != m.id || header.Version < sessionFormat {
+	reader := bufio.NewReader(file)
+	if header, ok := handles.ScanHeader(reader); !ok || header.ID != m.id || header.Version < sessionFormat {
 		return errDiverged
 	}
-	reader := bufio.NewReader(file)
-	for first := true; ; first = false {
+	for {
 		line, err := reader.ReadBytes('\n')
-		if !first && gjson.ValidBytes(line) && entryID(line) != "" {
+		if gjson.ValidBytes(line) && entryID(line) != "" {
 			m.last = entryID(line)
 		}
 		switch {
@@ -127,21 +126,33 @@ func (m *mirror) survey(file *os.File) error {
 		case !errors.Is(err, io.EOF):
 			return err
 		}
-		// Pi skips a line that was cut short, once it is ended.
-		if m.size = info.Size(); len(line) > 0 {
-			return m.append(file, []byte{'\n'})
-		}
-		return nil
+		m.size = info.Size()
+		return m.endLine(file)
 	}
+}
+
+// endLine ends a last line that was cut short, which Pi then skips, or that an editor left open.
+func (m *mirror) endLine(file *os.File) error {
+	var last [1]byte
+	if _, err := file.ReadAt(last[:], m.size-1); err != nil || last[0] == '\n' {
+		return err
+	}
+	return m.append(file, []byte{'\n'})
 }
 
 // fork writes a new conversation with all of source's entries, as Pi's --fork does.
 func fork(source string, to handles.Handle, cwd string) error {
-	header, ok := handles.ReadHeader(source)
+	file, err := os.Open(source)
+	if err != nil {
+		return fmt.Errorf("reading the conversation to fork: %w", err)
+	}
+	defer file.Close()
+	reader := bufio.NewReader(file)
+	header, ok := handles.ScanHeader(reader)
 	if !ok {
 		return fmt.Errorf("%s holds no conversation to fork", source)
 	}
-	content, err := os.ReadFile(source)
+	entries, err := io.ReadAll(reader)
 	if err != nil {
 		return err
 	}
@@ -150,6 +161,5 @@ func fork(source string, to handles.Handle, cwd string) error {
 	if err != nil {
 		return err
 	}
-	_, entries, _ := bytes.Cut(content, []byte{'\n'})
 	return handles.WriteFile(to.File, append(append(line, '\n'), entries...))
 }

@@ -6,6 +6,7 @@ import (
 	"errors"
 	"fmt"
 	"io/fs"
+	"net/url"
 	"os"
 	"path/filepath"
 	"strings"
@@ -83,8 +84,25 @@ func Load() (*Config, error) {
 	if !filepath.IsAbs(state) {
 		state = filepath.Join(home, ".local", "state")
 	}
-	c.Path, c.StateDir, c.Pi = path, filepath.Join(state, "pi-attach"), ExpandHome(cmp.Or(os.Getenv("PI_ATTACH_PI"), c.Pi))
+	c.Path, c.StateDir = path, filepath.Join(state, "pi-attach")
+	if strings.Contains(c.Pi, "/") {
+		c.Pi = c.locate(c.Pi)
+	}
+	if c.Cluster != nil && c.Cluster.Kubeconfig != "" {
+		c.Cluster.Kubeconfig = c.locate(c.Cluster.Kubeconfig)
+	}
+	c.Pi = cmp.Or(ExpandPath(os.Getenv("PI_ATTACH_PI")), c.Pi)
 	return c, nil
+}
+
+// locate takes a relative path from the file's folder, as a kubeconfig does. The working directory is
+// whichever project the daemon has opened.
+func (c *Config) locate(path string) string {
+	if path = ExpandPath(path); filepath.IsAbs(path) {
+		return path
+	}
+	dir, _ := filepath.Abs(filepath.Dir(c.Path)) // The file was just read from there.
+	return filepath.Join(dir, path)
 }
 
 func parse(data []byte) (*Config, error) {
@@ -96,29 +114,45 @@ func parse(data []byte) (*Config, error) {
 		ReplayDelay:      metav1.Duration{Duration: 2 * time.Second},
 		JournalRetention: metav1.Duration{Duration: 30 * 24 * time.Hour},
 	}
-	if err := yaml.UnmarshalStrict(data, c); err != nil {
+	if err := cmp.Or(checkDurations(data), yaml.UnmarshalStrict(data, c)); err != nil {
 		return nil, err
-	}
-	for name, value := range map[string]metav1.Duration{
-		"idleTimeout": c.IdleTimeout, "unattendedTimeout": c.UnattendedTimeout, "startTimeout": c.StartTimeout,
-		"replayDelay": c.ReplayDelay, "journalRetention": c.JournalRetention,
-	} {
-		if value.Duration < time.Millisecond {
-			return nil, fmt.Errorf("%s must be at least 1ms, not %s", name, value.Duration)
-		}
 	}
 	// T3 Code's extension allows every tool when its mode is absent.
 	c.ApprovalEnv = append(c.ApprovalEnv, "T3_PI_RUNTIME_MODE")
 	c.ForwardEnv = append(c.ForwardEnv, "T3_MCP_URL", "T3_MCP_BEARER_TOKEN", "PASEO_AGENT_ID", "PASEO_AGENT_CWD")
 	c.ForwardEnv = append(c.ForwardEnv, c.ApprovalEnv...)
-	if c.Cluster != nil && c.Cluster.Namespace == "" {
-		return nil, errors.New("cluster.namespace is missing")
+	if c.Cluster == nil {
+		return c, nil
+	}
+	if c.Cluster.Namespace == "" {
+		return nil, errors.New("cluster.namespace is missing; it has no default, so that a change of kubectl's namespace hides no conversation")
+	}
+	// YAML takes a bare off for false.
+	if pi := &c.Cluster.Template.Spec.Pi; pi.Thinking == "false" {
+		pi.Thinking = "off"
 	}
 	return c, nil
 }
 
-// ExpandHome replaces a leading ~, as Pi does.
-func ExpandHome(path string) string {
+// checkDurations names the field, which the decoder's own error does not.
+func checkDurations(data []byte) error {
+	var fields map[string]any
+	_ = yaml.Unmarshal(data, &fields) // The decoder says what is wrong with the file as a whole.
+	for _, name := range []string{"idleTimeout", "unattendedTimeout", "startTimeout", "replayDelay", "journalRetention"} {
+		if value, given := fields[name]; given {
+			if duration, err := time.ParseDuration(fmt.Sprint(value)); err != nil || duration < time.Millisecond {
+				return fmt.Errorf("%s must be at least 1ms, with a unit up to hours, as in 30s, 10m or 720h; it is %v", name, value)
+			}
+		}
+	}
+	return nil
+}
+
+// ExpandPath replaces a leading ~ and takes a file URL, as Pi does.
+func ExpandPath(path string) string {
+	if file, err := url.Parse(path); err == nil && strings.HasPrefix(path, "file://") {
+		return file.Path
+	}
 	if home, err := os.UserHomeDir(); err == nil && (path == "~" || strings.HasPrefix(path, "~/")) {
 		return filepath.Join(home, path[1:])
 	}

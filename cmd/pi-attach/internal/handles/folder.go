@@ -16,17 +16,21 @@ import (
 	"github.com/pi-operator/pi-operator/cmd/pi-attach/internal/piargs"
 )
 
-const maxHeaderBytes = 64 << 10
+// maxHeaderBytes is how far Pi looks for a header.
+const maxHeaderBytes = 1 << 20
 
 // Folder is where Pi would keep the caller's sessions.
 type Folder struct {
 	Cwd, Agent, Sessions string
+	// SharedSkills holds the user's skills for any agent, which Pi loads too.
+	SharedSkills string
 }
 
 // FindFolder follows Pi's order: flag, variable, project settings, user settings, default.
 func FindFolder(cwd string, args piargs.Args) Folder {
 	f := Folder{Cwd: cwd}
-	f.Agent = f.Abs(cmp.Or(args.Value("--agent-dir"), args.Value("--agent-dir="), os.Getenv("PI_CODING_AGENT_DIR"), "~/.pi/agent"))
+	f.Agent = f.Abs(cmp.Or(args.Value("--agent-dir"), os.Getenv("PI_CODING_AGENT_DIR"), "~/.pi/agent"))
+	f.SharedSkills = f.Abs("~/.agents/skills")
 	project := "--" + strings.NewReplacer("/", "-", `\`, "-", ":", "-").Replace(strings.TrimPrefix(cwd, "/")) + "--"
 	f.Sessions = f.Abs(cmp.Or(args.Value("--session-dir"), os.Getenv("PI_CODING_AGENT_SESSION_DIR"),
 		sessionDirIn(filepath.Join(cwd, ".pi")), sessionDirIn(f.Agent), filepath.Join(f.Agent, "sessions", project)))
@@ -40,7 +44,7 @@ func sessionDirIn(dir string) string {
 
 // Abs resolves a path as Pi would.
 func (f Folder) Abs(path string) string {
-	if path = config.ExpandHome(path); filepath.IsAbs(path) {
+	if path = config.ExpandPath(path); filepath.IsAbs(path) {
 		return filepath.Clean(path)
 	}
 	return filepath.Join(f.Cwd, path)
@@ -63,8 +67,17 @@ func ReadHeader(path string) (header Header, ok bool) {
 		return header, false
 	}
 	defer file.Close()
-	line, _ := bufio.NewReader(io.LimitReader(file, maxHeaderBytes)).ReadBytes('\n')
-	return header, json.Unmarshal(line, &header) == nil && header.Type == "session" && header.ID != ""
+	return ScanHeader(bufio.NewReader(io.LimitReader(file, maxHeaderBytes)))
+}
+
+// ScanHeader reads a session file through its header. As Pi does, it passes over lines that are not JSON.
+func ScanHeader(file *bufio.Reader) (header Header, ok bool) {
+	for {
+		line, err := file.ReadBytes('\n')
+		if json.Valid(line) || err != nil {
+			return header, json.Unmarshal(line, &header) == nil && header.Type == "session" && header.ID != ""
+		}
+	}
 }
 
 // newest returns the project's last written session file whose id matches, or "".

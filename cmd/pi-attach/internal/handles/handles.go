@@ -121,17 +121,26 @@ func (x Index) findID(id string) (handle Handle, found bool, err error) {
 	return handle, found, err
 }
 
-// FindFile refuses a path that is neither there nor known, on which Pi would start blank without a word.
+// FindFile refuses a path that is neither there nor known, on which Pi would start blank without a word,
+// and a file that Pi would refuse only once a bridge had been started for it.
 func (x Index) FindFile(path string) (Handle, error) {
 	path = x.Folder.Abs(path)
 	handle, known, err := x.Refresh(Handle{File: path})
 	if err != nil {
 		return handle, err
 	}
-	if header, ok := ReadHeader(path); ok {
+	header, ok := ReadHeader(path)
+	switch info, err := os.Stat(path); {
+	case ok:
 		handle.ID = header.ID
-	} else if _, err := os.Stat(path); errors.Is(err, fs.ErrNotExist) && !known {
+	case known:
+		// Its bridge can write the file anew.
+	case errors.Is(err, fs.ErrNotExist):
 		return handle, fmt.Errorf("%w: %s does not exist; to start a new conversation there, create it empty", ErrNotFound, path)
+	case err != nil:
+		return handle, err
+	case info.IsDir() || info.Size() > 0:
+		return handle, fmt.Errorf("%s can't be read as a session file of Pi's, which is UTF-8 with no byte order mark and starts with a header", path)
 	}
 	return handle, nil
 }

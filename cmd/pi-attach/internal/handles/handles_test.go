@@ -38,13 +38,16 @@ func TestEachWayOfNamingAConversationLeadsToItsBridge(t *testing.T) {
 	must(t, x.Put(Handle{ID: "newer", File: write("newer", cwd, time.Minute), Bridge: "b2"}))
 	must(t, x.Put(Handle{ID: "unsaved", File: filepath.Join(cwd, "s", "unsaved.jsonl"), Bridge: "b3"}))
 	write("foreign", "/elsewhere", 0)
+	must(t, WriteFile(filepath.Join(cwd, "late.jsonl"), []byte("\r\n"+`{"type":"session","id":"late"}`+"\r\n")))
 	must(t, os.Symlink("s", filepath.Join(cwd, "link")))
 
 	for args, want := range map[string]string{
-		"":                               "@",
-		"--session s/older.jsonl":        "older@b1",
-		"--session link/unsaved.jsonl":   "unsaved@b3",
-		"--session s/foreign.jsonl":      "foreign@",
+		"":                             "@",
+		"--session s/older.jsonl":      "older@b1",
+		"--session link/unsaved.jsonl": "unsaved@b3",
+		"--session s/foreign.jsonl":    "foreign@",
+		"--session late.jsonl":         "late@",
+		"--session file://" + cwd + "/s/older.jsonl": "older@b1",
 		"--session old":                  "older@b1",
 		"--session-id unsaved":           "unsaved@b3",
 		"--session-id foreign":           "foreign@",
@@ -59,6 +62,27 @@ func TestEachWayOfNamingAConversationLeadsToItsBridge(t *testing.T) {
 		target, err := x.Resolve(piargs.Parse(strings.Fields(args)))
 		if got := target.ID + "@" + target.Bridge; err == nil && got != want || err != nil && !strings.HasPrefix(err.Error(), want) {
 			t.Errorf("%q gave %s (%v), want %s", args, got, err, want)
+		}
+	}
+}
+
+func TestOnlyOldConversationsWithoutABridgeAreForgotten(t *testing.T) {
+	x := Index{Dir: t.TempDir()}
+	for _, c := range []struct {
+		handle Handle
+		age    time.Duration
+		known  bool
+	}{
+		{Handle{ID: "probe"}, 2 * time.Hour, false},
+		{Handle{ID: "swept", Bridge: "gone"}, 2 * time.Hour, false},
+		{Handle{ID: "resting", Bridge: "there"}, 2 * time.Hour, true},
+		{Handle{ID: "unsaved"}, 0, true},
+	} {
+		must(t, x.Put(c.handle))
+		must(t, os.Chtimes(x.byID(c.handle.ID), time.Time{}, time.Now().Add(-c.age)))
+		x.Prune(time.Now().Add(-time.Hour), func(bridge string) bool { return bridge == "gone" })
+		if _, known, err := x.Refresh(c.handle); known != c.known || err != nil {
+			t.Errorf("%s: known = %t (%v)", c.handle.ID, known, err)
 		}
 	}
 }

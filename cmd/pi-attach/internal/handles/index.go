@@ -10,6 +10,7 @@ import (
 	"os"
 	"path/filepath"
 	"syscall"
+	"time"
 )
 
 const format = 1
@@ -78,6 +79,21 @@ func (x Index) Put(handle Handle) error {
 		err = WriteFile(x.byID(handle.ID), data)
 	}
 	return err
+}
+
+// Prune forgets the conversations, last recorded before a time, whose bridge is gone. Each of a daemon's
+// probes leaves one. A conversation that has a file is still found by that.
+func (x Index) Prune(before time.Time, gone func(bridge string) bool) {
+	entries, _ := os.ReadDir(x.Dir) // The next call tries again, after any failure.
+	for _, entry := range entries {
+		if info, err := entry.Info(); err != nil || !info.ModTime().Before(before) {
+			continue
+		}
+		path := filepath.Join(x.Dir, entry.Name())
+		if handle, found, _ := readRecord(path); found && (handle.Bridge == "" || gone(handle.Bridge)) {
+			_ = os.Remove(path)
+		}
+	}
 }
 
 // Lock keeps two processes from giving one conversation a bridge each.

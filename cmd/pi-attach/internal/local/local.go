@@ -6,6 +6,7 @@ import (
 	"crypto/rand"
 	"errors"
 	"fmt"
+	"io/fs"
 	"net"
 	"os"
 	"os/exec"
@@ -25,6 +26,8 @@ import (
 	"github.com/pi-operator/pi-operator/cmd/pi-attach/internal/settings"
 )
 
+const bridgesDir = "bridges"
+
 // Backend starts bridges with the caller's folder, environment and arguments.
 type Backend struct {
 	config      *config.Config
@@ -43,7 +46,7 @@ func New(c *config.Config, index handles.Index, pi string, args piargs.Args) *Ba
 }
 
 func (b *Backend) dir(bridge string) string {
-	return filepath.Join(b.config.StateDir, "bridges", filepath.Base(bridge))
+	return filepath.Join(b.config.StateDir, bridgesDir, filepath.Base(bridge))
 }
 
 // Open implements relay.Backend.
@@ -102,14 +105,18 @@ func (b *Backend) assign(target handles.Target, passed string) (*link, error) {
 
 // sweep removes the journals of bridges that last ran long ago. Pi's session files are elsewhere, and stay.
 func (b *Backend) sweep(now time.Time) {
-	pidFiles, _ := filepath.Glob(filepath.Join(b.dir("*"), pidFile)) // The pattern is well formed.
-	for _, path := range pidFiles {
-		dir := filepath.Dir(path)
-		info, err := os.Stat(dir)
-		if err == nil && now.Sub(info.ModTime()) > b.config.JournalRetention.Duration && running(dir) == 0 {
-			_ = os.RemoveAll(dir) // The next new session tries again.
+	before := now.Add(-b.config.JournalRetention.Duration)
+	entries, _ := os.ReadDir(filepath.Join(b.config.StateDir, bridgesDir)) // The next new session tries again, after any failure.
+	for _, entry := range entries {
+		dir := b.dir(entry.Name())
+		if info, err := entry.Info(); err == nil && info.ModTime().Before(before) && running(dir) == 0 {
+			_ = os.RemoveAll(dir)
 		}
 	}
+	b.index.Prune(before, func(bridge string) bool {
+		_, err := os.Stat(b.dir(bridge))
+		return errors.Is(err, fs.ErrNotExist)
+	})
 }
 
 type link struct {

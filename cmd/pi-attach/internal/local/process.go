@@ -73,6 +73,7 @@ func startBridge(dir string, args []string) error {
 	if err != nil {
 		return err
 	}
+	keepFilesBack()
 	ctx, cancel := context.WithTimeout(context.Background(), startTime)
 	defer cancel()
 	var exited chan int
@@ -95,6 +96,17 @@ func startBridge(dir string, args []string) error {
 		}
 	}
 	return fmt.Errorf("the bridge did not answer within %s; see %s", startTime, filepath.Join(dir, logFile))
+}
+
+// keepFilesBack passes on none of the files that the daemon left open. The bridge outlives the daemon, and
+// would hold its pipes open and its locks locked.
+func keepFilesBack() {
+	open, _ := os.ReadDir("/dev/fd") // Without the list the bridge still works.
+	for _, entry := range open {
+		if fd, err := strconv.Atoi(entry.Name()); err == nil && fd > syscall.Stderr {
+			syscall.CloseOnExec(fd)
+		}
+	}
 }
 
 func spawn(self, dir string, args []string) (chan int, error) {

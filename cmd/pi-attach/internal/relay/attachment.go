@@ -66,12 +66,12 @@ type arrival struct {
 }
 
 func (a *attachment) waitsOnTime() bool {
-	return a.hold != nil || a.drift != settings.Same && !a.active
+	return a.hold != nil || a.drift != settings.Same && !a.active || !a.connected && a.unaccepted > 0
 }
 
 // open attaches to a target in the background. asked is the switch_session that wants it, if any.
 func (r *relay) open(target handles.Target, asked *command) {
-	r.opening = true
+	r.opening, r.switching = true, asked != nil
 	progress := func(obstacle string) {
 		r.Log.Print(obstacle)
 		r.report(func() { r.obstacle = obstacle })
@@ -79,7 +79,7 @@ func (r *relay) open(target handles.Target, asked *command) {
 	r.help(func() func() {
 		a, err := r.attach(target, progress)
 		return func() {
-			r.opening = false
+			r.opening, r.switching = false, false
 			switch {
 			case err == nil:
 				r.bind(a, target, asked)

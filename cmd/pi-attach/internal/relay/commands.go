@@ -5,6 +5,7 @@ import (
 	"cmp"
 	"encoding/json"
 	"fmt"
+	"maps"
 	"slices"
 	"strings"
 	"time"
@@ -39,6 +40,8 @@ type command struct {
 	number  uint64
 	arrived time.Time
 	retryAt time.Time
+	// pending is set once it has been handed to the connection.
+	pending *client.Pending
 	// stopped is set once a switch_session has asked for the end of the run.
 	stopped bool
 }
@@ -153,6 +156,7 @@ func (r *relay) advance(now time.Time) {
 		if a.hold != nil && a.hold.overdue(now, r.Config.ReplayDelay.Duration, len(a.sent)+len(r.queue) > 0) {
 			r.release()
 		}
+		r.withdrawLate(now)
 		r.renewIfIdle(now)
 	}
 	for r.failure == nil && len(r.queue) > 0 {
@@ -165,6 +169,20 @@ func (r *relay) advance(now time.Time) {
 		}
 		r.queue[0] = nil
 		r.queue, r.queuedBytes = r.queue[1:], r.queuedBytes-size
+	}
+}
+
+// withdrawLate keeps a command that was sent into a dying connection from running long after its daemon gave up.
+func (r *relay) withdrawLate(now time.Time) {
+	a, timeout := r.bound, r.Config.StartTimeout.Duration
+	if a.connected || a.unaccepted == 0 {
+		return
+	}
+	for _, c := range slices.SortedFunc(maps.Values(a.sent), byArrival) {
+		// A late abort is still welcome.
+		if !c.own && c.kind != "abort" && now.Sub(c.arrived) > timeout && c.pending.Cancel() {
+			r.unanswered(c.pending.Key(), fmt.Sprintf("Pi may or may not have got this command, and it is not sent again after %s: %s", timeout, r.obstacle))
+		}
 	}
 }
 
@@ -203,7 +221,7 @@ func (r *relay) dispatchUnbound(c *command, now time.Time) bool {
 		r.view.write(response(c, object{"success": true}))
 		return true
 	}
-	if previewer, ok := r.Backend.(Previewer); ok && (!r.opening || now.Sub(c.arrived) > previewAfter) {
+	if previewer, ok := r.Backend.(Previewer); ok && (!r.opening || !r.switching && now.Sub(c.arrived) > previewAfter) {
 		switch data, err := previewer.Preview(r.Target, c.kind); {
 		case err != nil:
 			r.refuse(c, err.Error())
@@ -261,7 +279,7 @@ func (r *relay) send(c *command) {
 	a.used = a.used || !isRead(c.kind)
 	a.unaccepted++
 	if c.kind != typeUIResponse {
-		a.sent[pending.Key()] = c
+		a.sent[pending.Key()], c.pending = c, pending
 	}
 	r.help(func() func() {
 		_, err := pending.Wait(r.ctx)

@@ -24,6 +24,8 @@ type hold struct {
 	since      []item
 	sinceBytes int
 	dialogs    []protocol.Dialog
+	// last is the newest record, to acknowledge once the daemon has been given all this.
+	last *protocol.Record
 	// began is when the replay caught up, and heard when the daemon was last answered.
 	began, heard time.Time
 }

@@ -35,6 +35,8 @@ func (r *relay) arrive(next arrival) {
 		r.live(record)
 		if a.hold == nil {
 			a.shown = record
+		} else {
+			a.hold.last = record
 		}
 	case next.end != nil && r.ctx.Err() == nil:
 		r.fail(explainEnd(next.end))
@@ -67,6 +69,7 @@ func (r *relay) replay(record *protocol.Record) {
 		}
 	}
 	if record.Seq == a.welcome.LastSeq {
+		a.hold.last = record
 		r.caughtUp()
 	}
 }
@@ -185,7 +188,7 @@ func (r *relay) track(conversation protocol.Conversation) {
 func (r *relay) release() {
 	a := r.bound
 	items := a.hold.items(time.Now())
-	a.hold = nil
+	a.hold, a.shown = nil, a.hold.last
 	for _, it := range items {
 		r.show(it)
 		if it.ended != nil && r.Config.NudgeAfterReplay {

@@ -44,9 +44,9 @@ type relay struct {
 	reports chan func()
 	failure error
 
-	// bound is nil until a bridge is attached; opening is set while one is being.
-	bound   *attachment
-	opening bool
+	// bound is nil until a bridge is attached; opening is set while one is being, and switching if that is not Target's.
+	bound              *attachment
+	opening, switching bool
 	// obstacle is why commands wait.
 	obstacle string
 

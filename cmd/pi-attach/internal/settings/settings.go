@@ -7,13 +7,18 @@ import (
 	"fmt"
 	"hash"
 	"io"
+	"io/fs"
 	"os"
+	"path/filepath"
 	"slices"
 	"strings"
 
 	"github.com/pi-operator/pi-operator/cmd/pi-attach/internal/config"
 	"github.com/pi-operator/pi-operator/cmd/pi-attach/internal/piargs"
 )
+
+// maxFolderEntries bounds the search of a folder for changes.
+const maxFolderEntries = 16 << 10
 
 // Drift is how a running Pi differs from what the caller asked for.
 type Drift int
@@ -45,7 +50,7 @@ func Take(c *config.Config, pi string, args piargs.Args, environ []string) Finge
 	all, policy := sha256.New(), sha256.New()
 	fmt.Fprintf(all, "%q", pi)
 	for _, option := range args.Settings() {
-		content := fileDigest(option.Value)
+		content := contentDigest(option)
 		fmt.Fprintf(all, "%q%s", option.Words, content)
 		switch {
 		case slices.Contains(harmlessFlags, option.Name):
@@ -71,9 +76,49 @@ func Take(c *config.Config, pi string, args piargs.Args, environ []string) Finge
 
 func sum(h hash.Hash) string { return hex.EncodeToString(h.Sum(nil)[:16]) }
 
+// loadedFiles holds, for each flag that may name a folder, the endings of the files that Pi loads from it.
+// The others, such as an extension's own data, may change while it runs.
+var loadedFiles = map[string][]string{
+	"--extension":       {".ts", ".mts", ".cts", ".js", ".mjs", ".cjs", "package.json"},
+	"--skill":           {"SKILL.md"},
+	"--prompt-template": {".md"},
+}
+
+// contentDigest is empty unless the option names a file, or a folder that Pi loads files from.
+func contentDigest(option piargs.Option) string {
+	path, err := filepath.EvalSymlinks(config.ExpandPath(option.Value))
+	if err != nil {
+		return ""
+	}
+	if digest := fileDigest(path); digest != "" || loadedFiles[option.Name] == nil {
+		return digest
+	}
+	return folderDigest(path, loadedFiles[option.Name])
+}
+
+func folderDigest(dir string, endings []string) string {
+	h, seen, loaded := sha256.New(), 0, false
+	_ = fs.WalkDir(os.DirFS(dir), ".", func(name string, entry fs.DirEntry, err error) error {
+		switch seen++; {
+		case seen > maxFolderEntries:
+			return fs.SkipAll
+		case err != nil: // Pi reports what it can't read.
+		case entry.IsDir() && (entry.Name() == "node_modules" || entry.Name() == ".git"):
+			return fs.SkipDir
+		case slices.ContainsFunc(endings, func(ending string) bool { return strings.HasSuffix(name, ending) }):
+			fmt.Fprintf(h, "%q%s", name, fileDigest(filepath.Join(dir, name)))
+			loaded = true
+		}
+		return nil
+	})
+	if !loaded {
+		return ""
+	}
+	return sum(h)
+}
+
 // fileDigest is empty for anything but a regular file.
 func fileDigest(path string) string {
-	path = config.ExpandHome(path)
 	if info, err := os.Stat(path); err != nil || !info.Mode().IsRegular() {
 		return ""
 	}
