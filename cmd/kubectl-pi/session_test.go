@@ -92,3 +92,28 @@ func TestATurnThatLeftTheJournalStillGivesItsReplyAndOutcome(t *testing.T) {
 	bridgetest.Mentions(t, stderr, "no longer holds the turn")
 	bridgetest.Mentions(t, stdout, "w0 w1 ", "export has all of it", "Turn 1 succeeded")
 }
+
+func TestInputFromAFileMeansTheSameHoweverItWasSaved(t *testing.T) {
+	u, b := userOf(t, bridgetest.Options{Extensions: []string{"ask"}})
+	for _, text := range []string{"\ufeffhé\r\n", "\xff\xfeh\x00\xe9\x00\r\x00\n\x00"} {
+		stdout, _ := u.pipe(0, text, "prompt", "-o", "json")
+		bridgetest.Equal(t, "the reply", gjson.Get(stdout, "reply").Str, "echo: hé")
+	}
+
+	name := strings.TrimSpace(u.run("prompt", "--wait=false", "ask input"))
+	b.AwaitState("a dialog", func(s *protocol.State) bool { return len(s.Dialogs) > 0 })
+	_, stderr := u.pipe(1, "gr\xfcn\n", "answer", "-")
+	bridgetest.Mentions(t, stderr, "not UTF-8")
+	u.pipe(0, "\ufeffgreen\r\n", "answer", "-")
+	bridgetest.Mentions(t, u.run("watch", "--turn", name), `answer: "green"`)
+}
+
+func TestATurnThatIsNamedByANumberIsNotTakenForThatTurn(t *testing.T) {
+	u, b := userOf(t, bridgetest.Options{})
+	u.run("prompt", "first")
+	name := strings.TrimSpace(u.run("prompt", "--wait=false", "--name", "1", "gate build 1"))
+	b.AwaitGate("build")
+	bridgetest.Mentions(t, u.run("abort", "--turn", "last"), "turn 2 aborted")
+	stdout, _ := u.pipe(4, "", "watch", "--turn", name)
+	bridgetest.Mentions(t, stdout, "Turn 2 was aborted")
+}

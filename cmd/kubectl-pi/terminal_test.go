@@ -2,6 +2,7 @@ package main
 
 import (
 	"strings"
+	"syscall"
 	"testing"
 
 	"github.com/pi-operator/pi-operator/bridge-sidecar/client"
@@ -44,6 +45,32 @@ func TestAPromptAtATerminalAsksDetachesAndOutlastsItsBridge(t *testing.T) {
 	screen.ExpectExit(0)
 	bridgetest.Equal(t, "times that the first word was shown", strings.Count(screen.Text(), "w0"), 1)
 	bridgetest.Equal(t, "escape sequences under NO_COLOR", strings.Count(screen.Raw(), "\x1b"), 0)
+}
+
+func TestKeysPressedBeforeADialogDoNotAnswerItAndCtrlCWorksWhileAnAnswerIsStuck(t *testing.T) {
+	u, b := userOf(t, bridgetest.Options{Extensions: []string{"ask"}})
+	u.run("prompt", "--wait=false", "gate earlier 1")
+	b.AwaitGate("earlier")
+	screen := u.terminal("prompt", "ask confirm")
+	screen.Expect("earlier work")
+	screen.Type("yes" + console.Enter)
+	screen.Expect("yes")
+	b.Model.Release("earlier")
+	screen.Expect("[yes/no, or /cancel] ")
+	screen.Type("no" + console.Enter)
+	screen.Expect("answer: ")
+	screen.ExpectExit(0)
+	bridgetest.Mentions(t, screen.Text(), "answer: false")
+
+	screen = u.terminal("prompt", "ask confirm")
+	screen.Expect("[yes/no, or /cancel] ")
+	b.SignalBridge(syscall.SIGSTOP)
+	defer b.SignalBridge(syscall.SIGCONT)
+	screen.Type("no" + console.Enter)
+	screen.Expect("Sending the answer")
+	screen.Type(console.CtrlC)
+	screen.Expect("Detached")
+	screen.ExpectExit(130)
 }
 
 func TestControlCodesFromPiNeverReachTheTerminal(t *testing.T) {
@@ -95,11 +122,11 @@ func TestAttachAsksBeforeATakeoverAndLeavesTheDaemonItsCursor(t *testing.T) {
 	screen.Type("1" + console.Enter)
 	screen.Expect(`answer: "red"`)
 	screen.Expect("Turn 2 succeeded")
-	screen.Type("\x1b[200~pasted\rlines\x1b[201~" + console.Enter)
+	screen.Type("typed, \x1b[200~pasted\rlines\x1b[201~" + console.Enter)
 	screen.Expect("Turn 3 succeeded")
 	turn, err := b.Client.Turn(bridgetest.Context(t), 3)
 	bridgetest.Must(t, err)
-	bridgetest.Equal(t, "the reply to a paste", turn.Reply, "echo: pasted\nlines")
+	bridgetest.Equal(t, "the reply to a paste", turn.Reply, "echo: typed, pasted\nlines")
 	screen.Type(console.CtrlD)
 	screen.ExpectExit(0)
 

@@ -7,6 +7,7 @@ import (
 	"slices"
 	"strings"
 	"time"
+	"unicode/utf8"
 
 	"github.com/spf13/cobra"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
@@ -48,6 +49,8 @@ With no ANSWER, show the dialog and, at a terminal, ask it.`,
 					return err
 				}
 			}
+			ctx, stop := a.bounded(ctx)
+			defer stop()
 			if _, err = bridge.Answer(ctx, answer); err == nil {
 				t.done("answered %q", terminal.Fit(dialog.Title, 60))
 			}
@@ -73,7 +76,7 @@ func pickDialog(open []protocol.Dialog, id protocol.DialogID) (protocol.Dialog, 
 	}
 	var list strings.Builder
 	for _, dialog := range open {
-		fmt.Fprintf(&list, "\n  --dialog %s  %s", dialog.ID, terminal.Fit(dialog.Title+" "+dialog.Message, 60))
+		fmt.Fprintf(&list, "\n  --dialog %s  %s", terminal.Quote(string(dialog.ID)), terminal.Fit(dialog.Title+" "+dialog.Message, 60))
 	}
 	return protocol.Dialog{}, fmt.Errorf("%d dialogs are open; choose one:%s", len(open), &list)
 }
@@ -88,8 +91,11 @@ func (a *app) readAnswer(ctx context.Context, dialog protocol.Dialog, args []str
 			return answer, err
 		}
 		if dialog.Method != "editor" {
-			text = strings.TrimRight(text, "\n")
+			text = strings.TrimRight(text, "\r\n")
 		}
+	}
+	if !utf8.ValidString(text) {
+		return answer, errors.New("the answer is not UTF-8 text")
 	}
 	if answer, err = view.ParseAnswer(dialog, text); err != nil {
 		a.screen.Note(view.Question(dialog, time.Now(), a.screen.NoteColumns())...)
@@ -137,6 +143,9 @@ func (a *app) abortVerb() *cobra.Command {
 			if err != nil {
 				return err
 			}
+			if turn == lastTurn {
+				name = "" // Only the newest turn can be in flight.
+			}
 			a.screen.Spin("Stopping the turn")
 			if name != "" && t.cluster != nil {
 				return abortPiTurn(ctx, t, name)
@@ -144,7 +153,7 @@ func (a *app) abortVerb() *cobra.Command {
 			return abortInFlight(ctx, t, protocol.AbortRequest{Turn: number, Name: name})
 		})),
 	}
-	cmd.Flags().StringVar(&turn, "turn", "", "The turn's number or name")
+	cmd.Flags().StringVar(&turn, "turn", "", "The turn's number or name, or \"last\"")
 	return cmd
 }
 

@@ -72,7 +72,11 @@ func (d *dialogs) openInput(prompt terminal.Text) (err error) {
 		d.input.SetPrompt(prompt)
 		return nil
 	}
-	d.input, err = d.feed.Screen.OpenInput(prompt)
+	open := d.feed.Screen.OpenInput
+	if d.current != nil {
+		open = d.feed.Screen.Ask
+	}
+	d.input, err = open(prompt)
 	return err
 }
 

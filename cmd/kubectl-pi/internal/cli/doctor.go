@@ -31,7 +31,7 @@ no model. The exit code is 1 if a check fails.`,
 		defer cancel()
 		name := ""
 		if len(args) > 0 {
-			name = bareName(args[0])
+			name = sessionName(args[0])
 		}
 		var findings []doctor.Finding
 		a.screen.Spin("Checking")

@@ -42,7 +42,7 @@ func (f *follower) followTurn(ctx context.Context) (*protocol.Turn, error) {
 	if err == nil || ctx.Err() == nil && !errors.Is(err, errLeft) {
 		return turn, err
 	}
-	t, which := f.target, f.name
+	t, which := f.target, turnArgument(f.name)
 	if f.number != 0 {
 		which = strconv.FormatInt(int64(f.number), 10)
 	}
@@ -210,16 +210,28 @@ func (f *follower) answer(ctx context.Context, s *stream, line string) error {
 	if !ok {
 		return nil
 	}
+	// While the editor has the terminal, Ctrl-C makes no signal, and could not end the wait.
+	f.dialogs.closeInput()
+	f.feed.Screen.Spin("Sending the answer")
+	switch err := f.sendAnswer(ctx, answer); {
+	case ctx.Err() != nil:
+		return ctx.Err()
+	case err != nil && protocol.CodeOf(err) != protocol.CodeDialogClosed:
+		f.feed.Remark(terminal.Bad, "The answer was not taken: "+err.Error())
+		return f.dialogs.openInput(f.dialogs.prompt())
+	}
+	f.dialogs.answered(s)
+	return nil
+}
+
+func (f *follower) sendAnswer(ctx context.Context, answer protocol.Answer) error {
+	ctx, cancel := f.target.app.bounded(ctx)
+	defer cancel()
 	bridge, err := f.target.bridge(ctx, protocol.RoleWriter)
 	if err == nil {
 		_, err = bridge.Answer(ctx, answer)
 	}
-	if err != nil && protocol.CodeOf(err) != protocol.CodeDialogClosed {
-		f.feed.Remark(terminal.Bad, "The answer was not taken: "+err.Error())
-		return nil
-	}
-	f.dialogs.answered(s)
-	return nil
+	return err
 }
 
 // waiting says why the turn has not started, once for each cause.

@@ -13,6 +13,8 @@ import (
 	"unicode/utf8"
 
 	"github.com/spf13/cobra"
+	"golang.org/x/text/encoding/unicode"
+	"golang.org/x/text/transform"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
@@ -85,7 +87,7 @@ func (p *prompter) run(ctx context.Context, t *target, args []string) (err error
 		return err
 	}
 	if !p.wait {
-		return t.app.show(p.output, protocol.Turn{Name: f.name, Origin: protocol.OriginPiTurn}, terminal.Plain("%s", f.name))
+		return t.app.show(p.output, protocol.Turn{Name: f.name, Origin: protocol.OriginPiTurn}, terminal.Plain("%s", turnArgument(f.name)))
 	}
 	turn, err := f.followTurn(ctx)
 	if err != nil {
@@ -110,7 +112,7 @@ func readPrompt(ctx context.Context, screen *terminal.Screen, args []string) (st
 		if err != nil {
 			return "", err
 		}
-		parts := []string{strings.Join(args[:i], " "), strings.TrimRight(input, "\n"), strings.Join(args[i+1:], " ")}
+		parts := []string{strings.Join(args[:i], " "), strings.TrimRight(input, "\r\n"), strings.Join(args[i+1:], " ")}
 		text = strings.Join(slices.DeleteFunc(parts, func(part string) bool { return part == "" }), "\n\n")
 	}
 	switch {
@@ -124,13 +126,14 @@ func readPrompt(ctx context.Context, screen *terminal.Screen, args []string) (st
 	return text, nil
 }
 
-// readInput gives way to Ctrl-C. The read that it then leaves behind ends with the program.
+// readInput takes UTF-8, or the UTF-16 that a byte order mark announces. It gives way to Ctrl-C.
+// The read that it then leaves behind ends with the program.
 func readInput(ctx context.Context, in io.Reader, limit int64) (string, error) {
 	var data []byte
 	read := make(chan error, 1)
 	go func() {
 		var err error
-		data, err = io.ReadAll(io.LimitReader(in, limit))
+		data, err = io.ReadAll(io.LimitReader(transform.NewReader(in, unicode.BOMOverride(transform.Nop)), limit))
 		read <- err
 	}()
 	select {

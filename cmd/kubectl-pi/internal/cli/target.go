@@ -6,7 +6,6 @@ import (
 	"fmt"
 	"io/fs"
 	"net/url"
-	"regexp"
 	"strings"
 	"syscall"
 
@@ -32,16 +31,20 @@ func (a *app) target(name string) (*target, error) {
 		return &target{app: a, name: a.dir}, nil
 	}
 	cluster, err := a.cluster()
-	return &target{app: a, name: bareName(name), cluster: cluster}, err
+	return &target{app: a, name: sessionName(name), cluster: cluster}, err
 }
 
-// bareName takes a name as `kubectl get -o name` prints it.
-func bareName(name string) string {
-	for _, kind := range []string{"pisession.pi-operator.dev/", "pisession/", "pisessions/", "pis/"} {
-		name = strings.TrimPrefix(name, kind)
+// bareName takes a name as `kubectl get -o name` prints it, or after one of a kind's other names.
+func bareName(name string, kinds ...string) string {
+	for _, kind := range kinds {
+		for _, ending := range []string{"." + v1alpha1.GroupVersion.Group + "/", "/", "s/"} {
+			name = strings.TrimPrefix(name, kind+ending)
+		}
 	}
 	return name
 }
+
+func sessionName(name string) string { return bareName(name, "pisession", "pis") }
 
 func (a *app) cluster() (*kube.Cluster, error) {
 	if a.dir != "" {
@@ -152,21 +155,17 @@ func (t *target) command(verb string, args ...string) string {
 		words = append(words, "--dir")
 	}
 	words = append(words, t.name)
-	for _, flag := range []struct{ name, spelling string }{{"namespace", "-n"}, {"context", "--context"}, {"kubeconfig", "--kubeconfig"}} {
-		if given := t.app.flags.Lookup(flag.name); given.Changed && t.cluster != nil {
-			words = append(words, flag.spelling, given.Value.String())
+	for _, name := range []string{"namespace", "context", "kubeconfig", "cluster", "server", "user", "as"} {
+		if given := t.app.flags.Lookup(name); given.Changed && t.cluster != nil {
+			words = append(words, strings.Replace("--"+name, "--namespace", "-n", 1), given.Value.String())
 		}
 	}
 	words = append(words, args...)
 	for i, word := range words {
-		if !plainWord.MatchString(word) {
-			words[i] = "'" + strings.ReplaceAll(word, "'", `'\''`) + "'"
-		}
+		words[i] = terminal.Quote(word)
 	}
 	return strings.Join(words, " ")
 }
-
-var plainWord = regexp.MustCompile(`^[-\w./:=@+,]+$`)
 
 // done reports a change as kubectl does.
 func (t *target) done(format string, args ...any) {
@@ -191,7 +190,7 @@ func (t *target) explain(err error) error {
 	case code == protocol.CodeUnauthorized:
 		return fmt.Errorf("%w; a token that was just replaced takes up to two minutes to reach the bridge", err)
 	case t.cluster == nil && isSocketGone(err):
-		return fmt.Errorf("no bridge runs in %[1]s; start one with: pi-bridge run --dir %[1]s -- pi", t.name)
+		return fmt.Errorf("no bridge runs in %s; start one with: pi-bridge run --dir %s -- pi", t.name, terminal.Quote(t.name))
 	case errors.Is(err, context.DeadlineExceeded):
 		return fmt.Errorf("session %q did not answer within --timeout (%s): %w", t.name, t.app.timeout, err)
 	}

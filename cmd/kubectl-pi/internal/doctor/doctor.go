@@ -210,6 +210,12 @@ func (e *exam) readDefaults(ctx context.Context) {
 	}
 }
 
+// isDefault also takes the beta annotation, as the API server does.
+func isDefault(class *storagev1.StorageClass) bool {
+	return class.Annotations["storageclass.kubernetes.io/is-default-class"] == "true" ||
+		class.Annotations["storageclass.beta.kubernetes.io/is-default-class"] == "true"
+}
+
 // storage checks the named class, or else the cluster's default.
 func (e *exam) storage(ctx context.Context, name *string) {
 	const check = "Storage"
@@ -220,7 +226,7 @@ func (e *exam) storage(ctx context.Context, name *string) {
 	}
 	var names []string
 	for _, class := range list.Items {
-		if name != nil && class.Name == *name || name == nil && class.Annotations["storageclass.kubernetes.io/is-default-class"] == "true" {
+		if name != nil && class.Name == *name || name == nil && isDefault(&class) {
 			e.pass(check, "Class %s, by %s", class.Name, class.Provisioner)
 			return
 		}

@@ -12,8 +12,11 @@ import (
 	"golang.org/x/term"
 )
 
-// closeLatency is how long a read may take to notice that its Input was closed.
-const closeLatency = 50 * time.Millisecond
+const (
+	// closeLatency is how long a read may take to notice that its Input was closed.
+	closeLatency = 50 * time.Millisecond
+	readBytes    = 4 << 10
+)
 
 // Input is a line editor below the screen's output. Close it to give the terminal back.
 type Input struct {
@@ -22,15 +25,24 @@ type Input struct {
 
 	screen  *Screen
 	saved   *term.State
+	keys    keys
 	closing chan struct{}
 	closed  chan struct{}
 }
 
 // OpenInput starts the editor. The screen must be Interactive.
-func (s *Screen) OpenInput(prompt Text) (*Input, error) {
+func (s *Screen) OpenInput(prompt Text) (*Input, error) { return s.openInput(prompt, false) }
+
+// Ask is OpenInput for a question, which keys that were pressed before it was shown must not answer.
+func (s *Screen) Ask(prompt Text) (*Input, error) { return s.openInput(prompt, true) }
+
+func (s *Screen) openInput(prompt Text, discard bool) (*Input, error) {
 	saved, err := term.MakeRaw(int(s.In.Fd()))
 	if err != nil {
 		return nil, fmt.Errorf("reading from the terminal: %w", err)
+	}
+	if discard {
+		s.discardTyped()
 	}
 	lines := make(chan string)
 	in := &Input{Lines: lines, screen: s, saved: saved, closing: make(chan struct{}), closed: make(chan struct{})}
@@ -43,6 +55,30 @@ func (s *Screen) OpenInput(prompt Text) (*Input, error) {
 	in.resize()
 	go in.read(lines)
 	return in, nil
+}
+
+func (s *Screen) discardTyped() {
+	for buffer := make([]byte, readBytes); ; {
+		if ready, _ := s.awaitKey(0); !ready {
+			return
+		}
+		if _, err := s.In.Read(buffer); err != nil {
+			return // The editor's own read reports it.
+		}
+	}
+}
+
+// awaitKey uses select, since a blocked read of a terminal can't be interrupted and macOS can't poll one.
+func (s *Screen) awaitKey(limit time.Duration) (bool, error) {
+	fd := int(s.In.Fd())
+	for {
+		var readable unix.FdSet
+		readable.Set(fd)
+		ready, err := unix.Select(fd+1, &readable, nil, nil, new(unix.NsecToTimeval(limit.Nanoseconds())))
+		if !errors.Is(err, unix.EINTR) {
+			return ready > 0, err
+		}
+	}
 }
 
 func (s *Screen) forTerminal(text Text) string {
@@ -106,7 +142,7 @@ func (in *Input) readLine() (string, error) {
 			return "", err
 		}
 		s.endStream()
-		if pasted = append(pasted, line); err == nil {
+		if pasted = append(pasted, line); !in.keys.pasting {
 			return strings.TrimRight(strings.Join(pasted, "\n"), "\n"), nil
 		}
 	}
@@ -123,33 +159,35 @@ type keyboard struct{ *Input }
 
 func (k keyboard) Write(p []byte) (int, error) { return k.screen.tty.Write(p) }
 
-// Read uses select, since a blocked read of a terminal can't be interrupted and macOS can't poll one.
 func (k keyboard) Read(p []byte) (int, error) {
 	k.screen.mu.Unlock()
 	defer k.resize()
 	defer k.screen.mu.Lock()
-	fd := int(k.screen.In.Fd())
 	for {
+		if n := k.keys.take(p); n > 0 {
+			return n, nil
+		}
 		select {
 		case <-k.closing:
 			return 0, io.EOF
 		default:
 		}
-		var readable unix.FdSet
-		readable.Set(fd)
-		ready, err := unix.Select(fd+1, &readable, nil, nil, new(unix.NsecToTimeval(closeLatency.Nanoseconds())))
-		if err != nil && !errors.Is(err, unix.EINTR) {
-			return 0, err
+		ready, err := k.screen.awaitKey(closeLatency)
+		if ready {
+			typed := make([]byte, readBytes)
+			var n int
+			n, err = k.screen.In.Read(typed)
+			k.keys.unread = typed[:n]
 		}
-		if ready > 0 {
-			return k.screen.In.Read(p)
+		if err != nil {
+			return 0, err
 		}
 	}
 }
 
 // Confirm asks a question to which anything but yes is no. The screen must be Interactive.
 func (s *Screen) Confirm(ctx context.Context, question string) (bool, error) {
-	in, err := s.OpenInput(Bold("%s [y/N] ", question))
+	in, err := s.Ask(Bold("%s [y/N] ", question))
 	if err != nil {
 		return false, err
 	}

@@ -200,3 +200,13 @@ func (t *Table) Lines(columns int) []Text {
 	}
 	return lines
 }
+
+var plainWord = regexp.MustCompile(`^[-\w./:=@+,]+$`)
+
+// Quote makes s one word of a command that a person may paste into a shell.
+func Quote(s string) string {
+	if plainWord.MatchString(s) {
+		return s
+	}
+	return "'" + strings.ReplaceAll(s, "'", `'\''`) + "'"
+}

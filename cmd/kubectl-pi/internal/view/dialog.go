@@ -39,13 +39,28 @@ func Question(dialog protocol.Dialog, now time.Time, columns int) []terminal.Tex
 	if detail := cmp.Or(dialog.Message, request.Get("prefill").Str, request.Get("placeholder").Str); detail != "" {
 		lines = append(lines, terminal.Hang("  ", terminal.Plain, detail, columns))
 	}
+	numbers := numbered(dialog)
 	for i, option := range dialog.Options {
-		lines = append(lines, terminal.Hang(terminal.Accent("  %d. ", i+1), terminal.Plain, option, columns))
+		lead := terminal.Accent("  - ")
+		if numbers {
+			lead = terminal.Accent("  %d. ", i+1)
+		}
+		lines = append(lines, terminal.Hang(lead, terminal.Plain, option, columns))
 	}
 	if dialog.Deadline.After(now) {
 		lines = append(lines, terminal.Dim("  It expires in %s.", lapse(dialog.Deadline.Sub(now))))
 	}
 	return lines
+}
+
+// numbered reports whether a dialog's choices go by number. Among 1, 2, 4 and 8, the answer 4 must not mean 8.
+func numbered(dialog protocol.Dialog) bool {
+	for i, option := range dialog.Options {
+		if n, err := strconv.Atoi(option); err == nil && n != i+1 && n >= 1 && n <= len(dialog.Options) {
+			return false
+		}
+	}
+	return true
 }
 
 // Choices says in brief what answers a dialog. It ends a command that people paste, where "yes|no"
@@ -55,6 +70,9 @@ func Choices(dialog protocol.Dialog) string {
 	case "confirm":
 		return "yes/no"
 	case "select":
+		if !numbered(dialog) {
+			return "CHOICE"
+		}
 		return fmt.Sprintf("1-%d", len(dialog.Options))
 	default:
 		return "TEXT"
@@ -76,12 +94,14 @@ func ParseAnswer(dialog protocol.Dialog, text string) (protocol.Answer, error) {
 			return answer, errors.New("answer yes or no")
 		}
 	case "select":
-		// The number comes first: it is what the screen shows beside each choice.
-		if n, err := strconv.Atoi(word); err == nil && n >= 1 && n <= len(dialog.Options) {
-			answer.Value = &dialog.Options[n-1]
-		} else if slices.Contains(dialog.Options, text) {
+		switch n, _ := strconv.Atoi(word); {
+		case slices.Contains(dialog.Options, text):
 			answer.Value = &text
-		} else {
+		case !numbered(dialog):
+			return answer, errors.New("answer with one of the choices")
+		case n >= 1 && n <= len(dialog.Options):
+			answer.Value = &dialog.Options[n-1]
+		default:
 			return answer, fmt.Errorf("answer with one of the choices, or its number from 1 to %d", len(dialog.Options))
 		}
 	default:

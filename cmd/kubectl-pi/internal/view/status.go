@@ -88,7 +88,7 @@ func (s *Status) Lines(answer string, now time.Time, columns int) []terminal.Tex
 		row("Waits for", terminal.Warn, "an answer: "+terminal.Fit(question, maxDetailColumns))
 		command := answer
 		if len(state.Dialogs) > 1 {
-			command += " --dialog " + terminal.Fit(string(dialog.ID), protocol.MaxNameBytes)
+			command += " --dialog " + terminal.Quote(string(dialog.ID))
 		}
 		lines = append(lines, terminal.Spaces(11)+terminal.Accent("%s %s", command, Choices(dialog)))
 	}

@@ -95,3 +95,29 @@ Cost       $1.25 for 1000 tokens`
 		t.Errorf("got\n%s\nwant\n%s", got, want)
 	}
 }
+
+func TestAChoiceThatIsANumberIsNeverTakenForAnothersPlace(t *testing.T) {
+	for _, c := range []struct{ options, answer, want, shown string }{
+		{"1 2 4 8", "4", "4", "  - 8"},
+		{"1 2 4 8", "3", "", "  - 8"},
+		{"red green", "2", "green", "  2. green"},
+		{"80 443", "2", "443", "  2. 443"},
+		{"80 443", "80", "80", "  2. 443"},
+	} {
+		dialog, got := protocol.Dialog{Method: "select", Options: strings.Fields(c.options)}, ""
+		if answer, err := ParseAnswer(dialog, c.answer); err == nil {
+			got = *answer.Value
+		}
+		if lines := plain(Question(dialog, time.Time{}, 80)); got != c.want || lines[len(lines)-1] != c.shown {
+			t.Errorf("%s among %s: got %q, want %q, from %q", c.answer, c.options, got, c.want, lines)
+		}
+	}
+}
+
+func TestADialogsIDStaysOneWordOfTheCommandThatAnswersIt(t *testing.T) {
+	status := Status{Bridge: &protocol.State{Dialogs: []protocol.Dialog{{ID: "a"}, {ID: "it's; $(id)"}}}}
+	got := strings.Join(plain(status.Lines("answer", time.Time{}, 80)), "\n")
+	if !strings.Contains(got, "answer --dialog a TEXT") || !strings.Contains(got, `answer --dialog 'it'\''s; $(id)' TEXT`) {
+		t.Errorf("got:\n%s", got)
+	}
+}

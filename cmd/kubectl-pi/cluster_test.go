@@ -1,0 +1,44 @@
+package main
+
+import (
+	"fmt"
+	"net/http"
+	"net/http/httptest"
+	"path"
+	"testing"
+
+	"github.com/pi-operator/pi-operator/internal/bridgetest"
+)
+
+// What needs a real cluster is in test/e2e.
+
+// cannedCluster returns the address of an API server that knows objects by the last part of their path.
+func cannedCluster(t *testing.T, objects map[string]string) string {
+	t.Parallel()
+	server := httptest.NewServer(http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
+		object, found := objects[path.Base(r.URL.Path)]
+		if !found {
+			http.NotFound(w, r)
+			return
+		}
+		w.Header().Set("Content-Type", "application/json")
+		fmt.Fprint(w, object)
+	}))
+	t.Cleanup(server.Close)
+	return server.URL
+}
+
+func TestASuggestedCommandLeadsToTheSameClusterAndShowsNoToken(t *testing.T) {
+	server := cannedCluster(t, map[string]string{"review": `{"apiVersion": "pi-operator.dev/v1alpha1", "kind": "PiSession", "spec": {"state": "Closed"}}`})
+	refusal := (&user{t: t}).fail(1, "prompt", "pisession.pi-operator.dev/review", "hello", "-n", "team", "--server", server, "--as", "ci bot", "--token", "secret")
+	bridgetest.Mentions(t, refusal, "kubectl pi open review -n team --server "+server+" --as 'ci bot'\n")
+}
+
+func TestTheDoctorKnowsADefaultStorageClassByItsOlderAnnotation(t *testing.T) {
+	server := cannedCluster(t, map[string]string{
+		"version":        `{"gitVersion": "v1.29.0"}`,
+		"v1alpha1":       `{"resources": [{"name": "pisessions"}, {"name": "piturns"}]}`,
+		"storageclasses": `{"items": [{"metadata": {"name": "old", "annotations": {"storageclass.beta.kubernetes.io/is-default-class": "true"}}}]}`,
+	})
+	bridgetest.Mentions(t, (&user{t: t}).run("doctor", "--server", server), "Class old")
+}
