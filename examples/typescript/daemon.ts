@@ -5,7 +5,7 @@
 //   node daemon.ts --secret DIR    the session's writer Secret, mounted
 import { createInterface } from "node:readline";
 import { parseArgs } from "node:util";
-import { BridgeError, type JournalRecord, localDir, secretDir, Session } from "@pi-operator/client";
+import { BridgeError, type JournalRecord, runDir, secretDir, Session } from "@pi-operator/client";
 
 async function submit(session: Session): Promise<void> {
   for await (const line of createInterface({ input: process.stdin })) {
@@ -57,7 +57,7 @@ function fail(error: Error): never {
 
 async function main(): Promise<void> {
   const { dir, secret } = parseArgs({ options: { dir: { type: "string" }, secret: { type: "string" } } }).values;
-  const endpoint = secret ? secretDir(secret) : dir ? localDir(dir) : fail(new Error("give --dir or --secret"));
+  const endpoint = secret ? secretDir(secret) : dir ? runDir(dir) : fail(new Error("give --dir or --secret"));
   const session = await Session.attach(endpoint, {
     role: "writer",
     client: "example-ts",

@@ -1,7 +1,14 @@
 import { connect } from "node:net";
 import WebSocket from "ws";
 import type { Address } from "./endpoint.ts";
-import type { Message } from "./protocol.ts";
+import type { Accepted, JournalRecord, Welcome } from "./protocol.ts";
+
+export type Message =
+  | ({ op: "welcome" } & Welcome)
+  | ({ op: "record" } & JournalRecord)
+  | ({ op: "accepted" } & Accepted)
+  | { op: "error"; code: string; message?: string; key?: string; final?: boolean }
+  | { op: "bye"; reason: string; message?: string };
 
 const path = "/v1/attach";
 // Above limits.maxMessageBytes, which is not known until the socket is open.
@@ -90,7 +97,7 @@ function dial(address: Address): WebSocket {
     throw new Error(`the bridge's URL must start with https://, not ${url.protocol}//, or the token would travel in the clear`);
   }
   url.protocol = "wss:";
-  url.pathname = url.pathname.replace(/\/$/, "") + path;
+  url.pathname = url.pathname.replace(/(\/v1\/attach)?\/?$/, path);
   // With a certificate of the user's own, the Secret may hold an intermediate or the certificate itself.
   const trust = { ca: address.ca, allowPartialTrustChain: address.ca !== undefined };
   return new WebSocket(url, { ...options, ...trust });

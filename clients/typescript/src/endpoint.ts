@@ -7,16 +7,20 @@ export type Address = { socketPath: string } | { url: string; token: string; ca?
 export type Endpoint = () => Address | Promise<Address>;
 
 /** The session of `pi-bridge run --dir DIR`. */
-export function localDir(dir: string): Endpoint {
+export function runDir(dir: string): Endpoint {
   const socketPath = resolve(dir, "attach.sock");
   return () => ({ socketPath });
 }
 
-/** The session whose Secret NAME-writer or NAME-observer is mounted at `dir`. */
+function optional(error: NodeJS.ErrnoException): undefined {
+  if (error.code !== "ENOENT") throw error;
+}
+
+/** The session whose Secret NAME-writer or NAME-observer is mounted at `dir`. Without `ca.crt`, the system's roots are trusted. */
 export function secretDir(dir: string): Endpoint {
   const read = async (name: string): Promise<string> => (await readFile(join(dir, name), "utf8")).trim();
   return async () => {
-    const [url, token, ca] = await Promise.all([read("url"), read("token"), read("ca.crt")]);
+    const [url, token, ca] = await Promise.all([read("url"), read("token"), read("ca.crt").catch(optional)]);
     return { url, token, ca };
   };
 }

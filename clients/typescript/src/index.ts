@@ -1,4 +1,4 @@
-export { type Address, type Endpoint, localDir, secretDir } from "./endpoint.ts";
+export { type Address, type Endpoint, runDir, secretDir } from "./endpoint.ts";
 export { BridgeError, NoResponseError, UnansweredError } from "./errors.ts";
 export type * from "./protocol.ts";
-export { type Options, Session } from "./session.ts";
+export { type AttachOptions, Session } from "./session.ts";

@@ -1,5 +1,5 @@
 import { BridgeError, NoResponseError, UnansweredError } from "./errors.ts";
-import type { Accepted, JournalRecord, Response } from "./protocol.ts";
+import type { Accepted, JournalRecord, PiResponse } from "./protocol.ts";
 
 interface Waiter<T> {
   promise: Promise<T>;
@@ -16,7 +16,7 @@ function waiter<T>(): Waiter<T> {
 /** The operations that wait for the bridge's answer, in the order sent, and the commands that wait for Pi's. */
 export class Outbox {
   readonly #operations = new Map<string, Waiter<Accepted> & { text: string }>();
-  readonly #responses = new Map<string, Waiter<Response>>();
+  readonly #responses = new Map<string, Waiter<PiResponse>>();
 
   get waiting(): boolean {
     return this.#operations.size + this.#responses.size > 0;
@@ -37,8 +37,8 @@ export class Outbox {
     return operation.promise;
   }
 
-  expectResponse(key: string): Promise<Response> {
-    const response = waiter<Response>();
+  expectResponse(key: string): Promise<PiResponse> {
+    const response = waiter<PiResponse>();
     this.#responses.set(key, response);
     return response.promise;
   }
@@ -54,7 +54,7 @@ export class Outbox {
 
   observe(record: JournalRecord): void {
     if (record.kind === "frame" && record.frame.type === "response") {
-      take(this.#responses, record.key)?.resolve(record.frame as Response);
+      take(this.#responses, record.key)?.resolve(record.frame as PiResponse);
     } else if (record.kind === "event" && record.event.type === "command_resolved") {
       take(this.#responses, record.event.key)?.reject(new NoResponseError(record.event.fate, record.event.message));
     } else if (record.kind === "event" && record.event.type === "frame_dropped") {

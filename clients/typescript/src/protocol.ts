@@ -11,7 +11,7 @@ export interface Frame {
 }
 
 /** Pi's response to a command. Its `id` is the bridge's, not the sender's. */
-export interface Response extends Frame {
+export interface PiResponse extends Frame {
   type: "response";
   command: string;
   success: boolean;
@@ -239,10 +239,3 @@ export interface Welcome {
   limits: Limits;
   capabilities?: string[];
 }
-
-export type Message =
-  | ({ op: "welcome" } & Welcome)
-  | ({ op: "record" } & JournalRecord)
-  | ({ op: "accepted" } & Accepted)
-  | { op: "error"; code: string; message?: string; key?: string; final?: boolean }
-  | { op: "bye"; reason: string; message?: string };

@@ -1,13 +1,13 @@
 import { randomUUID } from "node:crypto";
 import { setTimeout as sleep } from "node:timers/promises";
 import { Backlog } from "./backlog.ts";
-import { Connection } from "./connection.ts";
+import { Connection, type Message } from "./connection.ts";
 import type { Endpoint } from "./endpoint.ts";
 import { BridgeError, isHopeless } from "./errors.ts";
 import { Outbox } from "./outbox.ts";
-import type { Accepted, Answer, Cursor, Frame, JournalRecord, Message, Operation, Response, Welcome } from "./protocol.ts";
+import type { Accepted, Answer, Cursor, Frame, JournalRecord, Operation, PiResponse, Welcome } from "./protocol.ts";
 
-export interface Options {
+export interface AttachOptions {
   /** A writer takes the session over from the one before. An observer only reads. */
   role: "writer" | "observer";
   /** The program's name, for people. */
@@ -43,7 +43,7 @@ class Ended extends Error {}
  */
 export class Session implements AsyncIterable<JournalRecord> {
   readonly #endpoint: Endpoint;
-  readonly #options: Options;
+  readonly #options: AttachOptions;
   readonly #instance = randomUUID();
   readonly #backlog = new Backlog();
   readonly #outbox = new Outbox();
@@ -65,7 +65,7 @@ export class Session implements AsyncIterable<JournalRecord> {
   #sleepers: (() => void)[] = [];
 
   /** Attaches, and resolves at the bridge's welcome. */
-  static async attach(endpoint: Endpoint, options: Options): Promise<Session> {
+  static async attach(endpoint: Endpoint, options: AttachOptions): Promise<Session> {
     options.signal?.throwIfAborted();
     const session = new Session(endpoint, options);
     const timeoutMs = options.attachTimeoutMs ?? 30_000;
@@ -81,7 +81,7 @@ export class Session implements AsyncIterable<JournalRecord> {
     throw session.#ending;
   }
 
-  private constructor(endpoint: Endpoint, options: Options) {
+  private constructor(endpoint: Endpoint, options: AttachOptions) {
     this.#endpoint = endpoint;
     this.#options = options;
     this.#cursor = options.after;
@@ -111,7 +111,8 @@ export class Session implements AsyncIterable<JournalRecord> {
    */
   async send(operation: Operation, key: string = randomUUID()): Promise<Accepted> {
     if (this.#ending) throw this.#ending;
-    const text = JSON.stringify({ key, ...operation });
+    // The key comes first, where the bridge finds it in a message that it refuses unread, and wins over one in the operation.
+    const text = JSON.stringify(Object.assign({ key }, operation, { key }));
     this.#check(key, text);
     const accepted = this.#outbox.add(key, text, () => this.#live?.send(text));
     this.#regulate();
@@ -124,7 +125,7 @@ export class Session implements AsyncIterable<JournalRecord> {
   }
 
   /** Gives Pi a command and waits for its response, which may have `success: false`. */
-  async request(frame: Frame): Promise<Response> {
+  async request(frame: Frame): Promise<PiResponse> {
     const key = randomUUID();
     const response = this.#outbox.expectResponse(key);
     this.command(frame, key).catch((error: Error) => this.#outbox.refuse(key, error));

@@ -8,7 +8,7 @@ import { request } from "node:https";
 import { tmpdir } from "node:os";
 import { delimiter, dirname, join, resolve } from "node:path";
 import type { TestContext } from "node:test";
-import { type BridgeEvent, type Endpoint, type JournalRecord, localDir, type Options, secretDir, Session } from "../src/index.ts";
+import { type BridgeEvent, type Endpoint, type JournalRecord, runDir, type AttachOptions, secretDir, Session } from "../src/index.ts";
 
 export const root = resolve(import.meta.dirname, "../../..");
 const tools = resolve(root, process.env.TOOLS ?? ".tools");
@@ -69,7 +69,7 @@ export class Bridge {
   readonly scratch = mkdtempSync(join(tmpdir(), "ts-"));
   readonly dir = join(this.scratch, "s");
   readonly secret = join(this.scratch, "secret");
-  endpoint: Endpoint = localDir(this.dir);
+  endpoint: Endpoint = runDir(this.dir);
   #child: ChildProcess | undefined;
   #launcher: ChildProcess | undefined;
   readonly #pi = [program(join(tools, "bin/pi")), "--model", "mock/mock", "--extension", join(root, "test/extensions/ask.ts")];
@@ -120,7 +120,7 @@ export class Bridge {
   }
 
   /** Attaches until the test ends, as the writer unless the options say otherwise. */
-  async attach(t: TestContext, options: Partial<Options> = {}, endpoint: Endpoint = this.endpoint): Promise<Session> {
+  async attach(t: TestContext, options: Partial<AttachOptions> = {}, endpoint: Endpoint = this.endpoint): Promise<Session> {
     const session = await Session.attach(endpoint, { role: "writer", after: "last", ...options });
     t.after(() => session.detach());
     return session;

@@ -1,8 +1,8 @@
 import assert from "node:assert/strict";
-import { readFileSync, writeFileSync } from "node:fs";
+import { cpSync, readFileSync, writeFileSync } from "node:fs";
 import { join } from "node:path";
 import { after, before, describe, it } from "node:test";
-import { type Address, BridgeError, type JournalRecord, localDir, NoResponseError, Session, UnansweredError } from "../src/index.ts";
+import { type Address, BridgeError, type JournalRecord, NoResponseError, runDir, secretDir, Session, UnansweredError } from "../src/index.ts";
 import { startRelay } from "./relay.ts";
 import { assertGapless, Bridge, certify, Model, next, streamedText, token, words } from "./rig.ts";
 
@@ -31,6 +31,12 @@ describe("the client", { concurrency: true, timeout: 180_000 }, () => {
       const session = await bridge.attach(t);
       const responses = await Promise.all(["get_state", "no_such_command"].map((type) => session.request({ type, id: "same" })));
       assert.deepEqual(responses.map((r) => [r.command, r.success]), [["get_state", true], ["no_such_command", false]]);
+    });
+
+    it("answers an operation that brings a key of its own under the key that it is sent with", async (t) => {
+      const session = await bridge.attach(t);
+      const stored = { op: "command", key: "stale", frame: { type: "get_state" } } as const;
+      assert.equal((await session.send(stored, "fresh")).key, "fresh");
     });
 
     it("runs a key once across writers, and refuses it for another prompt", async (t) => {
@@ -207,7 +213,7 @@ describe("the client", { concurrency: true, timeout: 180_000 }, () => {
     });
 
     it("names the cause when it can't attach", async () => {
-      await assert.rejects(Session.attach(localDir(bridge.scratch), { role: "writer", attachTimeoutMs: 1000 }), /ENOENT.*attach\.sock/);
+      await assert.rejects(Session.attach(runDir(bridge.scratch), { role: "writer", attachTimeoutMs: 1000 }), /ENOENT.*attach\.sock/);
     });
   });
 
@@ -234,6 +240,14 @@ describe("the client", { concurrency: true, timeout: 180_000 }, () => {
       const ca = readFileSync(join(bridge.scratch, "credentials/tls.crt"), "utf8");
       const session = await bridge.attach(t, {}, changed({ ca }));
       assert.equal((await session.request({ type: "get_state" })).success, true);
+    });
+
+    it("takes the same addresses as the Go client: a URL with the attach path, and a Secret with no CA", async (t) => {
+      const { url } = (await bridge.endpoint()) as { url: string };
+      await bridge.attach(t, {}, changed({ url: `${url.replace("https", "wss")}/v1/attach` }));
+      const dir = join(bridge.scratch, "no-ca");
+      cpSync(bridge.secret, dir, { recursive: true, filter: (path) => !path.endsWith("ca.crt") });
+      assert.deepEqual(await secretDir(dir)(), { url, token: token("writer"), ca: undefined });
     });
 
     it("reads the Secret again until its token is right", async (t) => {
