@@ -3,6 +3,7 @@
 //
 //   prompt "ask confirm 500"      during the turn, before the model is called
 //   prompt "early confirm"        after the prompt arrives, before the run starts
+//   prompt "late confirm"         as the run settles, when Pi puts off any prompt that comes
 //   prompt "/ask select"          from a command, with no run
 //   ASK_AT_START="input 500"      at session start; ASK_DETACHED=1 does not wait for the answer
 import type { ExtensionAPI, ExtensionContext } from "@earendil-works/pi-coding-agent";
@@ -31,15 +32,20 @@ async function ask(ctx: ExtensionContext, description: string): Promise<void> {
 
 export default function (pi: ExtensionAPI): void {
   let pending: string | undefined;
+  let late: string | undefined;
   pi.on("before_agent_start", async (event, ctx) => {
     const prompt = "prompt" in event ? event.prompt : ""; // A run that a custom message starts has none.
     if (prompt.startsWith("ask ")) pending = prompt.slice("ask ".length);
+    late = prompt.startsWith("late ") ? prompt.slice("late ".length) : undefined;
     if (prompt.startsWith("early ")) await ask(ctx, prompt.slice("early ".length));
   });
   pi.on("context", async (_event, ctx) => {
     const description = pending;
     pending = undefined;
     if (description) await ask(ctx, description);
+  });
+  pi.on("agent_settled", async (_event, ctx) => {
+    if (late) await ask(ctx, late);
   });
   pi.on("session_start", async (_event, ctx) => {
     if (!process.env.ASK_AT_START) return;

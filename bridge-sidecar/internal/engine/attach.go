@@ -214,11 +214,13 @@ func (a *Attachment) Perform(ctx context.Context, message protocol.Message) (acc
 	if err = cmp.Or(err, checkName("key", string(op.key))); err != nil {
 		return nil, err
 	}
-	err = e.do(ctx, func() (err error) {
-		if err = a.checkWriter(); err == nil {
-			accepted, err = e.perform(op)
-		}
-		return err
+	err = e.withDraft(ctx, op, a.checkWriter, func() error {
+		return e.do(ctx, func() (err error) {
+			if err = a.checkWriter(); err == nil {
+				accepted, err = e.perform(op)
+			}
+			return err
+		})
 	})
 	return accepted, err
 }

@@ -15,6 +15,7 @@ import (
 const (
 	purposeHello        state.Purpose = "hello"
 	purposeConversation state.Purpose = "conversation"
+	purposeForgotten    state.Purpose = "forgotten"
 	purposeReceipt      state.Purpose = "receipt"
 	purposeStop         state.Purpose = "stop"
 )
@@ -78,7 +79,7 @@ func (e *Engine) commandOperation(message *protocol.Command, from protocol.Gener
 			return 0, err
 		}
 		if parsed.Type.IsMessage() {
-			command.Message = parsed.Message
+			command.Message, command.Slash = parsed.Message, parsed.Slash
 		}
 		seq := e.takeCommand(command, frame)
 		if parsed.Type == piwire.Abort {
@@ -101,15 +102,25 @@ func (e *Engine) admit(t piwire.CommandType, size int) error {
 			return err
 		}
 	}
-	switch {
+	switch waiting := len(s.Commands) - e.ownCommands(); {
 	case s.Pi.CrashLoop && !s.Pi.Alive:
 		return protocol.Errorf(protocol.CodePiUnavailable, "Pi keeps failing: %s", s.Pi.LastExit.Message)
-	case len(s.Commands) >= limit:
-		return protocol.Errorf(protocol.CodeTooManyCommands, "%d commands are waiting for Pi; wait for their responses", len(s.Commands))
+	case waiting >= limit:
+		return protocol.Errorf(protocol.CodeTooManyCommands, "%d commands are waiting for Pi; wait for their responses", waiting)
 	case t.Unblocks():
 		return e.roomForControl(int64(size))
 	}
 	return e.roomForWork(int64(size))
+}
+
+// ownCommands counts the unresolved commands that the bridge itself sent.
+func (e *Engine) ownCommands() (n int) {
+	for _, command := range e.state.Commands {
+		if command.Origin == protocol.OriginBridge {
+			n++
+		}
+	}
+	return n
 }
 
 // checkWorking says why the session takes no new work.

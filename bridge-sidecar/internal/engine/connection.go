@@ -33,8 +33,6 @@ type launcher struct {
 	unread int
 	status launcherStatus
 	outbox []func() error
-	// copying holds the records of the commands that are posted and have not left yet.
-	copying []uint64
 	// posted is signalled when outbox grows, and written is closed when the writing goroutine ends.
 	posted  chan struct{}
 	written chan struct{}

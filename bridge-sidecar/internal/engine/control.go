@@ -21,7 +21,8 @@ func (e *Engine) operationOf(message protocol.Message, from protocol.Generation)
 		return e.launchOperation(message)
 	case *protocol.Revert:
 		op.key, op.digest = message.Key, fmt.Sprint(message.Op(), message.Turn)
-		op.run = func() (uint64, error) { return e.revert(message.Turn) }
+		r := &reversion{turn: message.Turn}
+		op.reversion, op.run = r, func() (uint64, error) { return e.revert(r) }
 	case *protocol.Release:
 		op.key, op.run = message.Key, e.release
 	case *protocol.Close:
@@ -45,10 +46,15 @@ func (e *Engine) Control(ctx context.Context, message protocol.Message) (protoco
 	if err != nil {
 		return protocol.State{}, err
 	}
-	return e.change(ctx, func() error {
-		_, err := e.perform(op)
+	var view protocol.State
+	err = e.withDraft(ctx, op, func() error { return nil }, func() (err error) {
+		view, err = e.change(ctx, func() error {
+			_, err := e.perform(op)
+			return err
+		})
 		return err
 	})
+	return view, err
 }
 
 func (e *Engine) release() (uint64, error) {

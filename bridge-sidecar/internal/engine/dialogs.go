@@ -19,10 +19,17 @@ const (
 	maxShownOptions     = 64
 )
 
+// maxOwnCommands bounds the cancels that wait for Pi, with the bridge's few other commands.
+const maxOwnCommands = 1024
+
 // openDialog follows a dialog's frame, which is the newest record.
 func (e *Engine) openDialog(frame piwire.DialogOpened, at time.Time, line []byte) {
 	s := e.state
 	if frame.ID == "" || len(frame.ID) > protocol.MaxNameBytes || s.Dialog(frame.ID) != nil {
+		return
+	}
+	if e.ownCommands() >= maxOwnCommands {
+		e.endPi(reasonFlood)
 		return
 	}
 	dialog := protocol.Dialog{

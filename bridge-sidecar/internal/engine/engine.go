@@ -61,7 +61,7 @@ type Config struct {
 
 	// Grace is how long a turn may go on after the order to shut down.
 	Grace time.Duration
-	// StopGrace is how long Pi has to obey an abort before it gets SIGTERM.
+	// StopGrace is how long Pi has to obey an abort before it gets SIGTERM, and to take up a prompt that it put off.
 	StopGrace time.Duration
 	// IdleExit, if set, shuts down after that long with no client and no work.
 	IdleExit time.Duration
@@ -92,6 +92,7 @@ type Engine struct {
 	history     historyKeeper
 	launcher    *launcher
 	unlinkedAt  time.Time
+	suspectedAt time.Time
 	attachments map[*Attachment]struct{}
 	writer      *Attachment
 	sealWritten bool

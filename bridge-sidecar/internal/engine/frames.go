@@ -123,7 +123,11 @@ func (e *Engine) takeResponse(command *state.Command, response piwire.Response) 
 	case purposeHello:
 		e.piReady(response)
 	case purposeConversation:
-		e.takeConversation(response)
+		if e.takeConversation(response); response.QueueIsEmpty() {
+			e.dropQueue(command.Number)
+		}
+	case purposeForgotten:
+		e.settleForgotten(command, response)
 	}
 	e.takeHistoryResponse(command, response)
 }

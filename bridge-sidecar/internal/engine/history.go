@@ -4,6 +4,8 @@ import (
 	"errors"
 	"fmt"
 	"slices"
+	"sync"
+	"sync/atomic"
 	"time"
 
 	"github.com/pi-operator/pi-operator/bridge-sidecar/internal/disk"
@@ -41,6 +43,10 @@ type historyKeeper struct {
 	uncommitted []sessionfile.Entry
 	// receiving is set during an import or a seed.
 	receiving bool
+	// reverting lets one revert through at a time, and drafting is set while that one writes. Any
+	// goroutine may use these two.
+	reverting sync.Mutex
+	drafting  atomic.Bool
 }
 
 // openHistory runs after the journal is folded. It writes nothing.
@@ -274,7 +280,7 @@ func (e *Engine) noteStanding() {
 // finishHistory runs before an archive is sealed, and reports whether it may be. A copy that waits
 // for room holds up the seal, after which it could never be completed.
 func (e *Engine) finishHistory() bool {
-	if e.history.receiving {
+	if e.history.receiving || e.history.drafting.Load() {
 		return false
 	}
 	for _, conversation := range append(slices.Clone(e.state.History.Behind), e.state.PisConversation()) {

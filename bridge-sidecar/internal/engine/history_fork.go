@@ -121,18 +121,6 @@ func (e *Engine) remake(previous protocol.TurnEntries, turns []*protocol.Turn) (
 	return e.history.store.Cut(anchors[len(anchors)-1])
 }
 
-// revert returns the record that it wrote. The caller has dealt with the key and the fence.
-func (e *Engine) revert(number protocol.TurnNumber) (uint64, error) {
-	if err := e.checkReplaceable(); err != nil {
-		return 0, err
-	}
-	conversation, err := e.branchAt(number)
-	if err != nil {
-		return 0, ExplainHistory(err)
-	}
-	return e.moveTo(&protocol.Reverted{Turn: number, Conversation: conversation}), nil
-}
-
 // branchAt makes a durable conversation with the history through the end of a turn.
 func (e *Engine) branchAt(number protocol.TurnNumber) (protocol.Conversation, error) {
 	cut, err := e.cutAt(number)

@@ -15,7 +15,12 @@ import (
 // turnsPerPut is how many received turns go to the ledger in one write.
 const turnsPerPut = 256
 
-func (e *Engine) awaitingSeed() bool { return e.config.AwaitSeed && !e.state.History.Seeded }
+// awaitingSeed is false on a volume that an earlier session of the same name has left a history on: a
+// seed would take the place of its turns and files.
+func (e *Engine) awaitingSeed() bool {
+	s := e.state
+	return e.config.AwaitSeed && !s.History.Seeded && s.Active == nil && s.EndedTurns() == 0 && s.History.Counts.Messages == 0
+}
 
 // Import gives a session that has no turns the conversation in a session file.
 func (e *Engine) Import(ctx context.Context, file io.Reader) (protocol.State, error) {

@@ -30,16 +30,17 @@ type instructed struct {
 	// dismissed is set once the launcher has been told to quit.
 	dismissed bool
 	process   uint64
-	command   uint64
-	confirmed int64
-	stopped   bool
+	// command is the highest that was sent, and holds the highest that the launcher had at its hello.
+	command, holds uint64
+	confirmed      int64
+	stopped        bool
 }
 
 // greet answers a launcher's hello.
 func (e *Engine) greet(l *launcher) {
 	pi, hello := &e.state.Pi, l.hello
 	e.launcher = l
-	l.instructed = instructed{since: e.now, process: hello.Process, command: hello.Written}
+	l.instructed = instructed{since: e.now, process: hello.Process, command: hello.Written, holds: hello.Written}
 	known := hello.LauncherID == pi.LauncherID
 	switch {
 	case e.state.Sealed:
@@ -109,29 +110,25 @@ func (e *Engine) sendCommands(l *launcher) {
 	process := e.state.Pi.Number
 	for _, c := range unsent {
 		command := *c
-		l.setCopying(command.Seq, true)
-		l.post(func() error {
-			err := e.copyCommand(l.conn, process, command)
-			l.setCopying(command.Seq, err != nil)
-			return err
-		})
+		l.post(func() error { return e.copyCommand(l.conn, process, command) })
 	}
 	l.command = e.state.Pi.Dispatched
 }
 
-func (l *launcher) setCopying(seq uint64, copying bool) {
-	l.mu.Lock()
-	defer l.mu.Unlock()
-	if l.copying = slices.DeleteFunc(l.copying, func(other uint64) bool { return other == seq }); copying {
-		l.copying = append(l.copying, seq)
-	}
+// handedOver reports that an unresolved command will never have to be read from the journal again. To
+// have sent it is not enough, as a link that breaks loses what the launcher had not read.
+func (e *Engine) handedOver(command *state.Command) bool {
+	return command.Queued || e.launcher != nil && command.Number != 0 && command.Number <= e.launcher.holds
 }
 
-// lacks reports that a command has yet to be read from the journal for the launcher.
-func (l *launcher) lacks(command *state.Command) bool {
-	l.mu.Lock()
-	defer l.mu.Unlock()
-	return command.Number > l.command || slices.Contains(l.copying, command.Seq)
+// checkHandover ends the connection behind a command that was sent, because only a hello tells what the
+// launcher holds. That is rarely needed, where a receipt would cost every command a message.
+func (e *Engine) checkHandover(command *state.Command) {
+	l, s := e.launcher, e.state
+	// A new connection puts off deadlines, so they get their turn first.
+	if l != nil && command.Number != 0 && command.Number <= l.command && s.Stop == nil && s.Pi.Ending == "" && e.due(l.since.Add(2*catchUpTime)) {
+		l.finish()
+	}
 }
 
 // copyCommand sends a command from its record, so that none is held in memory while it waits. It runs

@@ -21,6 +21,8 @@ type operation struct {
 	fate   protocol.Fate
 	// run records the operation and returns its record, or 0 if it changed nothing.
 	run func() (uint64, error)
+	// reversion is set for a revert, which must be performed within withDraft.
+	reversion *reversion
 }
 
 func digestOf(payload []byte) string {
@@ -37,23 +39,24 @@ func checkName(field, name string) error {
 
 // perform runs an operation unless its key has been used. Without a key it just runs.
 func (e *Engine) perform(op operation) (*protocol.Accepted, error) {
-	hash := keyfile.Hash(op.key)
-	if op.key != "" {
-		if earlier, err := e.recall(op, hash); earlier != nil || err != nil {
-			return earlier, err
-		}
+	if earlier, err := e.recall(op); earlier != nil || err != nil {
+		return earlier, err
 	}
 	seq, err := op.run()
 	if err != nil {
 		return nil, err
 	}
 	if op.key != "" && !e.state.Sealed {
-		e.noteQuietly(state.KeyUsed{KeyMemo: state.KeyMemo{Hash: hash, Digest: op.digest, Seq: seq, Fate: op.fate}})
+		e.noteQuietly(state.KeyUsed{KeyMemo: state.KeyMemo{Hash: keyfile.Hash(op.key), Digest: op.digest, Seq: seq, Fate: op.fate}})
 	}
 	return &protocol.Accepted{Key: op.key, Seq: seq}, nil
 }
 
-func (e *Engine) recall(op operation, hash uint64) (*protocol.Accepted, error) {
+func (e *Engine) recall(op operation) (*protocol.Accepted, error) {
+	if op.key == "" {
+		return nil, nil
+	}
+	hash := keyfile.Hash(op.key)
 	if memo := e.state.Key(hash); memo != nil {
 		if memo.Digest != op.digest {
 			return nil, protocol.Errorf(protocol.CodeKeyReused, "key %q was used before with another payload; choose a new key", op.key)

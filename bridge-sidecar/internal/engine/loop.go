@@ -134,6 +134,7 @@ func (e *Engine) reconcile() {
 		e.enforceDeadlines()
 		e.windDown()
 		e.advanceStop()
+		e.watchForgotten()
 		e.manageSpace()
 		e.tendHistory()
 		e.supervise()

@@ -1,6 +1,9 @@
 package engine_test
 
 import (
+	"bytes"
+	"fmt"
+	"path/filepath"
 	"strconv"
 	"strings"
 	"sync"
@@ -78,25 +81,152 @@ func TestAPromptHeldByAStopDoesNotRunAfterAClose(t *testing.T) {
 	bt.Equal(t, "its fate", bt.Fates(r.seen)["held"], protocol.FateNotDelivered)
 }
 
-func TestDropOldestKeepsACommandUntilTheLauncherHasIt(t *testing.T) {
-	t.Parallel()
+// poll is until for a journal that is trimmed faster than the writer reads.
+func (r *rig) poll(what string, wanted func(protocol.State) bool) {
+	bt.Eventually(r.t, what, func() bool {
+		state, err := r.engine.State(r.t.Context())
+		return err == nil && wanted(state)
+	})
+}
+
+func (r *rig) confirm() {
+	_, err := r.engine.Answer(r.t.Context(), protocol.Answer{DialogID: bt.Events[*protocol.DialogOpened](r.seen)[0].ID, Confirmed: new(true)})
+	bt.Must(r.t, err)
+}
+
+func droppingRig(t *testing.T) *rig {
 	r := readyRig(t)
 	_, err := r.engine.Configure(t.Context(), protocol.Settings{JournalMaxBytes: protocol.MinJournalBytes, JournalWhenFull: protocol.WhenFullDropOldest})
 	bt.Must(t, err)
-	await := func(what string, wanted func(protocol.State) bool) {
-		bt.Eventually(t, what, func() bool {
-			state, err := r.engine.State(t.Context())
-			return err == nil && wanted(state)
+	return r
+}
+
+func TestDropOldestKeepsACommandUntilTheLauncherHasIt(t *testing.T) {
+	t.Parallel()
+	for name, begin := range map[string]func(*rig) (end func()){
+		"a frozen launcher": func(r *rig) func() { return freeze(r.t, r.launcher.Process.Pid) },
+		"a broken link": func(r *rig) func() {
+			link := r.link.Load()
+			link.losing.Store(true)
+			return func() { _ = link.Close() }
+		},
+	} {
+		t.Run(name, func(t *testing.T) {
+			t.Parallel()
+			r := droppingRig(t)
+			end := begin(r)
+			for i, size := range []int{900 << 10, 2 << 20} {
+				r.mustSend(strconv.Itoa(i), `{"type":"get_state","padding":"`+strings.Repeat("x", size)+`"}`)
+			}
+			r.poll("the journal to be trimmed or to wait for the launcher", func(state protocol.State) bool {
+				return state.Journal.Drops > 0 || state.Journal.Full != "" && name == "a frozen launcher"
+			})
+			end()
+			r.poll("both responses", func(state protocol.State) bool { return atRest(state) && state.Journal.Full == "" })
+			bt.Equal(t, "the commands that Pi got", strings.Count(r.piInput(), "padding"), 2)
 		})
 	}
-	thaw := freeze(t, r.launcher.Process.Pid)
-	for i, size := range []int{900 << 10, 2 << 20} {
-		r.mustSend(strconv.Itoa(i), `{"type":"get_state","padding":"`+strings.Repeat("x", size)+`"}`)
+}
+
+func TestDropOldestGoesPastACommandThatPiHasYetToAnswer(t *testing.T) {
+	t.Parallel()
+	r := droppingRig(t)
+	r.mustSend("flood", prompt("dialog deltas 1500 0 8000"))
+	r.until(func(state protocol.State) bool { return len(state.Dialogs) > 0 })
+	// The stand-in's refusal of what it can't parse names no command.
+	r.mustSend("unanswered", `{"type":"get_state","message":1}`)
+	r.confirm()
+	r.poll("the turn's end", func(state protocol.State) bool { return state.EndedTurns == 1 && len(state.Commands) == 1 })
+	bt.Equal(t, "times that Pi got the command", strings.Count(r.piInput(), `"message":1`), 1)
+}
+
+func TestAPiThatOpensDialogsAndTakesNoCancelIsStopped(t *testing.T) {
+	t.Parallel()
+	r := readyRig(t)
+	var script strings.Builder
+	for i := range 1500 {
+		fmt.Fprintf(&script, `line {"type":"extension_ui_request","id":"%d","method":"input"} `, i)
 	}
-	await("the journal to be trimmed or full", func(state protocol.State) bool { return state.Journal.Drops > 0 || state.Journal.Full != "" })
-	thaw()
-	await("both responses", func(state protocol.State) bool { return atRest(state) && state.Journal.Full == "" })
-	bt.Equal(t, "the commands that Pi got", strings.Count(r.piInput(), "padding"), 2)
+	r.mustSend("flood", `{"type":"prompt","message":`+strconv.Quote("dialog "+script.String()+"hang")+`}`)
+	r.until(func(state protocol.State) bool { return len(state.Dialogs) > 0 })
+	link := r.link.Load()
+	link.lastWord.Store(new("}\n"))
+	r.confirm()
+	r.until(func(state protocol.State) bool { return state.Pi.Phase == protocol.PiStopping })
+	bt.Must(t, link.Close())
+	r.until(func(state protocol.State) bool { return state.EndedTurns == 1 && atRest(state) })
+
+	turn := bt.Events[*protocol.TurnEnded](r.seen)[0].Turn
+	bt.Ended(t, &turn, protocol.OutcomeFailed, protocol.ReasonPiExited)
+	bt.Mentions(t, turn.Message, "dialogs")
+	bt.Equal(t, "whether the exit counts as expected", bt.Events[*protocol.PiExited](r.seen)[0].Expected, false)
+	if opened := len(bt.Events[*protocol.DialogOpened](r.seen)); opened > 1024+protocol.MaxOpenDialogs+1 {
+		t.Errorf("%d dialogs were taken", opened)
+	}
+}
+
+func TestAQueuedMessageThatGivesWayToAnotherWasNotDelivered(t *testing.T) {
+	t.Parallel()
+	r := readyRig(t)
+	r.mustSend("run", `{"type":"prompt","message":`+strconv.Quote(`dialog line {"type":"queue_update","steering":[],"followUp":["new"]} hang`)+`}`)
+	r.mustSend("old", `{"type":"follow_up","message":"old"}`)
+	r.until(func(state protocol.State) bool {
+		return len(state.Dialogs) > 0 && len(state.Commands) == 1 && state.Commands[0].Fate == protocol.FateQueued
+	})
+	r.confirm()
+	r.until(func(protocol.State) bool { return bt.Fates(r.seen)["old"] != "" })
+	bt.Equal(t, "its fate", bt.Fates(r.seen)["old"], protocol.FateDropped)
+}
+
+func TestTheBridgeAnswersWhileARevertCopies(t *testing.T) {
+	t.Parallel()
+	r := readyRig(t)
+	r.havePiWrite("{}")
+	r.until(atRest)
+	copying, proceed := make(chan struct{}), make(chan struct{})
+	release := sync.OnceFunc(func() { close(proceed) })
+	defer release()
+	hold := sync.OnceFunc(func() {
+		close(copying)
+		<-proceed
+	})
+	r.beforeOpen.Store(new(func(name string) {
+		if name == "history/000002.jsonl" {
+			hold()
+		}
+	}))
+	outcome := make(chan error, 1)
+	go func() {
+		_, err := r.writer.Perform(t.Context(), &protocol.Revert{Key: "revert", Turn: 1})
+		outcome <- err
+	}()
+	<-copying
+
+	fenced, err := r.engine.Fence(bt.Context(t), nil, "")
+	bt.Must(t, err)
+	release()
+	bt.Refusal(t, <-outcome, protocol.CodeFenced)
+	files, err := filepath.Glob(filepath.Join(r.volume.Sessions(), "*.jsonl"))
+	bt.Must(t, err)
+	bt.Equal(t, "the session files", files, []string{fenced.Conversation.File})
+}
+
+func TestAForkThatFindsAHistoryOnItsVolumeKeepsIt(t *testing.T) {
+	t.Parallel()
+	r := readyRig(t)
+	r.havePiWrite("{}")
+	write, err := r.engine.Fork(t.Context(), 1, false)
+	bt.Must(t, err)
+	var bundle bytes.Buffer
+	bt.Must(t, write(&bundle))
+	r.stop()
+
+	r.awaitSeed = true
+	bt.Must(t, r.boot())
+	_, err = r.engine.Seed(t.Context(), &bundle)
+	bt.Refusal(t, err, protocol.CodeNotEmpty)
+	r.mustSend("next", prompt("hello"))
+	r.until(func(state protocol.State) bool { return state.EndedTurns == 2 })
 }
 
 func TestUsageCountsTheModelCallsOfToolsAndExtensions(t *testing.T) {

@@ -15,6 +15,9 @@ const maxQueueMirror = 2 * protocol.MaxUnresolvedCommands
 func (e *Engine) mirrorQueue(messages []piwire.Queued) {
 	waiting := tally(messages)
 	clearing := e.state.FindCommand(func(c *state.Command) bool { return c.Type == piwire.ClearQueue && c.Number != 0 }) != nil
+	// Pi takes a message only in a run, and then tells of nothing else. What goes in any other way was
+	// cleared, or belonged to a session that an extension has replaced.
+	taking := e.state.Active != nil && !e.hasNewMessage(messages)
 	var queue []state.Queued
 	// Of equal messages Pi takes the oldest first, so the newest are the ones still there.
 	for _, item := range slices.Backward(e.state.Queue) {
@@ -22,6 +25,9 @@ func (e *Engine) mirrorQueue(messages []piwire.Queued) {
 		case item.Gone:
 		case waiting[item.Queued] > 0:
 			waiting[item.Queued]--
+		case !taking:
+			e.resolveQueued(item, protocol.FateDropped)
+			continue
 		case clearing:
 			item.Gone = true
 		default:
@@ -38,6 +44,17 @@ func (e *Engine) mirrorQueue(messages []piwire.Queued) {
 		}
 	}
 	e.noteQuietly(state.QueueChanged{Queue: queue})
+}
+
+func (e *Engine) hasNewMessage(messages []piwire.Queued) bool {
+	unknown := tally(messages)
+	for _, item := range e.state.Queue {
+		if !item.Gone {
+			unknown[item.Queued]--
+		}
+	}
+	// A mirror that has been full does not know all the old ones.
+	return len(messages) < maxQueueMirror && slices.ContainsFunc(messages, func(message piwire.Queued) bool { return unknown[message] > 0 })
 }
 
 func tally(messages []piwire.Queued) map[piwire.Queued]int {
@@ -85,9 +102,12 @@ func (e *Engine) settleQueue(cleared []piwire.Queued) {
 	e.noteQuietly(state.QueueChanged{Queue: queue})
 }
 
-// dropQueue settles the messages that were queued before a command that replaced Pi's session. No frame
-// says that they are gone.
+// dropQueue settles the messages that were queued before a command that replaced Pi's session, or
+// that found its queue empty. No frame says that they are gone.
 func (e *Engine) dropQueue(before uint64) {
+	if len(e.state.Queue) == 0 {
+		return
+	}
 	var queue []state.Queued
 	for _, item := range e.state.Queue {
 		if command := e.state.Command(item.Command); command != nil && command.Number < before && !item.Gone {

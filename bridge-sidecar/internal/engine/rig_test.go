@@ -1,18 +1,22 @@
 package engine_test
 
 import (
+	"bytes"
 	"context"
 	"errors"
 	"io"
 	"log/slog"
+	"net"
 	"os"
 	"os/exec"
 	"path/filepath"
 	"sync"
+	"sync/atomic"
 	"syscall"
 	"testing"
 	"time"
 
+	"github.com/pi-operator/pi-operator/bridge-sidecar/internal/disk"
 	"github.com/pi-operator/pi-operator/bridge-sidecar/internal/disk/faultfs"
 	"github.com/pi-operator/pi-operator/bridge-sidecar/internal/engine"
 	"github.com/pi-operator/pi-operator/bridge-sidecar/internal/unixsocket"
@@ -24,12 +28,17 @@ import (
 
 // rig runs an engine in the test's process on a simulated disk, with a real launcher and the stand-in Pi.
 type rig struct {
-	t      *testing.T
-	disk   *faultfs.FS
-	volume volume.Volume
-	limit  int64
+	t         *testing.T
+	disk      *faultfs.FS
+	volume    volume.Volume
+	limit     int64
+	awaitSeed bool
 	// stopGrace is long unless a test waits for it.
 	stopGrace time.Duration
+	// link is the launcher's newest connection.
+	link atomic.Pointer[lossyLink]
+	// beforeOpen, if set, sees the name of each file that the engine opens.
+	beforeOpen atomic.Pointer[func(name string)]
 
 	launcher *exec.Cmd
 	engine   *engine.Engine
@@ -37,6 +46,51 @@ type rig struct {
 	writer   *engine.Attachment
 	// seen is every record that the writer has read, over all its connections.
 	seen []*protocol.Record
+}
+
+type watchedDisk struct {
+	*faultfs.FS
+	rig *rig
+}
+
+func (d watchedDisk) OpenFile(name string, flag int) (disk.File, error) {
+	if watch := d.rig.beforeOpen.Load(); watch != nil {
+		(*watch)(name)
+	}
+	return d.FS.OpenFile(name, flag)
+}
+
+type lossyListener struct {
+	net.Listener
+	rig *rig
+}
+
+func (l lossyListener) Accept() (net.Conn, error) {
+	conn, err := l.Listener.Accept()
+	if err != nil {
+		return nil, err
+	}
+	link := &lossyLink{Conn: conn}
+	l.rig.link.Store(link)
+	return link, nil
+}
+
+// lossyLink can lose what is written, as a socket does whose other end closes before it has read all.
+type lossyLink struct {
+	net.Conn
+	losing atomic.Bool
+	// lastWord, if set, is in the last write that gets through.
+	lastWord atomic.Pointer[string]
+}
+
+func (l *lossyLink) Write(data []byte) (int, error) {
+	if l.losing.Load() {
+		return len(data), nil
+	}
+	if word := l.lastWord.Load(); word != nil && bytes.Contains(data, []byte(*word)) {
+		l.losing.Store(true)
+	}
+	return l.Conn.Write(data)
 }
 
 func newRig(t *testing.T, seed uint64, limit int64) *rig {
@@ -74,7 +128,7 @@ func (r *rig) boot() error {
 	launchers, err := unixsocket.Listen(r.volume.Path("link"), 0o777)
 	bt.Must(r.t, err)
 	e, err := engine.Open(engine.Config{
-		Store: r.disk, Launchers: launchers, LauncherGone: r.volume.LauncherGone, PodID: "pod",
+		Store: watchedDisk{r.disk, r}, Launchers: lossyListener{launchers, r}, LauncherGone: r.volume.LauncherGone, PodID: "pod", AwaitSeed: r.awaitSeed,
 		Settings:  protocol.Settings{JournalMaxBytes: r.limit},
 		Paths:     protocol.Paths{Sessions: r.volume.Sessions(), Launch: r.volume.Launch(), Workspace: r.volume.Workspace()},
 		Workspace: r.volume.Workspace(), Grace: time.Minute, StopGrace: r.stopGrace, Log: slog.New(slog.DiscardHandler),

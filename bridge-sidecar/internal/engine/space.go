@@ -4,6 +4,7 @@ import (
 	"time"
 
 	"github.com/pi-operator/pi-operator/bridge-sidecar/internal/disk"
+	"github.com/pi-operator/pi-operator/bridge-sidecar/internal/state"
 	"github.com/pi-operator/pi-operator/bridge-sidecar/protocol"
 )
 
@@ -123,23 +124,17 @@ func (e *Engine) trim() bool {
 	if len(segments) == 1 {
 		return false
 	}
-	oldest, s := segments[0], e.state
-	wanted, needed := e.firstWanted(), s.Seq+1
-	for _, command := range s.Commands {
-		if command.Number == 0 || e.launcher == nil || e.launcher.lacks(command) {
-			needed = min(needed, command.Seq)
-		}
+	oldest, wanted := segments[0], e.firstWanted()
+	if oldest.Last >= wanted && e.state.Settings.JournalWhenFull != protocol.WhenFullDropOldest {
+		return false
 	}
-	switch {
-	case oldest.Last >= needed:
-		// Nothing tells the loop when a command has left.
+	if command := e.state.FindCommand(func(c *state.Command) bool { return c.Seq <= oldest.Last && !e.handedOver(c) }); command != nil {
+		e.checkHandover(command)
 		e.due(e.now.Add(retryEvery))
 		return false
-	case oldest.Last < wanted:
-	case s.Settings.JournalWhenFull == protocol.WhenFullDropOldest:
+	}
+	if oldest.Last >= wanted {
 		e.emit(&protocol.RecordsDropped{FromSeq: max(wanted, oldest.First), ThroughSeq: oldest.Last})
-	default:
-		return false
 	}
 	e.afterCommit(func() { e.fail(e.journal.TrimThrough(oldest.Last)) })
 	return true

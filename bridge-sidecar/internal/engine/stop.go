@@ -15,7 +15,11 @@ import (
 // ended in time while the bridge was down must not be aborted for being late.
 const catchUpTime = time.Second
 
+// reasonFlood is the one reason to end Pi that is Pi's own fault. To clients it is a loss like any other.
+const reasonFlood = protocol.ReasonPiExited
+
 var stopMessages = map[protocol.Reason]string{
+	reasonFlood:               "an extension opened dialogs faster than Pi took their cancels",
 	protocol.ReasonAborted:    "the turn was aborted",
 	protocol.ReasonTimedOut:   "the turn ran past its timeout",
 	protocol.ReasonUnattended: "the turn ran for too long with no writer attached",
@@ -26,9 +30,9 @@ var stopMessages = map[protocol.Reason]string{
 	protocol.ReasonShutdown:   "the pod or the bridge was shut down before the turn could finish",
 }
 
-// stopVerdict counts a shutdown as a failure, since nobody meant to end the turn.
+// stopVerdict counts a shutdown or a flood as a failure, since nobody meant to end the turn.
 func stopVerdict(reason protocol.Reason) verdict {
-	if reason == protocol.ReasonShutdown {
+	if reason == protocol.ReasonShutdown || reason == reasonFlood {
 		return verdict{protocol.OutcomeFailed, reason, stopMessages[reason]}
 	}
 	return verdict{protocol.OutcomeAborted, reason, stopMessages[reason]}

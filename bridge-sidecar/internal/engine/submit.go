@@ -63,7 +63,7 @@ func (e *Engine) submit(request protocol.SubmitRequest, frame []byte, digest str
 		Origin: protocol.OriginPiTurn, Name: request.Name, Prompt: preview(request.Prompt), StartCursor: s.Cursor(s.Seq), StartedAt: e.now,
 		Deadline: deadline(e.now, cmp.Or(request.TimeoutMillis, s.Settings.TurnTimeoutMillis)),
 	}}
-	e.takeCommand(state.Command{Type: piwire.Prompt, Origin: protocol.OriginPiTurn}, frame)
+	e.takeCommand(state.Command{Type: piwire.Prompt, Origin: protocol.OriginPiTurn, Slash: piwire.SlashName(request.Prompt)}, frame)
 	e.note(state.SubmissionChanged{Turn: turn})
 	return turn, nil
 }

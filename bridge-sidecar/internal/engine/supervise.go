@@ -147,7 +147,7 @@ func (e *Engine) piExited(exit protocol.Exit, written uint64) {
 	exit.Process = pi.Number
 	v := verdict{protocol.OutcomeFailed, exit.Reason, exit.Message}
 	if pi.Ending != "" {
-		exit.Reason, exit.Expected, v = pi.Ending, true, stopVerdict(pi.Ending)
+		exit.Reason, exit.Expected, v = pi.Ending, pi.Ending != reasonFlood, stopVerdict(pi.Ending)
 		exit.Message = "the bridge stopped Pi: " + v.message
 	}
 	if s.Stop != nil {

@@ -39,6 +39,10 @@ func (e *Engine) startTurn(prompt *state.Command, at time.Time) {
 		turn.Name, turn.StartCursor, turn.Deadline = submitted.Name, submitted.StartCursor, submitted.Deadline
 	}
 	e.emit(&protocol.TurnStarted{Turn: turn})
+	if len(s.Queue) > 0 {
+		// An extension can replace the session at any time, and the queue with it.
+		e.ask(purposeConversation, piwire.GetState)
+	}
 }
 
 func deadline(from time.Time, millis int64) time.Time {

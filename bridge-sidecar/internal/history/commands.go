@@ -54,19 +54,29 @@ func (s *Store) SetCommands(bySource map[string][]protocol.SlashCommand) error {
 	return disk.WriteFile(s.FS, s.name(commandsName), data)
 }
 
-// Commands returns a page of the slash commands that Pi had at its last start.
-func (s *Store) Commands(offset, limit int) (protocol.CommandPage, error) {
-	page := protocol.CommandPage{Groups: []protocol.CommandGroup{}}
-	var file commandFile
+func (s *Store) readCommands() (file commandFile, _ error) {
 	data, err := disk.ReadFile(s.FS, s.name(commandsName))
-	if errors.Is(err, fs.ErrNotExist) {
-		return page, nil
-	}
 	if err == nil {
 		err = json.Unmarshal(data, &file)
 	}
+	if err != nil && !errors.Is(err, fs.ErrNotExist) {
+		return commandFile{}, fmt.Errorf("read %s: %w", commandsName, err)
+	}
+	return file, nil
+}
+
+// HasCommand reports whether Pi is known to have had a slash command at its last start.
+func (s *Store) HasCommand(source, name string) bool {
+	file, _ := s.readCommands() // empty after an error
+	return slices.ContainsFunc(file.Commands, func(c command) bool { return c.Source == source && c.Name == name })
+}
+
+// Commands returns a page of the slash commands that Pi had at its last start.
+func (s *Store) Commands(offset, limit int) (protocol.CommandPage, error) {
+	page := protocol.CommandPage{Groups: []protocol.CommandGroup{}}
+	file, err := s.readCommands()
 	if err != nil {
-		return page, fmt.Errorf("read %s: %w", commandsName, err)
+		return page, err
 	}
 	file.Commands, page.More = window(file.Commands, offset, limit)
 	for i, c := range file.Commands {

@@ -57,6 +57,8 @@ type Command struct {
 	ID json.RawMessage
 	// Message is how the command's message would stand in Pi's queue.
 	Message Queued
+	// Slash is the SlashName of its message.
+	Slash string
 	// Answer is set for a DialogAnswer.
 	Answer protocol.Answer
 }
@@ -77,6 +79,7 @@ func ParseCommand(frame []byte) (Command, error) {
 		Steering: command.Type == "steer" || members["streamingBehavior"].Str == "steer",
 		Text:     Digest(members["message"].Str),
 	}
+	command.Slash = SlashName(members["message"].Str)
 	id := members["id"]
 	if len(id.Raw) > protocol.MaxNameBytes || id.Type == gjson.JSON {
 		return command, protocol.Errorf(protocol.CodeBadRequest, `a command's "id" must be a string or a number of at most %d bytes`, protocol.MaxNameBytes)
@@ -90,6 +93,15 @@ func ParseCommand(frame []byte) (Command, error) {
 		return command, protocol.Errorf(protocol.CodeBadAnswer, "%v", err)
 	}
 	return command, nil
+}
+
+// SlashName returns the name of the slash command that a message may be, or "".
+func SlashName(message string) string {
+	if !strings.HasPrefix(message, "/") {
+		return ""
+	}
+	name, _, _ := strings.Cut(Clip(message[1:], protocol.MaxNameBytes), " ")
+	return name
 }
 
 // readAnswer is strict because Pi is not: it would take the string "no" as a confirmation.

@@ -16,6 +16,9 @@ const (
 	GetCommands CommandType = "get_commands"
 )
 
+// SourceExtension is the source of the slash commands that run code, and are not expanded to a prompt.
+const SourceExtension = "extension"
+
 // commandChars bounds each text of a slash command.
 const commandChars = 1024
 
@@ -51,7 +54,7 @@ func (r Response) SlashCommands() map[string][]protocol.SlashCommand {
 			}
 			return sessionfile.Squeeze(first, commandChars)
 		}
-		if name, source := strings.TrimLeft(text("name"), "/"), cmp.Or(text("source"), "extension"); name != "" {
+		if name, source := strings.TrimLeft(text("name"), "/"), cmp.Or(text("source"), SourceExtension); name != "" {
 			commands[source] = append(commands[source], protocol.SlashCommand{
 				Name: name, Command: "/" + name, Description: text("description"),
 				Location: text("sourceInfo.scope", "location"), Path: text("sourceInfo.path", "path"),

@@ -1,6 +1,10 @@
 package piwire
 
-import "github.com/pi-operator/pi-operator/bridge-sidecar/protocol"
+import (
+	"github.com/tidwall/gjson"
+
+	"github.com/pi-operator/pi-operator/bridge-sidecar/protocol"
+)
 
 // Started reports that the prompt began a run.
 func (r Response) Started() bool { return r.Success && r.data.Get("disposition").Str == "started" }
@@ -13,6 +17,17 @@ func (r Response) CarriedOut() bool { return r.Success && !r.data.Get("cancelled
 
 // Cleared returns what a clear_queue removed.
 func (r Response) Cleared() []Queued { return parseQueue(r.data) }
+
+// Working reports, from the response to get_state, that a run or a compaction is under way.
+func (r Response) Working() bool {
+	return r.data.Get("isStreaming").Bool() || r.data.Get("isCompacting").Bool()
+}
+
+// QueueIsEmpty reports, from the response to get_state, that no message waits.
+func (r Response) QueueIsEmpty() bool {
+	count := r.data.Get("pendingMessageCount")
+	return count.Type == gjson.Number && count.Num == 0
+}
 
 // Conversation reads the response to get_state.
 func (r Response) Conversation() protocol.Conversation {

@@ -116,6 +116,9 @@ func (s *State) applyWork(event protocol.Event, at time.Time) {
 		if e.Outcome == protocol.OutcomeSucceeded {
 			s.Pi.Failures = 0
 		}
+		for _, command := range s.Commands {
+			command.Overtaken = command.IsOpenPrompt()
+		}
 	case *protocol.SubmissionEnded:
 		s.endTurn(s.Submitted, e.Turn)
 		s.Submitted = nil

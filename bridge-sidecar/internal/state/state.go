@@ -142,11 +142,18 @@ type Command struct {
 	ID         json.RawMessage     `json:"id,omitempty"`
 	Purpose    Purpose             `json:"purpose,omitempty"`
 	Message    piwire.Queued       `json:"message,omitzero"`
+	// Slash is the slash command that a prompt may be.
+	Slash string `json:"slash,omitempty"`
 	// Number is its place in Pi's input; 0 until it is dispatched.
 	Number uint64 `json:"number,omitempty"`
 	// Queued is set once Pi has answered that the message waits in its queue.
 	Queued bool `json:"queued,omitempty"`
+	// Overtaken is set on a prompt that Pi had not answered when a turn ended.
+	Overtaken bool `json:"overtaken,omitempty"`
 }
+
+// IsOpenPrompt reports a prompt that Pi has been sent and has not answered.
+func (c *Command) IsOpenPrompt() bool { return c.Type == piwire.Prompt && c.Number != 0 && !c.Queued }
 
 // Queued is a message in Pi's queue.
 type Queued struct {
@@ -250,8 +257,7 @@ func (s *State) Key(hash uint64) *KeyMemo {
 
 // Running reports work that Pi has begun and that a stop would end.
 func (s *State) Running() bool {
-	return s.Active != nil || s.Compacting || len(s.Dialogs) > 0 ||
-		s.FindCommand(func(c *Command) bool { return c.Type == piwire.Prompt && c.Number != 0 && !c.Queued }) != nil
+	return s.Active != nil || s.Compacting || len(s.Dialogs) > 0 || s.FindCommand((*Command).IsOpenPrompt) != nil
 }
 
 // Occupied reports work that taking Pi away would lose: what is Running, and any other command that
