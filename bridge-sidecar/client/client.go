@@ -35,10 +35,11 @@ const (
 type Client struct {
 	target func() (target, error)
 	// rotates is set when a refused token may be replaced while the client lives.
-	rotates    bool
-	dial       DialFunc
-	serverName string
-	http       *http.Client
+	rotates     bool
+	dial        DialFunc
+	serverName  string
+	idleTimeout time.Duration
+	http        *http.Client
 }
 
 // DialFunc opens the connection that TLS then runs over.
@@ -53,6 +54,12 @@ func WithDialer(dial DialFunc) Option { return func(c *Client) { c.dial = dial }
 
 // WithServerName checks the certificate against name instead of the URL's host.
 func WithServerName(name string) Option { return func(c *Client) { c.serverName = name } }
+
+// WithIdleTimeout sets how long a connection is kept for a later call. The default, 30 seconds, is
+// costly for a program that talks to thousands of bridges.
+func WithIdleTimeout(timeout time.Duration) Option {
+	return func(c *Client) { c.idleTimeout = timeout }
+}
 
 // New returns a Client for the bridge at a wss or https URL, with or without the attach path. ca is
 // PEM; if it is empty, the system's roots are trusted. A URL without TLS must name a loopback host.
@@ -109,7 +116,7 @@ func newClient(source func() (target, error), options []Option) *Client {
 		Transport: &http.Transport{
 			DialContext:        c.dialPlain,
 			DialTLSContext:     c.dialTLS,
-			IdleConnTimeout:    idleConnTimeout,
+			IdleConnTimeout:    cmp.Or(c.idleTimeout, idleConnTimeout),
 			DisableCompression: true,
 		},
 		// A bridge never redirects, and a token must not follow whatever does.
@@ -118,7 +125,7 @@ func newClient(source func() (target, error), options []Option) *Client {
 	return c
 }
 
-// CloseIdleConnections drops the connections kept for later calls, which otherwise go after 30 seconds.
+// CloseIdleConnections drops the connections kept for later calls, which otherwise go after the idle timeout.
 func (c *Client) CloseIdleConnections() { c.http.CloseIdleConnections() }
 
 func (c *Client) dialPlain(ctx context.Context, network, address string) (net.Conn, error) {

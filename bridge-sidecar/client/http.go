@@ -26,6 +26,8 @@ type request struct {
 	query  url.Values
 	value  any
 	stream io.Reader
+	// lasting is set if the answer goes on for as long as the bridge runs.
+	lasting bool
 }
 
 func get(path string, query ...any) request {
@@ -74,7 +76,11 @@ func (c *Client) open(ctx context.Context, r request) (io.ReadCloser, error) {
 	if to.token != "" {
 		call.Header.Set("Authorization", "Bearer "+to.token)
 	}
-	answer, err := c.http.Do(call)
+	do := c.http.Do
+	if r.lasting {
+		do = c.doAlone
+	}
+	answer, err := do(call)
 	if err != nil {
 		return nil, err
 	}

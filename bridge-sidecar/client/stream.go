@@ -39,7 +39,9 @@ type RecordsQuery struct {
 // breaks off, it ends with an error, which a dead peer also brings within 45 seconds.
 func (c *Client) WatchState(ctx context.Context) iter.Seq2[*protocol.State, error] {
 	return func(yield func(*protocol.State, error) bool) {
-		for line, err := range c.lines(ctx, get(protocol.PathState, "watch", true), watchBufferBytes) {
+		r := get(protocol.PathState, "watch", true)
+		r.lasting = true
+		for line, err := range c.lines(ctx, r, watchBufferBytes) {
 			var decoded struct {
 				*protocol.State
 				protocol.Error

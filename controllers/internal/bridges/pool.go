@@ -16,6 +16,10 @@ import (
 // CallTimeout bounds a call that carries no history, so that a hung bridge can't keep a worker.
 const CallTimeout = 15 * time.Second
 
+// idleTimeout keeps the connection beside the stream for one burst of calls. Kept for longer, it would double
+// the cost of every busy session to save a handshake.
+const idleTimeout = time.Second
+
 // DialFunc connects to a session's bridge, whose pod has the address.
 type DialFunc func(ctx context.Context, session types.NamespacedName, address string) (net.Conn, error)
 
@@ -72,7 +76,8 @@ func (p *Pool) Follow(session types.NamespacedName, target Target) error {
 		return p.ctx.Err()
 	}
 	dial := func(ctx context.Context, _, address string) (net.Conn, error) { return p.dial(ctx, session, address) }
-	api, err := client.New("https://"+target.Address, target.Token, []byte(target.CA), client.WithDialer(dial), client.WithServerName(target.ServerName))
+	api, err := client.New("https://"+target.Address, target.Token, []byte(target.CA),
+		client.WithDialer(dial), client.WithServerName(target.ServerName), client.WithIdleTimeout(idleTimeout))
 	if err != nil {
 		return err
 	}
