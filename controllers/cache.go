@@ -1,9 +1,17 @@
 package controllers
 
 import (
+	"context"
+	"time"
+
 	corev1 "k8s.io/api/core/v1"
 	networkingv1 "k8s.io/api/networking/v1"
+	"k8s.io/apimachinery/pkg/api/meta"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/labels"
+	"k8s.io/apimachinery/pkg/runtime"
+	toolscache "k8s.io/client-go/tools/cache"
+	"k8s.io/client-go/tools/pager"
 	"sigs.k8s.io/controller-runtime/pkg/cache"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
@@ -16,6 +24,7 @@ func cacheOptions(namespaces []string) cache.Options {
 	ours := cache.ByObject{Label: labels.SelectorFromSet(labels.Set{v1alpha1.LabelManagedBy: v1alpha1.ManagedBy})}
 	options := cache.Options{
 		DefaultTransform: trim,
+		NewInformer:      newInformer,
 		ByObject: map[client.Object]cache.ByObject{
 			&corev1.Pod{}: ours, &corev1.PersistentVolumeClaim{}: ours, &corev1.Secret{}: ours,
 			&corev1.Service{}: ours, &networkingv1.NetworkPolicy{}: ours,
@@ -28,6 +37,31 @@ func cacheOptions(namespaces []string) cache.Options {
 		}
 	}
 	return options
+}
+
+// newInformer lists in pages, and trims each as it comes. An API server that can't stream lists would otherwise
+// send every PiTurn in one answer, prompts and replies too, and the manager would need many times its memory to start.
+func newInformer(source toolscache.ListerWatcher, kind runtime.Object, resync time.Duration, indexers toolscache.Indexers) toolscache.SharedIndexInformer {
+	whole := toolscache.ToListerWatcherWithContext(source)
+	pages := pager.New(func(ctx context.Context, options metav1.ListOptions) (runtime.Object, error) {
+		page, err := whole.ListWithContext(ctx, options)
+		if err != nil {
+			return nil, err
+		}
+		return page, meta.EachListItem(page, func(item runtime.Object) error {
+			_, err := trim(item)
+			return err
+		})
+	})
+	pages.FullListIfExpired = false
+	return toolscache.NewSharedIndexInformer(&toolscache.ListWatch{
+		WatchFuncWithContext: whole.WatchWithContext,
+		// Asked for any version but the newest, the API server may ignore the size of a page.
+		ListWithContextFunc: func(ctx context.Context, _ metav1.ListOptions) (runtime.Object, error) {
+			list, _, err := pages.List(ctx, metav1.ListOptions{})
+			return list, err
+		},
+	}, kind, resync, indexers)
 }
 
 // trim drops what no controller reads. That is safe because they write only by patch or to a status.
