@@ -3,14 +3,15 @@
 package main
 
 import (
-	"bytes"
 	"context"
 	"crypto/rand"
+	"fmt"
 	"os"
 	"strings"
 	"time"
 
 	corev1 "k8s.io/api/core/v1"
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	"k8s.io/apimachinery/pkg/api/meta"
 	"k8s.io/apimachinery/pkg/api/resource"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
@@ -18,22 +19,33 @@ import (
 	"k8s.io/client-go/kubernetes/scheme"
 	"k8s.io/client-go/tools/clientcmd"
 	kube "sigs.k8s.io/controller-runtime/pkg/client"
-	"sigs.k8s.io/yaml"
 
 	"github.com/pi-operator/pi-operator/api/v1alpha1"
 	"github.com/pi-operator/pi-operator/bridge-sidecar/client"
 	"github.com/pi-operator/pi-operator/bridge-sidecar/protocol"
 	bt "github.com/pi-operator/pi-operator/internal/bridgetest"
-	"github.com/pi-operator/pi-operator/internal/testenv"
 )
 
+const (
+	sessionReply = "PiSession to Pi's first reply, s"
+	bareReply    = "bare pod to Pi's first reply, s"
+	turnAtPi     = "PiTurn to prompt at Pi, ms"
+	turnWrite    = "one API write (the PiTurn), ms"
+	plainWrite   = "one API write (a ConfigMap), ms"
+
+	turnsInRound = 3
+	// pause comes before each timed write. Two of them outlast the manager's idle connection, so that a
+	// PiTurn pays for a TLS handshake, as it would in use.
+	pause = 600 * time.Millisecond
+)
+
+var offline = corev1.EnvVar{Name: "PI_OFFLINE", Value: "1"}
+
 var clusterGroups = []group{
-	{"cluster", sampleCluster, [][2]string{
-		{"PiSession to Ready, s", "bare pod to Pi's first reply, s"}, {"PiTurn to prompt at Pi, ms", "one API write, ms"},
-	}},
+	{"cluster", sampleCluster, [][2]string{{sessionReply, bareReply}, {turnAtPi, turnWrite}, {turnAtPi, plainWrite}}},
 }
 
-// cluster is a namespace of the local cluster.
+// cluster is a namespace of the local cluster, whose one node has this machine's clock.
 type cluster struct {
 	kube.Client
 	r         *run
@@ -42,6 +54,7 @@ type cluster struct {
 	namespace string
 }
 
+// sampleCluster starts each contender on a node that has finished with the one before.
 func sampleCluster(r *run) {
 	config := must(clientcmd.BuildConfigFromFlags("", os.Getenv("KUBECONFIG")))(r)
 	config.QPS = -1
@@ -53,13 +66,12 @@ func sampleCluster(r *run) {
 	namespace := &corev1.Namespace{ObjectMeta: metav1.ObjectMeta{Name: c.namespace}}
 	bt.Must(r, c.Create(c.ctx, namespace))
 	r.group.Cleanup(func() { _ = c.Delete(context.Background(), namespace) })
-	c.until(func() bool { return c.get("default", new(corev1.ServiceAccount)) })
+	c.until("the service account", func() bool { return c.get("default", new(corev1.ServiceAccount)) })
+	// The client looks a kind up on first use.
+	c.get("none", new(v1alpha1.PiSession))
 
-	session := c.timeSession()
-	pod := new(corev1.Pod)
-	c.until(func() bool { return c.get(session.Name, pod) })
-	c.timeBarePod(pod.Spec.Containers[0].Image)
-	c.timeTurns(session)
+	c.timeBarePod()
+	c.timeSession()
 }
 
 func (c *cluster) create(name string, object kube.Object) {
@@ -69,71 +81,113 @@ func (c *cluster) create(name string, object kube.Object) {
 }
 
 func (c *cluster) get(name string, into kube.Object) bool {
-	return c.Get(c.ctx, kube.ObjectKey{Namespace: c.namespace, Name: name}, into) == nil
+	err := c.Get(c.ctx, kube.ObjectKey{Namespace: c.namespace, Name: name}, into)
+	bt.Must(c.r, kube.IgnoreNotFound(err))
+	return !apierrors.IsNotFound(err)
 }
 
-func (c *cluster) until(done func() bool) {
+// remove returns when the volume of that name has gone, which outlives the pod.
+func (c *cluster) remove(name string, objects ...kube.Object) {
+	for _, object := range objects {
+		bt.Must(c.r, c.Delete(c.ctx, object))
+	}
+	c.until("the removal of "+name, func() bool { return !c.get(name, new(corev1.PersistentVolumeClaim)) })
+	time.Sleep(pause)
+}
+
+func (c *cluster) until(what string, done func() bool) {
 	for !done() {
-		bt.Must(c.r, c.ctx.Err())
-		time.Sleep(50 * time.Millisecond)
+		select {
+		case <-time.After(100 * time.Millisecond):
+		case <-c.ctx.Done():
+			c.r.Fatalf("waiting for %s: %v", what, c.ctx.Err())
+		}
 	}
 }
 
-// timeSession stops at Ready, which follows Pi's first reply.
-func (c *cluster) timeSession() *v1alpha1.PiSession {
-	session := new(v1alpha1.PiSession)
-	bt.Must(c.r, yaml.Unmarshal(must(os.ReadFile(testenv.Root(c.r, "config", "samples", "mock-session.yaml")))(c.r), session))
-	began := time.Now()
-	c.create("session", session)
-	c.until(func() bool {
-		return c.get("session", session) && meta.IsStatusConditionTrue(session.Status.Conditions, "Ready")
-	})
-	c.r.add("PiSession to Ready, s", time.Since(began).Seconds())
-	return session
-}
-
-func (c *cluster) timeBarePod(image string) {
-	began := time.Now()
-	c.create("bare", &corev1.PersistentVolumeClaim{Spec: corev1.PersistentVolumeClaimSpec{
+// timeBarePod goes by the log's timestamp, since kubelet serves a log only some time after it begins.
+func (c *cluster) timeBarePod() {
+	claim := &corev1.PersistentVolumeClaim{Spec: corev1.PersistentVolumeClaimSpec{
 		AccessModes: []corev1.PersistentVolumeAccessMode{corev1.ReadWriteOnce},
 		Resources:   corev1.VolumeResourceRequirements{Requests: corev1.ResourceList{corev1.ResourceStorage: resource.MustParse("1Gi")}},
-	}})
-	c.create("bare", &corev1.Pod{Spec: corev1.PodSpec{
+	}}
+	pod := &corev1.Pod{Spec: corev1.PodSpec{
 		TerminationGracePeriodSeconds: new(int64(0)),
+		AutomountServiceAccountToken:  new(false),
 		SecurityContext:               &corev1.PodSecurityContext{FSGroup: new(int64(65532))},
 		Volumes: []corev1.Volume{{Name: "data", VolumeSource: corev1.VolumeSource{
 			PersistentVolumeClaim: &corev1.PersistentVolumeClaimVolumeSource{ClaimName: "bare"},
 		}}},
 		Containers: []corev1.Container{{
-			Name: "pi", Image: image, WorkingDir: "/data", VolumeMounts: []corev1.VolumeMount{{Name: "data", MountPath: "/data"}},
-			Env:     []corev1.EnvVar{{Name: "PI_OFFLINE", Value: "1"}, {Name: "PI_CODING_AGENT_DIR", Value: "/data/agent"}},
+			Name: "pi", Image: os.Getenv("PI_IMAGE"), WorkingDir: "/data", VolumeMounts: []corev1.VolumeMount{{Name: "data", MountPath: "/data"}},
+			Env:     []corev1.EnvVar{offline, {Name: "PI_CODING_AGENT_DIR", Value: "/data/agent"}},
 			Command: []string{"sh", "-c", `(echo '{"type":"get_state"}'; sleep 600) | pi --mode rpc`},
 		}},
-	}})
-	c.until(func() bool {
-		log, _ := c.logs.CoreV1().Pods(c.namespace).GetLogs("bare", new(corev1.PodLogOptions)).DoRaw(c.ctx)
-		return bytes.Contains(log, []byte(`"command":"get_state"`))
+	}}
+	began := time.Now()
+	c.create("bare", claim)
+	c.create("bare", pod)
+	c.until("the bare pod", func() bool { return c.get("bare", pod) && pod.Status.Phase == corev1.PodRunning })
+	c.until("the bare pod's reply", func() bool {
+		log := must(c.logs.CoreV1().Pods(c.namespace).GetLogs("bare", &corev1.PodLogOptions{Timestamps: true}).DoRaw(c.ctx))(c.r)
+		for line := range strings.Lines(string(log)) {
+			if stamp, frame, _ := strings.Cut(line, " "); strings.Contains(frame, `"command":"get_state"`) {
+				c.r.add(bareReply, must(time.Parse(time.RFC3339Nano, stamp))(c.r).Sub(began).Seconds())
+				return true
+			}
+		}
+		return false
 	})
-	c.r.add("bare pod to Pi's first reply, s", time.Since(began).Seconds())
+	c.remove("bare", pod, claim)
 }
 
-// timeTurns stops when the prompt's record shows, which is when the bridge sends it to Pi.
-func (c *cluster) timeTurns(session *v1alpha1.PiSession) {
-	secret := new(corev1.Secret)
-	c.until(func() bool { return c.get(v1alpha1.ObserverSecretName(session.Name), secret) })
-	observer := must(must(client.FromSecret(secret.Data))(c.r).Attach(c.ctx, client.AttachOptions{After: protocol.AfterLast, WaitForBridge: true}))(c.r)
-	defer observer.Close()
-	for _, name := range []string{"a", "b", "c"} {
-		began := time.Now()
-		c.create(name, &corev1.ConfigMap{Data: map[string]string{"prompt": "hello"}})
-		c.r.add("one API write, ms", millis(time.Since(began)))
+// timeSession goes by the journal's timestamp of the same reply.
+func (c *cluster) timeSession() {
+	session, secret := new(v1alpha1.PiSession), new(corev1.Secret)
+	readYAML(c.r, session, "config", "samples", "mock-session.yaml")
+	session.Spec.Pi.Env = append(session.Spec.Pi.Env, offline)
+	began := time.Now()
+	c.create("session", session)
+	c.until("the session", func() bool {
+		return c.get("session", session) && meta.IsStatusConditionTrue(session.Status.Conditions, v1alpha1.ConditionReady)
+	})
+	ready := time.Since(began)
 
-		turn := &v1alpha1.PiTurn{Spec: v1alpha1.PiTurnSpec{SessionRef: v1alpha1.SessionReference{Name: session.Name}, Prompt: "hello"}}
-		began = time.Now()
-		c.create(name, turn)
-		for must(observer.Next(c.ctx))(c.r).Origin != protocol.OriginPiTurn {
-		}
-		c.r.add("PiTurn to prompt at Pi, ms", millis(time.Since(began)))
-		c.until(func() bool { return c.get(name, turn) && turn.Status.Phase == v1alpha1.TurnSucceeded })
+	c.get(v1alpha1.ObserverSecretName(session.Name), secret)
+	observer := must(must(client.FromSecret(secret.Data))(c.r).Attach(c.ctx, client.AttachOptions{After: protocol.AfterFirst, WaitForBridge: true}))(c.r)
+	defer observer.Close()
+	reply := c.next(observer, protocol.KindFrame, protocol.OriginBridge)
+	c.r.add(sessionReply, reply.Time.Sub(began).Seconds())
+	c.r.add("PiSession to Ready, s", ready.Seconds())
+
+	for i := range turnsInRound {
+		c.timeTurn(fmt.Sprint("turn-", i), observer)
 	}
+	c.remove("session", session)
+}
+
+func (c *cluster) next(observer *client.Session, kind protocol.Kind, origin protocol.Origin) *protocol.Record {
+	for {
+		if record := must(observer.Next(c.ctx))(c.r); record.Kind == kind && record.Origin == origin {
+			return record
+		}
+	}
+}
+
+// timeTurn stops when an observer has the prompt's record. The bridge gives it to Pi at the same point: once it is synced.
+func (c *cluster) timeTurn(name string, observer *client.Session) {
+	time.Sleep(pause)
+	began := time.Now()
+	c.create(name, &corev1.ConfigMap{Data: map[string]string{"prompt": "hello"}})
+	c.r.add(plainWrite, millis(time.Since(began)))
+
+	time.Sleep(pause)
+	turn := &v1alpha1.PiTurn{Spec: v1alpha1.PiTurnSpec{SessionRef: v1alpha1.SessionReference{Name: "session"}, Prompt: "hello"}}
+	began = time.Now()
+	c.create(name, turn)
+	written := time.Since(began)
+	c.next(observer, protocol.KindCommand, protocol.OriginPiTurn)
+	c.r.add(turnAtPi, millis(time.Since(began)))
+	c.r.add(turnWrite, millis(written))
+	c.until("PiTurn "+name, func() bool { return c.get(name, turn) && turn.Status.Phase == v1alpha1.TurnSucceeded })
 }

@@ -52,7 +52,9 @@ func sampleManager(r *run) {
 	full := startFleet(r, "full", *fleetSize)
 	full.work()
 	full.rest()
-	full.restart()
+	full.restart("restart")
+	// As on an API server that can't stream lists.
+	full.restart("restart with plain lists", "KUBE_FEATURE_WatchListClient=false")
 }
 
 // fleet is the manager, with a real API server and a stand-in for the node.
@@ -176,15 +178,15 @@ func (f *fleet) rest() {
 }
 
 // restart times a new manager until it has heard from every bridge: it counts no session before that.
-func (f *fleet) restart() {
+func (f *fleet) restart(name string, env ...string) {
 	f.manager.stop()
 	writes, began := f.api.managerWrites(), time.Now()
-	f.manager = startManager(f.r, f.api)
+	f.manager = startManager(f.r, f.api, env...)
 	f.manager.await(f.ctx, idleSessions, len(f.names))
 	f.manager.awaitEmptyQueues(f.ctx)
-	f.add("restart, s", time.Since(began).Seconds())
-	f.add("restart, peak RSS, MiB", f.manager.memory("VmHWM"))
-	f.add("restart, writes but for the lease", float64(f.api.managerWrites()-writes))
+	f.add(name+", s", time.Since(began).Seconds())
+	f.add(name+", peak RSS, MiB", f.manager.memory("VmHWM"))
+	f.add(name+", writes but for the lease", float64(f.api.managerWrites()-writes))
 }
 
 func (f *fleet) addStorage() {

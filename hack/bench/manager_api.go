@@ -65,7 +65,10 @@ func startAPIServer(r *run) *apiServer {
 		Set("audit-policy-file", write("audit.yaml", []byte(auditPolicy))).
 		Set("audit-log-path", api.auditLog).
 		Set("audit-log-maxsize", "100000")
+	// The API server takes most of the machine, and so sets how long a run is. This spares it most collections.
+	bt.Must(r, os.Setenv("GOGC", "400"))
 	admin := must(env.Start())(r)
+	bt.Must(r, os.Unsetenv("GOGC"))
 	r.Cleanup(func() { _ = env.Stop() })
 	admin.QPS = -1
 	bt.Must(r, v1alpha1.AddToScheme(scheme.Scheme))

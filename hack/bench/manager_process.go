@@ -11,6 +11,7 @@ import (
 	"os"
 	"os/exec"
 	"path/filepath"
+	"slices"
 	"strconv"
 	"strings"
 	"syscall"
@@ -28,7 +29,7 @@ type manager struct {
 	address string
 }
 
-func startManager(r *run, api *apiServer) *manager {
+func startManager(r *run, api *apiServer, env ...string) *manager {
 	free := must(net.Listen("tcp", "127.0.0.1:0"))(r)
 	m := &manager{r: r, address: free.Addr().String(), exited: make(chan struct{})}
 	bt.Must(r, free.Close())
@@ -38,7 +39,7 @@ func startManager(r *run, api *apiServer) *manager {
 	m.cmd = exec.Command(testenv.Build(r, "./cmd/manager"),
 		"--config", testenv.Root(r, "config", "manager", "config.yaml"), "--kubeconfig", api.managerLogin,
 		"--leader-elect", "--metrics-bind-address", m.address, "--health-probe-bind-address", "0", "--log-level", "error")
-	m.cmd.Env, m.cmd.Stderr = append(os.Environ(), "POD_NAMESPACE="+fleetNamespace), log
+	m.cmd.Env, m.cmd.Stderr = slices.Concat(os.Environ(), env, []string{"POD_NAMESPACE=" + fleetNamespace}), log
 	bt.Must(r, m.cmd.Start())
 	go func() {
 		defer close(m.exited)
