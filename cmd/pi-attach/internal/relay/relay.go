@@ -63,19 +63,16 @@ func Run(ctx context.Context, options Options) error {
 	r := &relay{Options: options, ctx: life, reports: make(chan func()), obstacle: "the session is starting"}
 	r.view.out = bufio.NewWriterSize(options.Out, pipeBytes)
 
-	commands, ended := make(chan *command, maxQueuedCommands), make(chan struct{})
+	in, ended := &intake{commands: make(chan *command, maxQueuedCommands), limit: maxQueuedBytes}, make(chan struct{})
 	// Nothing can interrupt a read of stdin, so this goroutine ends with the process.
 	go func() {
-		for line, err := range lines(options.In) {
-			commands <- parseCommand(line, err)
-		}
-		close(commands)
+		in.read(options.In)
 		close(ended)
 	}()
 	done := make(chan error, 1)
 	go func() {
 		r.start()
-		r.loop(commands)
+		r.loop(in)
 		_ = r.view.out.Flush() // The daemon may be gone.
 		stop()
 		r.leave()
@@ -107,7 +104,8 @@ func (r *relay) start() {
 	}
 }
 
-func (r *relay) loop(commands <-chan *command) {
+func (r *relay) loop(in *intake) {
+	commands := in.commands
 	ticker := time.NewTicker(tickInterval)
 	defer ticker.Stop()
 	var drained <-chan time.Time
@@ -128,6 +126,7 @@ func (r *relay) loop(commands <-chan *command) {
 			}
 		case c, more := <-commands:
 			if more {
+				in.taken(c)
 				r.take(c)
 			} else {
 				commands, drained = nil, time.After(drainTime)

@@ -57,6 +57,20 @@ func TestALinePastTheLimitIsRefusedAndTheNextIsRead(t *testing.T) {
 	}
 }
 
+func TestCommandsThatPileUpUnreadAreRefusedByTheirIDsPastALimit(t *testing.T) {
+	const line = `{"id":7,"type":"prompt"}`
+	in := intake{commands: make(chan *command, 3), limit: 2 * int64(len(line))}
+	in.read(strings.NewReader(strings.Repeat(line+"\n", 3)))
+	var got []string
+	for c := range in.commands {
+		in.taken(c)
+		got = append(got, fmt.Sprintf("%s %d %t", c.id, len(c.frame), c.invalid != ""))
+	}
+	if want := []string{"7 24 false", "7 24 false", "7 0 true"}; !slices.Equal(got, want) || in.size.Load() != 0 {
+		t.Errorf("got %q, want %q, and %d bytes are still counted", got, want, in.size.Load())
+	}
+}
+
 // script turns words such as "tool_execution_start/a" into frames, each of which remembers its word.
 func script(words string) (items []item) {
 	for word := range strings.FieldsSeq(words) {

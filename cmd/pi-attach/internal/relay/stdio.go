@@ -8,6 +8,7 @@ import (
 	"fmt"
 	"io"
 	"iter"
+	"sync/atomic"
 	"unicode/utf16"
 	"unicode/utf8"
 
@@ -17,6 +18,28 @@ import (
 const pipeBytes = 64 << 10
 
 var errLineTooLong = fmt.Errorf("the line is longer than %d bytes", protocol.MaxFrameBytes)
+
+// intake reads commands ahead of a loop that may be stuck in a write, so that the end of the input is noticed.
+type intake struct {
+	commands chan *command
+	limit    int64
+	// size is that of the commands in the channel.
+	size atomic.Int64
+}
+
+func (in *intake) read(input io.Reader) {
+	defer close(in.commands)
+	for line, err := range lines(input) {
+		c := parseCommand(line, err)
+		if in.size.Load()+int64(len(c.frame)) > in.limit {
+			c.frame, c.invalid = nil, fmt.Sprintf("over %d bytes of commands would be waiting; read the output", in.limit)
+		}
+		in.size.Add(int64(len(c.frame)))
+		in.commands <- c
+	}
+}
+
+func (in *intake) taken(c *command) { in.size.Add(-int64(len(c.frame))) }
 
 // lines yields each line, the last one even if it is not ended, and errLineTooLong in place of one past the limit.
 func lines(input io.Reader) iter.Seq2[[]byte, error] {
