@@ -160,6 +160,10 @@ func followOnce[T object](ctx context.Context, from source[T], name string, visi
 		return false, err
 	}
 	defer watcher.Stop()
+	// A watch says nothing of an object that went before it began.
+	if _, err := from.Get(ctx, name, metav1.GetOptions{}); err != nil {
+		return false, err
+	}
 	for event := range watcher.ResultChan() {
 		changed, ok := event.Object.(T)
 		switch {

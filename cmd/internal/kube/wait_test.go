@@ -1,0 +1,45 @@
+package kube
+
+import (
+	"context"
+	"testing"
+
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/runtime/schema"
+	"k8s.io/apimachinery/pkg/watch"
+
+	"github.com/pi-operator/pi-operator/api/v1alpha1"
+)
+
+// vanishing loses its object just before a watch begins. As with the API server, that watch never tells of it.
+type vanishing struct {
+	t    *testing.T
+	gone bool
+}
+
+func (v *vanishing) Get(_ context.Context, name string, _ metav1.GetOptions) (*v1alpha1.PiTurn, error) {
+	if v.gone {
+		return nil, apierrors.NewNotFound(schema.GroupResource{Resource: "piturns"}, name)
+	}
+	return &v1alpha1.PiTurn{}, nil
+}
+
+func (v *vanishing) Watch(context.Context, metav1.ListOptions) (watch.Interface, error) {
+	v.gone = true
+	return v, nil
+}
+
+func (v *vanishing) Stop() {}
+
+func (v *vanishing) ResultChan() <-chan watch.Event {
+	v.t.Fatal("it waits for an event that will not come")
+	return nil
+}
+
+func TestAWaitEndsIfItsObjectGoesBeforeTheWatchBegins(t *testing.T) {
+	err := follow(t.Context(), &vanishing{t: t}, "t", func(*v1alpha1.PiTurn) bool { return false })
+	if !apierrors.IsNotFound(err) {
+		t.Fatalf("got %v, want NotFound", err)
+	}
+}
