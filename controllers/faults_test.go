@@ -4,7 +4,6 @@ import (
 	. "github.com/onsi/ginkgo/v2"
 	. "github.com/onsi/gomega"
 	corev1 "k8s.io/api/core/v1"
-	"k8s.io/apimachinery/pkg/api/resource"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
 	"github.com/pi-operator/pi-operator/api/v1alpha1"
@@ -64,9 +63,7 @@ var _ = Describe("A session that can't start says why, and mends by itself:", fu
 	})
 
 	It("a quota that is used up", func() {
-		quota := create[corev1.ResourceQuota]("q", "spec: {hard: {pods: 0}}")
-		quota.Status = corev1.ResourceQuotaStatus{Hard: quota.Spec.Hard, Used: corev1.ResourceList{corev1.ResourcePods: resource.MustParse("0")}}
-		Expect(kube.Status().Update(ctx, quota)).To(Succeed())
+		limit("pods: 0")
 		createSession("s", "")
 		awaitSession("s", isNotReady(v1alpha1.ReasonRequestRefused, "exceeded quota"))
 		remove[corev1.ResourceQuota]("q")

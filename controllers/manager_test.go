@@ -30,8 +30,8 @@ type manager struct {
 	stop func()
 	// dead is set once nothing that it sends arrives any more.
 	dead atomic.Bool
-	// lag, while locked, holds back the events of children.
-	lag sync.RWMutex
+	// lag, while locked, holds back the events of children, and sessionLag those of PiSessions.
+	lag, sessionLag sync.RWMutex
 	// fatal, if set, is asked before and after each write whether the manager dies there.
 	fatal atomic.Pointer[func(write string) bool]
 
@@ -108,8 +108,12 @@ type tap struct {
 func (t *tap) RoundTrip(request *http.Request) (*http.Response, error) {
 	if request.Method == http.MethodGet {
 		response, err := t.next.RoundTrip(request)
-		if err == nil && request.URL.Query().Has("watch") && request.URL.Query().Has("labelSelector") {
+		switch query := request.URL.Query(); {
+		case err != nil || !query.Has("watch"):
+		case query.Has("labelSelector"):
 			response.Body = &laggard{response.Body, &t.lag}
+		case strings.HasSuffix(request.URL.Path, "/pisessions"):
+			response.Body = &laggard{response.Body, &t.sessionLag}
 		}
 		return response, err
 	}

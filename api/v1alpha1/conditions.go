@@ -79,6 +79,7 @@ const (
 	ReasonSessionClosed         = "SessionClosed"
 	ReasonSessionArchived       = "SessionArchived"
 	ReasonSessionDeleted        = "SessionDeleted"
+	ReasonDeleting              = "Deleting"
 	ReasonQueued                = "Queued"
 	ReasonWaitingForPredecessor = "WaitingForPredecessor"
 	ReasonPredecessorFailed     = "PredecessorFailed"

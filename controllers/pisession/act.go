@@ -47,16 +47,16 @@ func (r *reconciler) act(ctx context.Context, f *facts, next *plan) error {
 }
 
 func (r *reconciler) createPod(ctx context.Context, f *facts) error {
-	pod := f.wanted.DeepCopy()
-	err := r.kube.Create(ctx, pod)
-	if apierrors.IsAlreadyExists(err) {
-		// Either the cache lags, or the pod is somebody else's.
-		pod = &corev1.Pod{}
-		if err := r.live.Get(ctx, client.ObjectKeyFromObject(f.session), pod); err != nil {
-			return err
-		}
+	pod := &corev1.Pod{}
+	err := r.find(ctx, client.ObjectKeyFromObject(f.session), pod)
+	if err == nil {
 		return r.takePod(ctx, f, pod, "")
 	}
+	if !apierrors.IsNotFound(err) {
+		return err
+	}
+	pod = f.wanted.DeepCopy()
+	err = r.kube.Create(ctx, pod)
 	if err == nil {
 		f.pod, f.session.Status.SuspendTime = pod, nil
 	}

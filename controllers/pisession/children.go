@@ -10,11 +10,11 @@ import (
 
 	corev1 "k8s.io/api/core/v1"
 	networkingv1 "k8s.io/api/networking/v1"
-	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	"github.com/pi-operator/pi-operator/api/v1alpha1"
+	"github.com/pi-operator/pi-operator/controllers/internal/admission"
 	"github.com/pi-operator/pi-operator/controllers/internal/children"
 	"github.com/pi-operator/pi-operator/controllers/internal/credentials"
 )
@@ -61,7 +61,7 @@ func (r *reconciler) grow(ctx context.Context, f *facts) error {
 		grown := f.claim.DeepCopy()
 		grown.Spec.Resources.Requests[corev1.ResourceStorage] = *size
 		err := r.kube.Patch(ctx, grown, client.MergeFrom(f.claim))
-		if apierrors.IsForbidden(err) || apierrors.IsInvalid(err) {
+		if admission.Refused(err) {
 			f.resize = problemf(v1alpha1.ReasonResizeRefused, "The volume can't grow to %s: %v", size, err)
 			f.recheckAt(f.now.Add(resizeRecheck))
 			return nil
@@ -73,6 +73,12 @@ func (r *reconciler) grow(ctx context.Context, f *facts) error {
 	}
 	if capacity := f.claim.Status.Capacity.Storage(); !capacity.IsZero() && size.Cmp(*capacity) > 0 {
 		f.resize = routinef(v1alpha1.ReasonResizing, "The volume is growing from %s to %s", capacity, size)
+		for _, condition := range f.claim.Status.Conditions {
+			failure := condition.Type == corev1.PersistentVolumeClaimControllerResizeError || condition.Type == corev1.PersistentVolumeClaimNodeResizeError
+			if failure && condition.Status == corev1.ConditionTrue {
+				f.resize = problemf(v1alpha1.ReasonResizeRefused, "The volume can't grow to %s: %s", size, condition.Message)
+			}
+		}
 	}
 	return nil
 }
@@ -101,6 +107,9 @@ func (r *reconciler) ensureSecrets(ctx context.Context, f *facts, custom credent
 			}
 			return fill(secret.Data)
 		})
+		if err == nil && secret.DeletionTimestamp != nil {
+			return routinef(v1alpha1.ReasonPodTerminating, "%s is being deleted and has the finalizers %v; it is made anew once it has gone", describe(secret), secret.Finalizers)
+		}
 		fmt.Fprintf(hash, "%x", secret.Data)
 		return err
 	}
@@ -110,7 +119,7 @@ func (r *reconciler) ensureSecrets(ctx context.Context, f *facts, custom credent
 		access, err = credentials.Bridge(data, custom, children.Hosts(session), f.now)
 		return err
 	})
-	if err != nil || access.Token == "" {
+	if err != nil {
 		return secrets{}, err
 	}
 	f.recheckAt(access.RenewAt)

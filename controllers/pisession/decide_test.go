@@ -126,3 +126,22 @@ func TestThePullOfPisImageIsNotTakenForPisStart(t *testing.T) {
 	f.pod.Status.ContainerStatuses[0].State = corev1.ContainerState{Waiting: &corev1.ContainerStateWaiting{Reason: "PodInitializing"}}
 	NewWithT(t).Expect(diagnose(f).reason).To(Equal(v1alpha1.ReasonPodStarting))
 }
+
+func TestAnUnboundClaimIsBlamedOnlyIfNothingElseKeepsThePodFromANode(t *testing.T) {
+	for message, reason := range map[string]string{
+		"": v1alpha1.ReasonVolumePending,
+		"0/3 nodes are available: pod has unbound immediate PersistentVolumeClaims.":           v1alpha1.ReasonVolumePending,
+		"0/3 nodes are available: 3 node(s) didn't find available persistent volumes to bind.": v1alpha1.ReasonVolumePending,
+		"0/3 nodes are available: 3 node(s) did not have enough free storage.":                 v1alpha1.ReasonVolumePending,
+		`running PreBind plugin "VolumeBinding": binding volumes: context deadline exceeded`:   v1alpha1.ReasonVolumePending,
+		"0/3 nodes are available: 3 Insufficient memory.":                                      corev1.PodReasonUnschedulable,
+		`0/3 nodes are available: persistentvolumeclaim "workspace" not found.`:                corev1.PodReasonUnschedulable,
+	} {
+		f := idleFacts(unreachable, piNotRunning)
+		f.claim = &corev1.PersistentVolumeClaim{}
+		if message != "" {
+			f.pod.Status.Conditions = []corev1.PodCondition{{Type: corev1.PodScheduled, Status: corev1.ConditionFalse, Message: message}}
+		}
+		NewWithT(t).Expect(diagnose(f).reason).To(Equal(reason), message)
+	}
+}

@@ -2,6 +2,7 @@ package pisession
 
 import (
 	"cmp"
+	"regexp"
 	"slices"
 	"time"
 
@@ -78,7 +79,7 @@ func diagnosePod(f *facts) *problem {
 	switch {
 	case nodeLost(f.pod):
 		return nodeUnreachable(f.pod)
-	case f.claim != nil && f.claim.Status.Phase != corev1.ClaimBound && f.pod.Spec.NodeName == "":
+	case f.claim != nil && f.claim.Status.Phase != corev1.ClaimBound && f.pod.Spec.NodeName == "" && waitsForVolume(scheduled):
 		class := "with no storage class"
 		if name := f.claim.Spec.StorageClassName; name != nil && *name != "" {
 			class = "of storage class " + *name
@@ -90,6 +91,14 @@ func diagnosePod(f *facts) *problem {
 		return diagnoseContainer(f.pod, v1alpha1.ContainerBridge)
 	}
 }
+
+// waitsForVolume reads the scheduler's message. Most classes bind a claim only once its pod has a node,
+// so an unbound claim is as often the effect of an unschedulable pod as its cause.
+func waitsForVolume(scheduled corev1.PodCondition) bool {
+	return scheduled.Status != corev1.ConditionFalse || volumeTrouble.MatchString(scheduled.Message)
+}
+
+var volumeTrouble = regexp.MustCompile(`unbound immediate|volumes to bind|free storage|VolumeBinding`)
 
 // diagnoseContainer passes on kubelet's reason for not running a container.
 func diagnoseContainer(pod *corev1.Pod, name string) *problem {

@@ -13,6 +13,7 @@ import (
 
 	"github.com/pi-operator/pi-operator/api/v1alpha1"
 	"github.com/pi-operator/pi-operator/bridge-sidecar/protocol"
+	"github.com/pi-operator/pi-operator/controllers/internal/admission"
 	"github.com/pi-operator/pi-operator/controllers/internal/bridges"
 	"github.com/pi-operator/pi-operator/controllers/internal/children"
 	"github.com/pi-operator/pi-operator/controllers/internal/index"
@@ -86,17 +87,9 @@ func (r *reconciler) createMirror(ctx context.Context, session *v1alpha1.PiSessi
 			Mirror:     &v1alpha1.TurnMirror{BridgeID: session.Status.Bridge.ID, TurnNumber: number},
 		},
 	}
-	err := r.kube.Create(ctx, mirror)
-	if apierrors.IsForbidden(err) {
-		// A quota on PiTurns must not keep the pod from resting.
-		r.event(session, corev1.EventTypeWarning, "TurnNotMirrored", err.Error())
-		return nil
-	}
-	if !apierrors.IsAlreadyExists(err) {
-		return failedTo("create", mirror, err)
-	}
 	existing := &v1alpha1.PiTurn{}
-	switch err := r.live.Get(ctx, client.ObjectKeyFromObject(mirror), existing); {
+	switch err := r.find(ctx, client.ObjectKeyFromObject(mirror), existing); {
+	case apierrors.IsNotFound(err):
 	case err != nil:
 		return err
 	case existing.Spec.Mirror == nil:
@@ -104,12 +97,19 @@ func (r *reconciler) createMirror(ctx context.Context, session *v1alpha1.PiSessi
 		return nil
 	case metav1.IsControlledBy(existing, session) && *existing.Spec.Mirror == *mirror.Spec.Mirror:
 		return nil
+	default:
+		// It is left from an earlier session or volume.
+		if err := r.deleteMirror(ctx, existing); err != nil {
+			return err
+		}
 	}
-	// It is left from an earlier session or volume.
-	if err := r.deleteMirror(ctx, existing); err != nil {
-		return err
+	err := r.kube.Create(ctx, mirror)
+	if admission.Refused(err) {
+		// A quota or a policy on PiTurns must not keep the pod from resting.
+		r.event(session, corev1.EventTypeWarning, "TurnNotMirrored", err.Error())
+		return nil
 	}
-	return failedTo("create", mirror, r.kube.Create(ctx, mirror))
+	return failedTo("create", mirror, err)
 }
 
 func (r *reconciler) prune(ctx context.Context, session *v1alpha1.PiSession) error {

@@ -6,6 +6,7 @@ import (
 	"net"
 	"slices"
 	"strconv"
+	"strings"
 	"time"
 
 	corev1 "k8s.io/api/core/v1"
@@ -14,6 +15,7 @@ import (
 
 	"github.com/pi-operator/pi-operator/api/v1alpha1"
 	"github.com/pi-operator/pi-operator/bridge-sidecar/protocol"
+	"github.com/pi-operator/pi-operator/controllers/internal/admission"
 	"github.com/pi-operator/pi-operator/controllers/internal/bridges"
 	"github.com/pi-operator/pi-operator/controllers/internal/children"
 	"github.com/pi-operator/pi-operator/controllers/internal/credentials"
@@ -56,7 +58,24 @@ func (r *reconciler) observe(ctx context.Context, stored *v1alpha1.PiSession, no
 			f.blocked = problemf(v1alpha1.ReasonInvalidSpec, "%v", err)
 		}
 	}
+	f.note(r.vetNextPod(ctx, f))
 	return f, nil
+}
+
+// vetNextPod keeps a working pod from being given up for one that the API server would refuse.
+func (r *reconciler) vetNextPod(ctx context.Context, f *facts) error {
+	bridge := f.bridge.State
+	if !f.outdated() || f.terminating() || bridge == nil || bridge.Pi.Phase != protocol.PiRunning || working(bridge) {
+		return nil
+	}
+	// Validation and admission come before the check of the name, so AlreadyExists is a yes. A quota
+	// counts the old pod too, and only its message tells it from other refusals.
+	err := r.kube.Create(ctx, f.wanted.DeepCopy(), client.DryRunAll)
+	if !admission.Refused(err) || strings.Contains(err.Error(), "exceeded quota") {
+		return nil
+	}
+	f.wanted = nil
+	return failedTo("replace", f.pod, err)
 }
 
 // note records what keeps a child from being as it should.
@@ -72,8 +91,8 @@ func (f *facts) note(err error) {
 	}
 	if !expected {
 		f.retry = errors.Join(f.retry, err)
-	} else if cause.reason == v1alpha1.ReasonNameConflict {
-		f.recheckAt(f.now.Add(conflictRecheck))
+	} else if cause.reason == v1alpha1.ReasonNameConflict || cause.reason == v1alpha1.ReasonInvalidSpec {
+		f.recheckAt(f.now.Add(blockRecheck))
 	}
 }
 

@@ -14,17 +14,29 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	"github.com/pi-operator/pi-operator/api/v1alpha1"
+	"github.com/pi-operator/pi-operator/controllers/internal/admission"
 	"github.com/pi-operator/pi-operator/controllers/internal/children"
 )
 
-// conflictRecheck is how often to look whether a foreign object has gone. The cache can't see it.
-const conflictRecheck = 10 * time.Second
+// blockRecheck is how often to look whether a cause that the cache can't see has gone: a foreign
+// object, or a LimitRange or a webhook that makes a child invalid.
+const blockRecheck = 10 * time.Second
+
+// find reads an object that the manager would otherwise create. The cache may lag, and lacks what is
+// somebody else's. Trying the create would tell too, but a ResourceQuota charges one that fails for
+// its name, and takes minutes to give that back.
+func (r *reconciler) find(ctx context.Context, key client.ObjectKey, obj client.Object) error {
+	if err := r.kube.Get(ctx, key, obj); !apierrors.IsNotFound(err) {
+		return err
+	}
+	return r.live.Get(ctx, key, obj)
+}
 
 // ensure creates or updates the child of that name, leaving it in obj. mutate sets the fields that
-// the manager owns, on an empty object or on the stored one; it may be called for both.
+// the manager owns, on an empty object or on the stored one.
 func (r *reconciler) ensure(ctx context.Context, session *v1alpha1.PiSession, name string, obj client.Object, mutate func() error) error {
 	key := client.ObjectKey{Namespace: session.Namespace, Name: name}
-	err := r.kube.Get(ctx, key, obj)
+	err := r.find(ctx, key, obj)
 	if apierrors.IsNotFound(err) {
 		obj.SetNamespace(key.Namespace)
 		obj.SetName(key.Name)
@@ -32,12 +44,7 @@ func (r *reconciler) ensure(ctx context.Context, session *v1alpha1.PiSession, na
 		if err := mutate(); err != nil {
 			return err
 		}
-		if err := r.kube.Create(ctx, obj); !apierrors.IsAlreadyExists(err) {
-			return failedTo("create", obj, err)
-		}
-		// Either the cache lags, or the object is somebody else's.
-		reflect.ValueOf(obj).Elem().SetZero()
-		err = r.live.Get(ctx, key, obj)
+		return failedTo("create", obj, r.kube.Create(ctx, obj))
 	}
 	if err != nil {
 		return err
@@ -59,7 +66,25 @@ func (r *reconciler) update(ctx context.Context, session *v1alpha1.PiSession, ob
 	if err := mutate(); err != nil || reflect.DeepEqual(before, obj) || equality.Semantic.DeepEqual(before, obj) {
 		return err
 	}
+	if metav1.IsControlledBy(obj, session) && !metav1.IsControlledBy(before, session) {
+		if err := r.checkAlive(ctx, session); err != nil {
+			return err
+		}
+	}
 	return failedTo("update", obj, r.kube.Patch(ctx, obj, client.MergeFromWithOptions(before, client.MergeFromWithOptimisticLock{})))
+}
+
+// checkAlive comes before an adoption. A deletion with --cascade=orphan frees the children, maybe
+// before the cache shows it, and the garbage collector would delete those that were taken back.
+func (r *reconciler) checkAlive(ctx context.Context, session *v1alpha1.PiSession) error {
+	current := &v1alpha1.PiSession{}
+	if err := r.live.Get(ctx, client.ObjectKeyFromObject(session), current); client.IgnoreNotFound(err) != nil {
+		return err
+	}
+	if current.UID != session.UID || current.DeletionTimestamp != nil {
+		return apierrors.NewConflict(v1alpha1.GroupVersion.WithResource("pisessions").GroupResource(), session.Name, errors.New("it has been deleted"))
+	}
+	return nil
 }
 
 // checkOurs accepts a child that the session controls, and one that has its labels and no
@@ -114,9 +139,9 @@ func explain(err error) (cause *problem, expected bool) {
 		return cause, true
 	}
 	switch {
-	case apierrors.IsConflict(err) || apierrors.IsNotFound(err):
+	case apierrors.IsConflict(err) || apierrors.IsNotFound(err) || apierrors.IsAlreadyExists(err):
 		return nil, false
-	case apierrors.IsInvalid(err):
+	case admission.Malformed(err):
 		return problemf(v1alpha1.ReasonInvalidSpec, "%v", err), true
 	default:
 		return problemf(v1alpha1.ReasonRequestRefused, "%v", err), false

@@ -69,6 +69,9 @@ func obstacle(q *queue, turn, predecessor *v1alpha1.PiTurn) progress {
 		return failed(v1alpha1.ReasonStaleWriterGeneration, "Writer generation %d has been superseded by %d", *turn.Spec.WriterGeneration, q.session.Status.Writer.Generation)
 	case predecessor != nil && predecessor.Status.Phase.Finished() && predecessor.Status.Phase != v1alpha1.TurnSucceeded:
 		return failed(v1alpha1.ReasonPredecessorFailed, "PiTurn %q, which had to succeed first, is %s", after, predecessor.Status.Phase)
+	// A finalizer keeps it for a while, as in a deletion in the foreground.
+	case turn.DeletionTimestamp != nil:
+		return pending(v1alpha1.ReasonDeleting, "The PiTurn is being deleted, so it does not start")
 	case state == v1alpha1.SessionClosed:
 		return pending(v1alpha1.ReasonSessionClosed, "Session %q is closed; the turn runs once it is opened", q.session.Name)
 	case after != "" && predecessor == nil:

@@ -16,6 +16,7 @@ import (
 
 	"github.com/pi-operator/pi-operator/api/v1alpha1"
 	"github.com/pi-operator/pi-operator/bridge-sidecar/protocol"
+	"github.com/pi-operator/pi-operator/controllers/internal/admission"
 	"github.com/pi-operator/pi-operator/controllers/internal/summary"
 )
 
@@ -43,7 +44,8 @@ func (r *reconciler) publish(ctx context.Context, cached *v1alpha1.PiTurn, next 
 	if session := turn.Spec.SessionRef.Name; turn.Labels[v1alpha1.LabelSession] != session {
 		// Kubernetes 1.29 can't select by a field of the spec.
 		metav1.SetMetaDataLabel(&turn.ObjectMeta, v1alpha1.LabelSession, session)
-		if err := r.kube.Patch(ctx, turn, client.MergeFromWithOptions(cached, client.MergeFromWithOptimisticLock{})); err != nil {
+		// A policy may forbid the label. The status matters more.
+		if err := r.kube.Patch(ctx, turn, client.MergeFromWithOptions(cached, client.MergeFromWithOptimisticLock{})); err != nil && !admission.Refused(err) {
 			return err
 		}
 	}

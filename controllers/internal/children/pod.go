@@ -50,6 +50,9 @@ func (b Builder) Pod(session *v1alpha1.PiSession, in PodInputs) (*corev1.Pod, er
 	if len(prepare) > podspec.MaxPrepare {
 		return nil, fmt.Errorf("spec.pi.setup takes %d bytes, and at most %d fit; move long scripts to a ConfigMap in spec.pi.config", len(prepare), podspec.MaxPrepare)
 	}
+	if mountsOwnClaim(session) {
+		return nil, fmt.Errorf("the claim %q is the session's own, which holds the journal; name another in spec.workspace.claimName and spec.pod.volumes, or rename the session", session.Name)
+	}
 	custom := session.Spec.Pod
 	pod := &corev1.Pod{
 		ObjectMeta: Meta(session, session.Name),

@@ -118,3 +118,10 @@ func TestUsersMountsReplaceTheScratchFolders(t *testing.T) {
 		ContainElement(corev1.VolumeMount{Name: workspaceVolume, MountPath: "/home/pi"}),
 		Not(ContainElement(HaveField("Name", BeElementOf(homeVolume, tmpVolume))))))
 }
+
+func TestTheSessionsOwnClaimIsNotMountedAgain(t *testing.T) {
+	for _, spec := range []string{"workspace: {claimName: s}", "pod: {volumes: [{name: v, persistentVolumeClaim: {claimName: s}}]}"} {
+		_, err := build(t, "", spec, PodInputs{})
+		NewWithT(t).Expect(err).To(MatchError(ContainSubstring("the session's own")), spec)
+	}
+}

@@ -2,6 +2,7 @@ package children
 
 import (
 	"path"
+	"slices"
 	"strconv"
 
 	corev1 "k8s.io/api/core/v1"
@@ -63,6 +64,13 @@ func volumes(session *v1alpha1.PiSession) []corev1.Volume {
 		}})
 	}
 	return volumes
+}
+
+// mountsOwnClaim reports whether the spec would give Pi the whole of the session's volume.
+func mountsOwnClaim(session *v1alpha1.PiSession) bool {
+	return session.Spec.Workspace.ClaimName == session.Name || slices.ContainsFunc(session.Spec.Pod.Volumes, func(v v1alpha1.Volume) bool {
+		return v.PersistentVolumeClaim != nil && v.PersistentVolumeClaim.ClaimName == session.Name
+	})
 }
 
 func claim(volume, claim string) corev1.Volume {

@@ -79,8 +79,12 @@ func Settled(turn *v1alpha1.PiTurn) bool {
 // NeedsBridge reports whether a PiTurn keeps its session's pod, or brings it back. A new one does
 // even in a closed or archived session, since only the bridge knows whether it has run before.
 func NeedsBridge(turn *v1alpha1.PiTurn) bool {
-	reason := turn.Status.Reason
-	return !turn.Status.Phase.Finished() && reason != v1alpha1.ReasonSessionClosed && reason != v1alpha1.ReasonWaitingForPredecessor
+	switch turn.Status.Reason {
+	case v1alpha1.ReasonSessionClosed, v1alpha1.ReasonWaitingForPredecessor, v1alpha1.ReasonDeleting:
+		return false
+	default:
+		return !turn.Status.Phase.Finished()
+	}
 }
 
 // SessionOf returns the key of a PiTurn's session.

@@ -14,6 +14,7 @@ import (
 	corev1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/types"
 	"k8s.io/apimachinery/pkg/util/sets"
+	"k8s.io/apimachinery/pkg/util/validation"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	"github.com/pi-operator/pi-operator/api/v1alpha1"
@@ -140,6 +141,10 @@ func (t *Tracker) get(ctx context.Context, obj object) (*content, error) {
 }
 
 func (t *Tracker) fetch(ctx context.Context, obj object) (*content, error) {
+	// Kubernetes' own types put no rule on a name, and the client refuses to ask for some, such as a/b.
+	if len(validation.IsDNS1123Subdomain(obj.Name)) > 0 {
+		return &content{}, nil
+	}
 	var stored client.Object = &corev1.ConfigMap{}
 	if obj.kind == secret {
 		stored = &corev1.Secret{}

@@ -3,6 +3,8 @@ package references
 import (
 	"fmt"
 
+	corev1 "k8s.io/api/core/v1"
+
 	"github.com/pi-operator/pi-operator/api/v1alpha1"
 )
 
@@ -79,12 +81,7 @@ func usesOf(session *v1alpha1.PiSession) []use {
 		}
 	}
 	for _, volume := range spec.Pod.Volumes {
-		if ref := volume.ConfigMap; ref != nil {
-			add(mounted, "spec.pod.volumes", configMap, ref.Name, "", ref.Optional)
-		}
-		if ref := volume.Secret; ref != nil {
-			add(mounted, "spec.pod.volumes", secret, ref.SecretName, "", ref.Optional)
-		}
+		uses = append(uses, usesOfVolume(volume)...)
 	}
 	if git := spec.Workspace.Git; git != nil {
 		// Once Pi has run, the clone has been made.
@@ -92,5 +89,35 @@ func usesOf(session *v1alpha1.PiSession) []use {
 		add(mounted, "spec.workspace.git", secret, git.SecretName, "", &cloned)
 	}
 	add(serves, "spec.access.tlsSecretName", secret, spec.Access.TLSSecretName, "", nil)
+	return uses
+}
+
+func usesOfVolume(volume v1alpha1.Volume) []use {
+	var uses []use
+	add := func(kind kind, name string, items []corev1.KeyToPath, optional *bool) {
+		whole := use{field: "spec.pod.volumes", kind: kind, name: name, optional: optional != nil && *optional, purpose: mounted}
+		uses = append(uses, whole)
+		for _, item := range items {
+			whole.key = item.Key
+			uses = append(uses, whole)
+		}
+	}
+	if ref := volume.ConfigMap; ref != nil {
+		add(configMap, ref.Name, ref.Items, ref.Optional)
+	}
+	if ref := volume.Secret; ref != nil {
+		add(secret, ref.SecretName, ref.Items, ref.Optional)
+	}
+	if volume.Projected == nil {
+		return uses
+	}
+	for _, source := range volume.Projected.Sources {
+		if ref := source.ConfigMap; ref != nil {
+			add(configMap, ref.Name, ref.Items, ref.Optional)
+		}
+		if ref := source.Secret; ref != nil {
+			add(secret, ref.Name, ref.Items, ref.Optional)
+		}
+	}
 	return uses
 }
