@@ -73,6 +73,17 @@ func TestKeysPressedBeforeADialogDoNotAnswerItAndCtrlCWorksWhileAnAnswerIsStuck(
 	screen.ExpectExit(130)
 }
 
+func TestCtrlCEndsAnImportThatWaitsForItsInput(t *testing.T) {
+	u, b := userOf(t, bridgetest.Options{StandIn: true})
+	b.AwaitPi()
+	screen := u.terminal("import", "-")
+	screen.Expect("Importing")
+	// The spinner's next frame leaves the request time to start reading.
+	screen.Expect("Importing")
+	screen.Type(console.CtrlC)
+	screen.ExpectExit(130)
+}
+
 func TestControlCodesFromPiNeverReachTheTerminal(t *testing.T) {
 	u, _ := userOf(t, bridgetest.Options{})
 	u.env = []string{"NO_COLOR=1"}

@@ -56,6 +56,7 @@ func TestMistakesAreNamedAndHaveTheirExitCodes(t *testing.T) {
 		{1, "pi-bridge run --dir " + empty, []string{"status", "--dir", empty}},
 		{1, "needs a terminal", []string{"attach", "--dir", empty}},
 		{1, "--yes", []string{"archive", "--dir", empty}},
+		{1, "is a folder", []string{"import", "--dir", empty, empty}},
 		{1, "absent: no such file", []string{"import", "--dir", empty, filepath.Join(empty, "absent")}},
 	} {
 		bridgetest.Mentions(t, u.fail(c.code, c.args...), c.mention)

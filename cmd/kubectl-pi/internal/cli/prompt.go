@@ -126,22 +126,12 @@ func readPrompt(ctx context.Context, screen *terminal.Screen, args []string) (st
 	return text, nil
 }
 
-// readInput takes UTF-8, or the UTF-16 that a byte order mark announces. It gives way to Ctrl-C.
-// The read that it then leaves behind ends with the program.
+// readInput takes UTF-8, or the UTF-16 that a byte order mark announces.
 func readInput(ctx context.Context, in io.Reader, limit int64) (string, error) {
-	var data []byte
-	read := make(chan error, 1)
-	go func() {
-		var err error
-		data, err = io.ReadAll(io.LimitReader(transform.NewReader(in, unicode.BOMOverride(transform.Nop)), limit))
-		read <- err
-	}()
-	select {
-	case <-ctx.Done():
-		return "", ctx.Err()
-	case err := <-read:
-		return string(data), err
-	}
+	input := interruptible(ctx, in)
+	defer input.Close()
+	data, err := io.ReadAll(io.LimitReader(transform.NewReader(input, unicode.BOMOverride(transform.Nop)), limit))
+	return string(data), err
 }
 
 // create makes the PiTurn, or finds that an earlier run of the same command has.

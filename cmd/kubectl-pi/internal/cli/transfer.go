@@ -122,13 +122,31 @@ A FILE of "-" is standard input.`,
 				}
 				defer file.Close()
 			}
-			state, err := t.importHistory(ctx, file)
+			if info, err := file.Stat(); err == nil && info.IsDir() {
+				return fmt.Errorf("%s is a folder; name one of the session files, which end in .jsonl", args[0])
+			}
+			content := interruptible(ctx, file)
+			defer content.Close()
+			state, err := t.importHistory(ctx, content)
 			if err == nil {
 				t.done("imported %s", view.Count(state.LastTurn, "turn"))
 			}
 			return err
 		}),
 	}
+}
+
+// interruptible gives way to Ctrl-C, as a request does not while it waits for its body. A read that is left
+// behind ends with the program.
+func interruptible(ctx context.Context, from io.Reader) io.ReadCloser {
+	reader, writer := io.Pipe()
+	go func() {
+		stop := context.AfterFunc(ctx, func() { writer.CloseWithError(ctx.Err()) })
+		defer stop()
+		_, err := io.Copy(writer, from)
+		writer.CloseWithError(err)
+	}()
+	return reader
 }
 
 func (t *target) importHistory(ctx context.Context, history io.Reader) (*protocol.State, error) {
