@@ -122,21 +122,24 @@ func (s *Session) awaitBridge(ctx context.Context, ready func() bool) error {
 
 // Ack tells the bridge that the writer is done with record and all before it, so that they may be
 // trimmed and the next writer starts after them. It does not block and is cheap to call for every
-// record: only the newest is sent. Its error may be the refusal of an earlier Ack.
+// record: only the newest is sent. Its error may be the refusal of an earlier Ack, as on a full
+// volume. That is reported once, and the newest is then sent again.
 func (s *Session) Ack(record *protocol.Record) error {
 	if err := s.mayWrite(); err != nil {
 		return err
 	}
 	s.mu.Lock()
 	defer s.mu.Unlock()
-	if out := &s.outbox; record.Seq > out.ackSeq {
+	out := &s.outbox
+	newer, refusal := record.Seq > out.ackSeq, out.ackRefusal
+	if out.ackRefusal = nil; newer {
 		out.ack, out.ackSeq = record.Cursor, record.Seq
-		if !out.ackDue {
-			out.ackDue = true
-			s.notify()
-		}
 	}
-	return s.outbox.ackRefusal
+	if (newer || refusal != nil) && !out.ackDue {
+		out.ackDue = true
+		s.notify()
+	}
+	return refusal
 }
 
 func (s *Session) mayWrite() error {

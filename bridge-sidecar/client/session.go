@@ -179,7 +179,7 @@ func (s *Session) take(ctx context.Context) (*protocol.Record, func(), error) {
 }
 
 // Close sends the last Ack, if it can within a few seconds, and detaches. Pi and its turn go on; to
-// end them, send [protocol.Close]. Close returns the bridge's refusal of an Ack, if there was one.
+// end them, send [protocol.Close]. Close returns the bridge's refusal of an Ack, unless Ack has.
 func (s *Session) Close() error {
 	s.stop()
 	<-s.stopped

@@ -250,14 +250,20 @@ func TestAcksAreCoalescedPrecedeOperationsAndSurviveLossAndClose(t *testing.T) {
 	}
 }
 
-func TestARefusedAckIsReported(t *testing.T) {
+func TestARefusedAckIsReportedOnceAndSentAgain(t *testing.T) {
 	t.Parallel()
 	session, conn := newScript(t).attach(client.AttachOptions{})
-	conn.send(&protocol.Error{Code: protocol.CodeCursorForeign}, record(1))
+	check(t, session.Ack(record(1)))
+	expect[*protocol.Ack](conn)
+	conn.send(&protocol.Error{Code: protocol.CodeJournalFull}, record(1))
 	expectRecords(t, session, 1, 1)
-	if err := session.Ack(record(1)); protocol.CodeOf(err) != protocol.CodeCursorForeign {
+	if err := session.Ack(record(1)); protocol.CodeOf(err) != protocol.CodeJournalFull {
 		t.Errorf("Ack gave %v", err)
 	}
+	if again := expect[*protocol.Ack](conn); again.Cursor != cursor(1) {
+		t.Errorf("got the ack %s", again.Cursor)
+	}
+	check(t, session.Ack(record(2)))
 }
 
 func TestWhatTheBridgeCouldNotAnswerIsRefusedBeforeItIsSent(t *testing.T) {
