@@ -22,6 +22,7 @@ import (
 	"time"
 
 	"github.com/pi-operator/pi-operator/bridge-sidecar/internal/disk"
+	"github.com/pi-operator/pi-operator/bridge-sidecar/internal/launcher/prepare"
 	"github.com/pi-operator/pi-operator/bridge-sidecar/internal/launcher/proctree"
 	"github.com/pi-operator/pi-operator/bridge-sidecar/internal/link"
 	"github.com/pi-operator/pi-operator/bridge-sidecar/podspec"
@@ -152,6 +153,9 @@ func newLauncher(config Config, id string, tree *proctree.Tree) *launcher {
 	env := slices.DeleteFunc(os.Environ(), func(v string) bool { return strings.HasPrefix(v, podspec.EnvPrepare+"=") })
 	if dir := config.Prepare.AgentDir; dir != "" {
 		env = mergeEnv(env, []string{"PI_CODING_AGENT_DIR=" + dir})
+		if workspace, err := syscall.Getwd(); err == nil {
+			env = mergeEnv(env, prepare.TrustWorkspace(workspace, os.Getenv))
+		}
 	}
 	l := &launcher{
 		host: &host{

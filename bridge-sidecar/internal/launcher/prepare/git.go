@@ -12,6 +12,7 @@ import (
 	"path/filepath"
 	"regexp"
 	"slices"
+	"strconv"
 
 	"github.com/pi-operator/pi-operator/bridge-sidecar/podspec"
 )
@@ -30,6 +31,17 @@ var (
 	notARef       = regexp.MustCompile(`^[-+]|[\x00-\x20\x7f~^:?*\[\\]|@\{|\.\.`)
 	passwordInURL = regexp.MustCompile(`^[a-zA-Z][a-zA-Z0-9+.-]*://[^/:]*:[^/]*@`)
 )
+
+// TrustWorkspace returns the variables that make git work in a workspace whose top folder is another
+// user's, as that of a claim is. They add to the settings that getenv shows.
+func TrustWorkspace(dir string, getenv func(string) string) []string {
+	n, _ := strconv.ParseUint(getenv("GIT_CONFIG_COUNT"), 10, 16) // 0 if unset
+	return []string{
+		fmt.Sprintf("GIT_CONFIG_KEY_%d=safe.directory", n),
+		fmt.Sprintf("GIT_CONFIG_VALUE_%d=%s", n, dir),
+		fmt.Sprintf("GIT_CONFIG_COUNT=%d", n+1),
+	}
+}
 
 // gitCommand runs git with settings that hold for that run only, and so never reach .git/config.
 type gitCommand struct {
