@@ -16,7 +16,7 @@ func ResumeArgs(file string) []string { return []string{"--session", file} }
 var valueFlags = []string{
 	"--mode", "--session", "--session-id", "--fork", "--session-dir", "--provider", "--model", "--models",
 	"--api-key", "--system-prompt", "--append-system-prompt", "--name", "-n", "--tools", "-t",
-	"--exclude-tools", "-xt", "--thinking", "--extension", "-e", "--skill", "--prompt-template",
+	"--exclude-tools", "-xt", "--thinking", "--extension", "-e", "--skill", "--prompt-template", "--theme", "--export",
 }
 
 // SplitArgs parts Pi's arguments into those for every start, and those that choose a conversation.

@@ -84,7 +84,7 @@ func TestArgumentsThatChooseAConversationSuitOnlyTheFirstStart(t *testing.T) {
 	if want := [][]string{{"--name", "--continue", "-e", "x.ts"}, {"--session", "a.jsonl", "-c"}}; err != nil || !reflect.DeepEqual([][]string{always, first}, want) {
 		t.Errorf("got %q and %q, %v", always, first, err)
 	}
-	for _, args := range []string{"--mode json", "--resume", "--model", "-- hello"} {
+	for _, args := range []string{"--mode json", "--resume", "--model", "--theme", "--export", "-- hello"} {
 		if _, _, err := SplitArgs(strings.Fields(args)); err == nil {
 			t.Errorf("%q was taken", args)
 		}
