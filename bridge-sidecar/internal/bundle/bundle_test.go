@@ -5,8 +5,10 @@ import (
 	"bytes"
 	"errors"
 	"io"
+	"io/fs"
 	"os"
 	"path/filepath"
+	"slices"
 	"strings"
 	"syscall"
 	"testing"
@@ -91,6 +93,24 @@ func TestABundleThatIsCutShortAnywhereIsRefused(t *testing.T) {
 		if _, _, err := read(data[:size], source); err == nil {
 			t.Fatalf("%d of %d bytes were taken", size, len(data))
 		}
+	}
+}
+
+func TestASecondAttemptKeepsNothingOfTheFirst(t *testing.T) {
+	source, target := t.TempDir(), t.TempDir()
+	locked := filepath.Join(source, "a", "read-only")
+	check(t, os.MkdirAll(locked, 0o700), os.WriteFile(filepath.Join(locked, "index.lock"), nil, 0o600), os.Chmod(locked, 0o500),
+		os.WriteFile(filepath.Join(source, "z"), make([]byte, 8<<10), 0o600), os.WriteFile(filepath.Join(target, "mine"), nil, 0o600))
+	first := write(t, source)
+	if _, _, err := read(first[:len(first)-4<<10], target); err == nil {
+		t.Fatal("a part of the bundle was taken")
+	}
+	check(t, os.Chmod(locked, 0o700), os.RemoveAll(filepath.Join(source, "a")))
+	_, _, err := read(write(t, source), target)
+	names, globErr := fs.Glob(os.DirFS(target), "*")
+	check(t, err, globErr)
+	if !slices.Equal(names, []string{"mine", "z"}) {
+		t.Fatalf("the workspace holds %q", names)
 	}
 }
 

@@ -58,7 +58,7 @@ func packItem(out *tar.Writer, root *os.Root, name string) error {
 	if err != nil {
 		return err
 	}
-	header := &tar.Header{Name: workspacePrefix + name, Mode: int64(info.Mode().Perm()), ModTime: info.ModTime(), Format: tar.FormatGNU}
+	header := &tar.Header{Name: workspacePrefix + name, Mode: int64(copiedMode(info, os.Getuid())), ModTime: info.ModTime(), Format: tar.FormatGNU}
 	switch info.Mode().Type() {
 	case fs.ModeDir:
 		header.Typeflag = tar.TypeDir
@@ -76,6 +76,16 @@ func packItem(out *tar.Writer, root *os.Root, name string) error {
 		return packFile(out, root, name, header)
 	}
 	return nil
+}
+
+// copiedMode gives the group the rights of an owner other than the bridge. That is a Pi which runs as a
+// user of its own, and the copy will belong to the bridge.
+func copiedMode(info fs.FileInfo, bridge int) fs.FileMode {
+	mode := info.Mode().Perm()
+	if stat, ok := info.Sys().(*syscall.Stat_t); ok && int(stat.Uid) != bridge {
+		mode |= mode & 0o700 >> 3
+	}
+	return mode
 }
 
 func packFile(out *tar.Writer, root *os.Root, name string, header *tar.Header) error {
@@ -99,13 +109,45 @@ func packFile(out *tar.Writer, root *os.Root, name string, header *tar.Header) e
 	return err
 }
 
-// unpack replaces what is in the way, so that it can follow an attempt that failed.
+// unpack takes back what it added if it fails, since the source may have lost those files by the next attempt.
 func (b *Reader) unpack(workspace string) error {
 	root, err := os.OpenRoot(workspace)
 	if err != nil {
 		return err
 	}
 	defer root.Close()
+	before, err := fs.ReadDir(root.FS(), ".")
+	if err != nil {
+		return err
+	}
+	if err = b.unpackAll(root); err != nil {
+		removeAllBut(root, before)
+	}
+	return err
+}
+
+// removeAllBut does what it can. The rest is replaced by the next attempt, or stays.
+func removeAllBut(root *os.Root, keep []fs.DirEntry) {
+	entries, _ := fs.ReadDir(root.FS(), ".")
+	for _, entry := range entries {
+		if slices.ContainsFunc(keep, func(kept fs.DirEntry) bool { return kept.Name() == entry.Name() }) {
+			continue
+		}
+		if entry.IsDir() {
+			// Some folders are read-only, as in Go's module cache.
+			_ = fs.WalkDir(root.FS(), entry.Name(), func(name string, item fs.DirEntry, err error) error {
+				if err == nil && item.IsDir() {
+					_ = root.Chmod(name, 0o700)
+				}
+				return nil
+			})
+		}
+		_ = root.RemoveAll(entry.Name())
+	}
+}
+
+// unpackAll replaces what is in the way, so that it can follow an attempt that a crash cut short.
+func (b *Reader) unpackAll(root *os.Root) (err error) {
 	// open holds the folders above the member. Each was made here, so none is a link.
 	var open []*tar.Header
 	for strings.HasPrefix(b.member.Name, workspacePrefix) {

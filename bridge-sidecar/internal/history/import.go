@@ -158,6 +158,9 @@ func (in *importer) take(e *edit, entry sessionfile.Entry) (err error) {
 	if err := entry.Check(); err != nil {
 		return in.refuse("%v", err)
 	}
+	if err := entry.CheckReply(); err != nil && !in.vetted {
+		return in.refuse("%v", err)
+	}
 	if twin := e.lookup(entry.ID); twin != none {
 		if e.rows[twin].checksum == line.Checksum {
 			return nil

@@ -81,7 +81,7 @@ func TestVersion1IsMigratedAsPiDoes(t *testing.T) {
 	conversation, turns, _ := r.imported(`{"type":"session","id":"old"}
 {"type":"message","message":{"role":"user","content":"one"}}
 {"type":"message","message":{"role":"hookMessage","content":"hook"}}
-{"type":"message","message":{"role":"assistant","content":"re one"}}
+{"type":"message","message":{"role":"assistant","content":[{"type":"text","text":"re one"}]}}
 {"type":"compaction","summary":"short","firstKeptEntryIndex":2}
 `)
 	r.wantFork(*turns[0].Entries, "one", "hook", "re one", "short")
@@ -106,6 +106,8 @@ func TestABadFileIsRefusedByLineAndLeavesNothing(t *testing.T) {
 		"a reused id":     {with(`{"type":"label","id":"m1"}`), `line 4 of the session file: an earlier entry has the id "m1"`},
 		"a lost entry":    {with(""), `line 5 of the session file: its parent "u1" is on no earlier line`},
 		"a torn entry":    {with(lines[3][:40]), "line 4 is cut short"},
+		"a reply as text": {with(`{"type":"message","id":"a","message":{"role":"assistant","content":"hi"}}`), `line 4 of the session file: the "content" of a reply`},
+		"no usage":        {with(`{"type":"message","id":"a","message":{"role":"assistant","content":[],"timestamp":1}}`), `line 4 of the session file: the reply has no "usage"`},
 		"two files":       {sample() + sample(), fmt.Sprintf("line %d of the session file: a second header", len(lines))},
 		"Latin-1":         {strings.Replace(sample(), "é", "\xe9", 1), "line 4 of the session file: the text is not UTF-8"},
 	} {

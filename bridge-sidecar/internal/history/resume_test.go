@@ -121,3 +121,24 @@ func TestADamagedCopyIsMadeAgainFromPisFile(t *testing.T) {
 		})
 	}
 }
+
+func TestAPiThatRunsAsAnotherUserCanAppendToTheBridgesFiles(t *testing.T) {
+	r := newRig(t)
+	draft := must(r.Branch(must(r.Cut(r.settle(r.pi.turn("one")).Entries)), r.pi.Conversation))
+	check(os.Remove(r.pi.File))
+	for _, file := range []string{draft.Conversation().File, must(r.Prepare(r.pi.Conversation)).File} {
+		wantEqual(t, "the group's rights", must(os.Stat(file)).Mode()&0o060, 0o060)
+	}
+}
+
+func TestATimeOutOfRangeDoesNotStopTheCopying(t *testing.T) {
+	for _, stamp := range []string{"9999-12-31T23:00:00-05:00", "2026-01-01T00:00:00+24:00"} {
+		t.Run(stamp, func(t *testing.T) {
+			r := newRig(t)
+			check(os.Remove(r.pi.File))
+			r.pi.write(`{"type":"session","version":3,"id":"first","timestamp":"` + stamp + `"}` + "\n")
+			r.pi.write(`{"type":"label","id":"l","timestamp":"` + stamp + `"}` + "\n")
+			r.wantFork(r.settle(r.pi.turn("one")).Entries, "one", "re one")
+		})
+	}
+}

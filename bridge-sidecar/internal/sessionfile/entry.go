@@ -100,7 +100,7 @@ func entryOf(doc gjson.Result) Entry {
 		case "parentId":
 			e.ParentID = protocol.EntryID(value.Str)
 		case "timestamp":
-			e.Time, _ = time.Parse(time.RFC3339Nano, value.Str) // Pi does without it too
+			e.Time = parseTime(value.Str)
 		case "message":
 			e.message = value
 		}
@@ -114,6 +114,15 @@ func entryOf(doc gjson.Result) Entry {
 		e.message = gjson.Result{}
 	}
 	return e
+}
+
+// parseTime gives the zero time for one that could not be stored as JSON. Pi does without it too.
+func parseTime(text string) time.Time {
+	t, err := time.Parse(time.RFC3339Nano, text)
+	if t = t.UTC(); err != nil || t.Year() < 1 || t.Year() > 9999 {
+		return time.Time{}
+	}
+	return t
 }
 
 // IsHeader reports whether the line describes the file, in which case ID is the conversation's.
@@ -132,6 +141,19 @@ func (e Entry) Check() error {
 		return errors.New("the entry is its own parent")
 	case e.Type == "message" && e.Role == "":
 		return errors.New(`the entry's "message" has no "role"`)
+	}
+	return nil
+}
+
+// CheckReply returns why Pi would fail every turn after the entry. Pi writes no such entry itself, and
+// checks none that it reads.
+func (e Entry) CheckReply() error {
+	switch reason, _ := e.Stop(); {
+	case e.Role != "assistant":
+	case e.message.Get("content").Type == gjson.String:
+		return errors.New(`the "content" of a reply must be a list, such as [{"type":"text","text":"…"}]`)
+	case reason != "error" && reason != "aborted" && e.message.Get("timestamp").Exists() && !e.message.Get("usage").IsObject():
+		return errors.New(`the reply has no "usage"; give it one with "input", "output", "cacheRead", "cacheWrite", "totalTokens" and "cost"`)
 	}
 	return nil
 }

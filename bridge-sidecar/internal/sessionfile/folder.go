@@ -115,7 +115,7 @@ func (f Folder) Replace(name string, write func(io.Writer) error) error {
 		return err
 	}
 	temp := filepath.Join(dir, "."+rand.Text()+".tmp")
-	if err := writeSynced(root, temp, write); err != nil {
+	if err := f.writeSynced(root, temp, write); err != nil {
 		_ = root.Remove(temp) // only to give back space
 		return err
 	}
@@ -136,10 +136,14 @@ func (f Folder) Replace(name string, write func(io.Writer) error) error {
 	return errors.Join(parent.Sync(), parent.Close())
 }
 
-func writeSynced(root *os.Root, name string, write func(io.Writer) error) error {
+func (f Folder) writeSynced(root *os.Root, name string, write func(io.Writer) error) error {
 	file, err := root.OpenFile(name, os.O_WRONLY|os.O_CREATE|os.O_EXCL, 0o644)
 	if err != nil {
 		return err
+	}
+	if f.Root != "" {
+		// Pi may run as another user of the volume's group, and the umask would keep it from appending.
+		_ = file.Chmod(0o664) // a file system that refuses this has no modes
 	}
 	buffer := bufio.NewWriterSize(file, wholeLineBytes)
 	if err = write(buffer); err == nil {
