@@ -4,12 +4,13 @@ package main
 
 import (
 	"context"
-	"crypto/rand"
 	"fmt"
+	"math/rand/v2"
 	"os"
 	"strings"
 	"time"
 
+	"github.com/go-logr/logr"
 	corev1 "k8s.io/api/core/v1"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	"k8s.io/apimachinery/pkg/api/meta"
@@ -17,8 +18,10 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/client-go/kubernetes"
 	"k8s.io/client-go/kubernetes/scheme"
+	"k8s.io/client-go/rest"
 	"k8s.io/client-go/tools/clientcmd"
 	kube "sigs.k8s.io/controller-runtime/pkg/client"
+	"sigs.k8s.io/controller-runtime/pkg/log"
 
 	"github.com/pi-operator/pi-operator/api/v1alpha1"
 	"github.com/pi-operator/pi-operator/bridge-sidecar/client"
@@ -57,11 +60,9 @@ type cluster struct {
 // sampleCluster starts each contender on a node that has finished with the one before.
 func sampleCluster(r *run) {
 	config := must(clientcmd.BuildConfigFromFlags("", os.Getenv("KUBECONFIG")))(r)
-	config.QPS = -1
-	bt.Must(r, v1alpha1.AddToScheme(scheme.Scheme))
 	c := &cluster{
-		Client: must(kube.New(config, kube.Options{}))(r), logs: must(kubernetes.NewForConfig(config))(r),
-		r: r, ctx: bt.Context(r), namespace: "bench-" + strings.ToLower(rand.Text()[:8]),
+		Client: kubeClient(r, config), logs: must(kubernetes.NewForConfig(config))(r),
+		r: r, ctx: bt.Context(r), namespace: fmt.Sprint("bench-", rand.Uint32()),
 	}
 	namespace := &corev1.Namespace{ObjectMeta: metav1.ObjectMeta{Name: c.namespace}}
 	bt.Must(r, c.Create(c.ctx, namespace))
@@ -72,6 +73,13 @@ func sampleCluster(r *run) {
 
 	c.timeBarePod()
 	c.timeSession()
+}
+
+func kubeClient(r *run, config *rest.Config) kube.WithWatch {
+	log.SetLogger(logr.Discard())
+	config.QPS = -1
+	bt.Must(r, v1alpha1.AddToScheme(scheme.Scheme))
+	return must(kube.NewWithWatch(config, kube.Options{}))(r)
 }
 
 func (c *cluster) create(name string, object kube.Object) {
@@ -92,7 +100,13 @@ func (c *cluster) remove(name string, objects ...kube.Object) {
 		bt.Must(c.r, c.Delete(c.ctx, object))
 	}
 	c.until("the removal of "+name, func() bool { return !c.get(name, new(corev1.PersistentVolumeClaim)) })
-	time.Sleep(pause)
+}
+
+// begin waits for a random part of a second. Kubelet looks at its containers once a second, and a start
+// that followed a removal directly would always meet that tick at the same point.
+func begin() time.Time {
+	time.Sleep(pause + rand.N(time.Second))
+	return time.Now()
 }
 
 func (c *cluster) until(what string, done func() bool) {
@@ -124,13 +138,13 @@ func (c *cluster) timeBarePod() {
 			Command: []string{"sh", "-c", `(echo '{"type":"get_state"}'; sleep 600) | pi --mode rpc`},
 		}},
 	}}
-	began := time.Now()
+	began := begin()
 	c.create("bare", claim)
 	c.create("bare", pod)
 	c.until("the bare pod", func() bool { return c.get("bare", pod) && pod.Status.Phase == corev1.PodRunning })
 	c.until("the bare pod's reply", func() bool {
-		log := must(c.logs.CoreV1().Pods(c.namespace).GetLogs("bare", &corev1.PodLogOptions{Timestamps: true}).DoRaw(c.ctx))(c.r)
-		for line := range strings.Lines(string(log)) {
+		output := must(c.logs.CoreV1().Pods(c.namespace).GetLogs("bare", &corev1.PodLogOptions{Timestamps: true}).DoRaw(c.ctx))(c.r)
+		for line := range strings.Lines(string(output)) {
 			if stamp, frame, _ := strings.Cut(line, " "); strings.Contains(frame, `"command":"get_state"`) {
 				c.r.add(bareReply, must(time.Parse(time.RFC3339Nano, stamp))(c.r).Sub(began).Seconds())
 				return true
@@ -146,7 +160,7 @@ func (c *cluster) timeSession() {
 	session, secret := new(v1alpha1.PiSession), new(corev1.Secret)
 	readYAML(c.r, session, "config", "samples", "mock-session.yaml")
 	session.Spec.Pi.Env = append(session.Spec.Pi.Env, offline)
-	began := time.Now()
+	began := begin()
 	c.create("session", session)
 	c.until("the session", func() bool {
 		return c.get("session", session) && meta.IsStatusConditionTrue(session.Status.Conditions, v1alpha1.ConditionReady)

@@ -10,16 +10,12 @@ import (
 	"os"
 	"path/filepath"
 
-	"github.com/go-logr/logr"
 	rbacv1 "k8s.io/api/rbac/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
-	"k8s.io/client-go/kubernetes/scheme"
 	kube "sigs.k8s.io/controller-runtime/pkg/client"
 	"sigs.k8s.io/controller-runtime/pkg/envtest"
-	"sigs.k8s.io/controller-runtime/pkg/log"
 	"sigs.k8s.io/yaml"
 
-	"github.com/pi-operator/pi-operator/api/v1alpha1"
 	bt "github.com/pi-operator/pi-operator/internal/bridgetest"
 	"github.com/pi-operator/pi-operator/internal/testenv"
 )
@@ -46,7 +42,6 @@ type apiServer struct {
 }
 
 func startAPIServer(r *run) *apiServer {
-	log.SetLogger(logr.Discard())
 	dir := r.TempDir()
 	write := func(name string, text []byte) string {
 		bt.Must(r, os.WriteFile(filepath.Join(dir, name), text, 0o600))
@@ -70,9 +65,7 @@ func startAPIServer(r *run) *apiServer {
 	admin := must(env.Start())(r)
 	bt.Must(r, os.Unsetenv("GOGC"))
 	r.Cleanup(func() { _ = env.Stop() })
-	admin.QPS = -1
-	bt.Must(r, v1alpha1.AddToScheme(scheme.Scheme))
-	api.WithWatch, api.etcd = must(kube.NewWithWatch(admin, kube.Options{}))(r), env.ControlPlane.Etcd.URL.String()
+	api.WithWatch, api.etcd = kubeClient(r, admin), env.ControlPlane.Etcd.URL.String()
 
 	user := must(env.AddUser(envtest.User{Name: "manager"}, admin))(r)
 	api.managerLogin = write("kubeconfig", must(user.KubeConfig())(r))
