@@ -6,7 +6,10 @@ import (
 	"context"
 	"flag"
 	"fmt"
+	"os"
+	"os/signal"
 	"strings"
+	"syscall"
 	"time"
 
 	"golang.org/x/sync/errgroup"
@@ -31,8 +34,10 @@ const (
 )
 
 var (
-	fleetSize    = flag.Int("sessions", 2000, "with -manager, the sessions at full size")
-	turnsEach    = flag.Int("turns", 10, "with -manager, the PiTurns of each session")
+	fleetSize = flag.Int("sessions", 2000, "with -manager, the sessions at full size")
+	turnsEach = flag.Int("turns", 10, "with -manager, the PiTurns of each session")
+	// The API server sets the pace, and a turn that is seen running takes twice the writes.
+	turnTime     = flag.Duration("turn-time", 0, "with -manager, how long a turn runs")
 	steadyWindow = flag.Duration("steady", 30*time.Second, "with -manager, how long to watch it at rest")
 
 	managerGroups = []group{{"manager", sampleManager, [][2]string{{"full: all work, s", "tenth: all work, s"}}}}
@@ -72,6 +77,9 @@ type fleet struct {
 func startFleet(r *run, label string, size int) *fleet {
 	ctx, cancel := context.WithTimeout(context.Background(), fleetPatience)
 	r.Cleanup(cancel)
+	// The API server and etcd are outside our process group, so an interrupt would leave them running.
+	ctx, stop := signal.NotifyContext(ctx, os.Interrupt, syscall.SIGTERM)
+	r.Cleanup(stop)
 	f := &fleet{r: r, ctx: ctx, label: label, api: startAPIServer(r), slots: make(chan struct{}, callers)}
 	for i := range size {
 		f.names = append(f.names, fmt.Sprint(namePrefix, i))
@@ -132,8 +140,10 @@ func (f *fleet) runTurns() {
 	for _, name := range f.names {
 		all.Go(func() error {
 			for i := range *turnsEach {
+				// kubectl pi sets this too. The manager would otherwise add it, in a write of its own.
+				labels := map[string]string{v1alpha1.LabelSession: name}
 				turn := &v1alpha1.PiTurn{
-					ObjectMeta: metav1.ObjectMeta{Namespace: fleetNamespace, Name: fmt.Sprint(name, "-", i+1)},
+					ObjectMeta: metav1.ObjectMeta{Namespace: fleetNamespace, Name: fmt.Sprint(name, "-", i+1), Labels: labels},
 					Spec:       v1alpha1.PiTurnSpec{SessionRef: v1alpha1.SessionReference{Name: name}, Prompt: prompt},
 				}
 				if err := f.call(func() error { return f.api.Create(ctx, turn) }); err != nil {
@@ -170,7 +180,11 @@ func (f *fleet) check() {
 
 func (f *fleet) rest() {
 	writes, cpu := f.api.managerWrites(), f.manager.metric(cpuSeconds)
-	time.Sleep(*steadyWindow)
+	select {
+	case <-time.After(*steadyWindow):
+	case <-f.ctx.Done():
+		f.r.Fatalf("at rest: %v", f.ctx.Err())
+	}
 	f.add("at rest, writes but for the lease", float64(f.api.managerWrites()-writes))
 	f.add("at rest, CPU, millicores", 1000*(f.manager.metric(cpuSeconds)-cpu)/steadyWindow.Seconds())
 	f.add("at rest, RSS, MiB", f.manager.memory("VmRSS"))

@@ -15,9 +15,6 @@ import (
 	"github.com/pi-operator/pi-operator/bridge-sidecar/protocol"
 )
 
-// standInTurn is how long a stand-in's turn takes.
-const standInTurn = 100 * time.Millisecond
-
 // standInBridge answers the calls that the manager makes of a healthy bridge, from memory.
 type standInBridge struct {
 	// ended gets a value for each turn.
@@ -139,13 +136,19 @@ func (b *standInBridge) submit(r *http.Request) any {
 	b.turns = append(b.turns, turn)
 	b.state.ActiveTurn, b.state.LastTurn, b.state.IdleSince = &turn, turn.Number, time.Time{}
 	b.announce()
-	time.AfterFunc(standInTurn, b.endTurn)
-	return turn
+	if *turnTime == 0 {
+		b.endTurn()
+	} else {
+		time.AfterFunc(*turnTime, func() {
+			b.mu.Lock()
+			defer b.mu.Unlock()
+			b.endTurn()
+		})
+	}
+	return b.find(request.Name)
 }
 
 func (b *standInBridge) endTurn() {
-	b.mu.Lock()
-	defer b.mu.Unlock()
 	state, turn := &b.state, &b.turns[len(b.turns)-1]
 	turn.Outcome, turn.Reason, turn.Reply = protocol.OutcomeSucceeded, protocol.ReasonCompleted, replyTo(turn.Name)
 	turn.EndCursor, turn.EndedAt, turn.Usage = state.Journal.Last, time.Now(), protocol.Usage{InputTokens: 1000, OutputTokens: 250, CostMicros: 7000}
