@@ -1,4 +1,4 @@
-// pi-attach stands in for the pi executable, so that a daemon's turns outlive it. See docs/pi-attach.md.
+// Command pi-attach stands in for the pi executable, so that a daemon's turns outlive it. See docs/pi-attach.md.
 package main
 
 import (
