@@ -6,6 +6,8 @@ import (
 	"net"
 	"os"
 	"os/signal"
+	"runtime"
+	"runtime/debug"
 	"strconv"
 	"strings"
 	"sync"
@@ -65,6 +67,7 @@ func (b *bridge) open(v volume.Volume, launchers net.Listener) error {
 	if b.engine.Grace < 0 || b.engine.StopGrace <= 0 || b.server.PingInterval <= 0 {
 		return usagef("--stop-grace and --ping-interval must be above 0, and --grace not below it")
 	}
+	tuneRuntime()
 	signal.Notify(b.signals, syscall.SIGTERM, os.Interrupt)
 	// The bridge must outlive whoever was reading its log.
 	signal.Notify(make(chan os.Signal, 1), syscall.SIGPIPE)
@@ -108,4 +111,16 @@ func (b *bridge) run(clients net.Listener, stopPi bool) error {
 	err := e.Run(ctx)
 	running.Wait()
 	return errors.Join(err, serveErr, e.Close())
+}
+
+// tuneRuntime keeps a bridge small, unless the environment says otherwise.
+func tuneRuntime() {
+	// Frames make little garbage, so a heap that stays near what is live costs little time.
+	if os.Getenv("GOGC") == "" {
+		debug.SetGCPercent(50)
+	}
+	// One goroutine takes in and one sends on. On a large node, further processors would only add caches.
+	if os.Getenv("GOMAXPROCS") == "" {
+		runtime.GOMAXPROCS(min(runtime.GOMAXPROCS(0), 2))
+	}
 }

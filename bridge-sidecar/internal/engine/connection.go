@@ -124,10 +124,8 @@ func (l *launcher) receive() error {
 func (l *launcher) receiveOutput(output link.Output) {
 	l.unread += len(output.Data)
 	if n := len(l.inbox); n > separateOutputs {
-		last, ok := l.inbox[n-1].(link.Output)
-		if ok && last.Process == output.Process && last.Offset+int64(len(last.Data)) == output.Offset {
-			l.inbox[n-1] = link.Output{Process: last.Process, Offset: last.Offset, Time: last.Time, Data: append(last.Data, output.Data...)}
-			output.Release()
+		if last, ok := l.inbox[n-1].(link.Output); ok && last.Join(output) {
+			l.inbox[n-1] = last
 			return
 		}
 	}

@@ -48,12 +48,10 @@ func (e *Engine) head(record *protocol.Record) []byte {
 		e.fail(errSealed)
 	}
 	record.Seq = e.journal.Next()
-	record.Cursor = e.state.Cursor(record.Seq)
 	if e.state.Active != nil {
 		record.Turn = e.state.Active.Number
 	}
-	e.scratch = record.AppendHead(e.scratch[:0])
-	return e.scratch
+	return e.heads.of(record, e.state.Cursor)
 }
 
 // note records a private change of state, and folds it in.

@@ -23,7 +23,9 @@ import (
 
 	"github.com/pi-operator/pi-operator/bridge-sidecar/internal/disk"
 	"github.com/pi-operator/pi-operator/bridge-sidecar/internal/journal"
+	"github.com/pi-operator/pi-operator/bridge-sidecar/internal/jsonscan"
 	"github.com/pi-operator/pi-operator/bridge-sidecar/internal/ledger"
+	"github.com/pi-operator/pi-operator/bridge-sidecar/internal/piwire"
 	"github.com/pi-operator/pi-operator/bridge-sidecar/internal/seal"
 	"github.com/pi-operator/pi-operator/bridge-sidecar/internal/spool"
 	"github.com/pi-operator/pi-operator/bridge-sidecar/internal/state"
@@ -113,6 +115,7 @@ func Open(config Config) (_ *Engine, err error) {
 		done:        make(chan struct{}),
 		state:       state.New(),
 		attachments: map[*Attachment]struct{}{},
+		intake:      intake{lines: jsonscan.Series{MaxDepth: piwire.MaxDepth}},
 	}
 	e.changed.Store(new(make(chan struct{})))
 	e.tick()

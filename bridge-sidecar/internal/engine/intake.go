@@ -5,6 +5,7 @@ import (
 	"time"
 
 	"github.com/pi-operator/pi-operator/bridge-sidecar/internal/disk"
+	"github.com/pi-operator/pi-operator/bridge-sidecar/internal/jsonscan"
 	"github.com/pi-operator/pi-operator/bridge-sidecar/internal/link"
 	"github.com/pi-operator/pi-operator/bridge-sidecar/internal/spool"
 	"github.com/pi-operator/pi-operator/bridge-sidecar/internal/state"
@@ -21,6 +22,7 @@ const (
 // intake is the engine's place in Pi's output.
 type intake struct {
 	spool *spool.Spool
+	lines jsonscan.Series
 	// offset and spooled run ahead of the state's fields of those names until noteOffset.
 	offset, spooled int64
 	// line is the unfinished line after offset. It is unconfirmed, so the launcher has it too.

@@ -12,7 +12,10 @@ import (
 
 // takeLine records one line of Pi's: a frame, junk, or junk and then a frame.
 func (e *Engine) takeLine(at time.Time, line []byte) {
-	start := piwire.FindFrame(line)
+	var start int
+	if e.lines.Check(line) != nil {
+		start = piwire.FindFrame(line)
+	}
 	if start < 0 {
 		e.takeRaw(at, line)
 		return

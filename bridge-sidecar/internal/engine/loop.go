@@ -24,7 +24,7 @@ type cycle struct {
 	waiting    []*request
 	// failure ends the engine before anything more is confirmed.
 	failure error
-	scratch []byte
+	heads   heads
 }
 
 type request struct {

@@ -20,7 +20,7 @@ import (
 
 const (
 	// Window is the most output that the launcher holds or has in flight unconfirmed. Beyond it, Pi waits.
-	Window = 2 << 20
+	Window = 1 << 20
 	// MaxOutput bounds Output.Data.
 	MaxOutput = 256 << 10
 	// MaxCommand bounds Command.Size: a 64 MiB command, with room for a rewritten id and the line feed.

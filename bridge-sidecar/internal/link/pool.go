@@ -34,3 +34,21 @@ func (m Output) Release() {
 		pools[sizeClass(len(*m.pooled))].Put(m.pooled)
 	}
 }
+
+// Join adds next's data to a received Output and releases next, if next follows on and both fit in
+// MaxOutput. It reports whether it did.
+func (m *Output) Join(next Output) bool {
+	size := len(m.Data) + len(next.Data)
+	if next.Process != m.Process || next.Offset != m.Offset+int64(len(m.Data)) || size > MaxOutput {
+		return false
+	}
+	if size > cap(m.Data) {
+		larger := borrow(size)
+		data := append((*larger)[:0], m.Data...)
+		m.Release()
+		m.Data, m.pooled = data, larger
+	}
+	m.Data = append(m.Data, next.Data...)
+	next.Release()
+	return true
+}
