@@ -5,6 +5,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"slices"
 	"sync"
 	"time"
 
@@ -169,14 +170,11 @@ func (c *connection) allAnswered() bool {
 
 // receive handles one WebSocket message.
 func (c *connection) receive(ctx context.Context, data []byte) error {
-	var records []*protocol.Record
+	records := make([]*protocol.Record, 0, min(len(data)/recordOverhead+1, 512))
+	var message protocol.Message
 	var err error
-	for line := range bytes.SplitSeq(data, []byte{'\n'}) {
-		if len(line) == 0 {
-			continue
-		}
-		var message protocol.Message
-		if message, err = protocol.Unmarshal(line); err != nil {
+	for message, err = range protocol.UnmarshalBatch(data) {
+		if err != nil {
 			break
 		}
 		if record, ok := message.(*protocol.Record); ok {
@@ -186,6 +184,9 @@ func (c *connection) receive(ctx context.Context, data []byte) error {
 		}
 	}
 	if len(records) > 0 {
+		if len(data) <= maxScratchBytes {
+			copyFrames(records)
+		}
 		if err := c.deliver(ctx, records, len(data)); err != nil {
 			return err
 		}
@@ -195,6 +196,24 @@ func (c *connection) receive(ctx context.Context, data []byte) error {
 		return errBehind
 	}
 	return err
+}
+
+// copyFrames moves the frames out of the socket's buffer. Several share an allocation, but few enough that
+// it is usually one of the runtime's small ones, which cost far less.
+func copyFrames(records []*protocol.Record) {
+	const share = 48
+	for some := range slices.Chunk(records, share) {
+		frames := make([][]byte, 0, share)
+		for _, record := range some {
+			frames = append(frames, record.Frame)
+		}
+		copied := bytes.Join(frames, nil)
+		for _, record := range some {
+			if n := len(record.Frame); n > 0 {
+				record.Frame, copied = copied[:n:n], copied[n:]
+			}
+		}
+	}
 }
 
 // handle takes any message but a record, and returns an error if it is the connection's last.

@@ -1,7 +1,6 @@
 package client
 
 import (
-	"bytes"
 	"context"
 	"errors"
 	"io"
@@ -85,7 +84,7 @@ func (c strictEOFConn) Read(p []byte) (int, error) {
 
 func (s *socket) close() { _ = s.ws.CloseNow() }
 
-// read returns one message, in memory of its own.
+// read returns one message. The next read overwrites it, unless it is larger than maxScratchBytes.
 func (s *socket) read() ([]byte, error) {
 	_, message, err := s.ws.Reader(context.Background())
 	if err != nil {
@@ -104,11 +103,10 @@ func (s *socket) read() ([]byte, error) {
 	if !errors.Is(err, io.EOF) {
 		return nil, err
 	}
-	if cap(data) > maxScratchBytes {
-		return data, nil
+	if cap(data) <= maxScratchBytes {
+		s.scratch = data
 	}
-	s.scratch = data
-	return bytes.Clone(data), nil
+	return data, nil
 }
 
 func (s *socket) send(message protocol.Message) error {

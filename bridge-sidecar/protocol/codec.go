@@ -5,6 +5,7 @@ import (
 	"encoding/json"
 	"errors"
 	"fmt"
+	"iter"
 	"reflect"
 )
 
@@ -23,7 +24,29 @@ func Marshal(m Message) ([]byte, error) {
 // Unmarshal decodes one message. An op that this release does not know gives *Unknown. A Record's
 // Frame may share memory with data.
 func Unmarshal(data []byte) (Message, error) {
-	if record := new(Record); record.scanFrame(data) {
+	return unmarshal(data, &frameScanner{lines: 1})
+}
+
+// UnmarshalBatch decodes a WebSocket message that may hold several messages, as under [CapabilityBatch].
+// It stops after an error. Records may share memory with data and with each other.
+func UnmarshalBatch(data []byte) iter.Seq2[Message, error] {
+	return func(yield func(Message, error) bool) {
+		frames := frameScanner{lines: bytes.Count(data, lineFeed) + 1}
+		for line := range bytes.SplitSeq(data, lineFeed) {
+			if len(line) > 0 {
+				if message, err := unmarshal(line, &frames); !yield(message, err) || err != nil {
+					return
+				}
+			}
+			frames.lines--
+		}
+	}
+}
+
+var lineFeed = []byte{'\n'}
+
+func unmarshal(data []byte, frames *frameScanner) (Message, error) {
+	if record := frames.scan(data); record != nil {
 		return record, nil
 	}
 	if record, ok := splitRecord(data); ok {

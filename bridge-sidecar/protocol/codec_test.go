@@ -59,6 +59,34 @@ func TestARecordSurvivesTheWireByteForByte(t *testing.T) {
 	})
 }
 
+func TestABatchDecodesAsItsLinesDoAndStopsAtTheFirstBadOne(t *testing.T) {
+	rapid.Check(t, func(t *rapid.T) {
+		var batch []byte
+		var want []protocol.Message
+		for range rapid.IntRange(0, 6).Draw(t, "runs") {
+			first := anyRecord(t)
+			for i := range rapid.SampledFrom([]uint64{1, 2, 150}).Draw(t, "alike") {
+				record := *first
+				record.Seq, record.Cursor = i, first.Cursor+protocol.Cursor(fmt.Sprint(i))
+				line, _ := protocol.Marshal(&record)
+				batch, want = append(append(batch, line...), '\n'), append(want, &record)
+			}
+		}
+		var got []protocol.Message
+		var errs int
+		for message, err := range protocol.UnmarshalBatch(append(batch, "\nbad\nworse"...)) {
+			if err != nil {
+				errs++
+				continue
+			}
+			got = append(got, message)
+		}
+		if errs != 1 || !reflect.DeepEqual(got, want) {
+			t.Fatalf("%d errors and %d messages, of which %d were sent, from %s", errs, len(got), len(want), batch)
+		}
+	})
+}
+
 func TestAFrameDeeperThanEncodingJSONAllowsPasses(t *testing.T) {
 	frame := []byte(`{"tree":` + strings.Repeat("[", 20000) + strings.Repeat("]", 20000) + "}")
 	for _, key := range []protocol.Key{"", "key"} {

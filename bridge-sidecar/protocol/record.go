@@ -1,7 +1,6 @@
 package protocol
 
 import (
-	"bytes"
 	"encoding/base64"
 	"encoding/json"
 	"strconv"
@@ -126,67 +125,4 @@ func (r *Record) UnmarshalJSON(data []byte) error {
 		r.Event, err = UnmarshalEvent(decoded.Event)
 	}
 	return err
-}
-
-// scanFrame decodes the one shape that nearly all records have, as AppendHead writes it, without
-// reading the frame: the bridge has checked that already. For any other input it reports false.
-func (r *Record) scanFrame(data []byte) bool {
-	rest, ok := bytes.CutPrefix(data, []byte(`{"op":"record","seq":`))
-	if !ok {
-		return false
-	}
-	r.Seq, rest = cutNumber(rest)
-	cursor, rest, _ := cutText(rest, `,"cursor":"`)
-	stamp, rest, ok := cutText(rest, `,"time":"`)
-	if !ok || r.Time.UnmarshalText(stamp) != nil {
-		return false
-	}
-	if digits, ok := bytes.CutPrefix(rest, []byte(`,"turn":`)); ok {
-		var turn uint64
-		turn, rest = cutNumber(digits)
-		r.Turn = TurnNumber(turn)
-	}
-	rest, ok = bytes.CutPrefix(rest, []byte(`,"kind":"frame","frame":`))
-	end := len(rest) - 1
-	if !ok || end < 2 || rest[end] != '}' {
-		return false
-	}
-	r.Cursor, r.Kind, r.Frame = Cursor(cursor), KindFrame, rest[:end:end]
-	return true
-}
-
-// splitRecord decodes any other record that ends with a frame, also without reading the frame, which
-// may be large, or nested more deeply than encoding/json allows.
-func splitRecord(data []byte) (*Record, bool) {
-	if !bytes.HasPrefix(data, []byte(`{"op":"record",`)) {
-		return nil, false
-	}
-	head, rest, ok := bytes.Cut(data, []byte(`,"frame":`))
-	record, end := new(Record), len(rest)-1
-	if !ok || end < 2 || rest[end] != '}' || record.UnmarshalJSON(append(head[:len(head):len(head)], '}')) != nil {
-		return nil, false
-	}
-	record.Frame = rest[:end:end]
-	return record, record.Kind == KindFrame || record.Kind == KindCommand
-}
-
-// cutNumber reads at most 18 digits, so that it can't overflow.
-func cutNumber(data []byte) (n uint64, rest []byte) {
-	i := 0
-	for ; i < min(len(data), 18) && '0' <= data[i] && data[i] <= '9'; i++ {
-		n = n*10 + uint64(data[i]-'0')
-	}
-	return n, data[i:]
-}
-
-// cutText reads a string with no escapes after prefix. On failure rest is empty.
-func cutText(data []byte, prefix string) (text, rest []byte, ok bool) {
-	if len(data) < len(prefix) || string(data[:len(prefix)]) != prefix {
-		return nil, nil, false
-	}
-	text, rest, ok = bytes.Cut(data[len(prefix):], []byte{'"'})
-	if !ok || bytes.IndexByte(text, '\\') >= 0 {
-		return nil, nil, false
-	}
-	return text, rest, true
 }

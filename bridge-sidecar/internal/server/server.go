@@ -46,7 +46,7 @@ type Server struct {
 func Serve(listener net.Listener, config Config) error {
 	s := &Server{Config: config}
 	if s.Credentials != nil {
-		listener = tls.NewListener(listener, s.Credentials.TLSConfig())
+		listener = tls.NewListener(gatheringListener{listener}, s.Credentials.TLSConfig())
 	}
 	ctx, cutOff := context.WithCancel(context.Background())
 	defer cutOff()

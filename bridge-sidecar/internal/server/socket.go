@@ -5,7 +5,6 @@ import (
 	"context"
 	"io"
 	"net/http"
-	"sync"
 	"sync/atomic"
 	"time"
 
@@ -16,14 +15,11 @@ import (
 	"github.com/pi-operator/pi-operator/bridge-sidecar/protocol"
 )
 
-// fragmentBytes is the size of a batch, and of each piece of a larger message; pings pass between pieces.
-const fragmentBytes = 32 << 10
-
-var batches = sync.Pool{New: func() any { return new([fragmentBytes]byte) }}
-
 // socket is one attach WebSocket. It is a sink for one goroutine, and another may read.
 type socket struct {
 	conn *websocket.Conn
+	// carrier is the connection under it.
+	carrier any
 	// heard is set by every sign of life.
 	heard atomic.Bool
 	// writing is set while a write may be waiting for the client to read.
@@ -33,7 +29,7 @@ type socket struct {
 }
 
 func accept(w http.ResponseWriter, r *http.Request) (s *socket, err error) {
-	s = new(socket)
+	s = &socket{carrier: r.Context().Value(connKey{})}
 	s.conn, err = websocket.Accept(w, r, &websocket.AcceptOptions{
 		// The token is in the hello, so a page from another origin gains nothing by connecting.
 		InsecureSkipVerify: true,
@@ -125,6 +121,10 @@ func (s *socket) write(data []byte) error {
 	if len(data) > fragmentBytes {
 		return s.writeFrom(bytes.NewReader(data))
 	}
+	return s.writeWhole(data)
+}
+
+func (s *socket) writeWhole(data []byte) error {
 	s.writing.Add(1)
 	defer s.writing.Add(-1)
 	return s.conn.Write(context.Background(), websocket.MessageText, data)
@@ -138,16 +138,16 @@ func (s *socket) writeFrom(r io.Reader) error {
 	if err != nil {
 		return err
 	}
-	buffer := batches.Get().(*[fragmentBytes]byte)
-	defer batches.Put(buffer)
-	if _, err := io.CopyBuffer(w, struct{ io.Reader }{r}, buffer[:]); err != nil {
+	buffer := borrowBatch()
+	defer returnBatch(buffer)
+	if _, err := io.CopyBuffer(w, struct{ io.Reader }{r}, buffer[:fragmentBytes]); err != nil {
 		return err
 	}
 	return w.Close()
 }
 
 func (s *socket) record(entry journal.Entry) error {
-	if int64(len(s.batch))+entry.Size >= fragmentBytes {
+	if entry.Size >= fragmentBytes || len(s.batch)+int(entry.Size) >= cap(s.batch) {
 		if err := s.flush(); err != nil {
 			return err
 		}
@@ -158,7 +158,7 @@ func (s *socket) record(entry journal.Entry) error {
 	case !s.batching || entry.Size >= fragmentBytes:
 		return s.write(entry.Data)
 	case s.batch == nil:
-		s.batch = append(batches.Get().(*[fragmentBytes]byte)[:0], entry.Data...)
+		s.batch = append(borrowBatch(), entry.Data...)
 	default:
 		s.batch = append(append(s.batch, '\n'), entry.Data...)
 	}
@@ -171,8 +171,9 @@ func (s *socket) flush() error {
 	}
 	batch := s.batch
 	s.batch = nil
-	defer batches.Put((*[fragmentBytes]byte)(batch[:fragmentBytes]))
-	return s.write(batch)
+	defer returnBatch(batch)
+	expect(s.carrier, len(batch))
+	return s.writeWhole(batch)
 }
 
 // keepAlive has nothing to do, as watchOver pings.

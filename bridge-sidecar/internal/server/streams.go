@@ -111,18 +111,19 @@ func pump(ctx context.Context, a *engine.Attachment, out sink, through uint64, t
 	changed, ended := a.Records.Changed(), a.Ended()
 	var bye protocol.Message
 	for sent := a.Welcome.AfterSeq; sent < through; {
+		// This runs for each record, and a select on two channels would lock both.
 		select {
 		case <-ended:
 			if bye, ended = a.LastWord(), nil; bye.Op() != "bye" {
 				return bye
 			}
-		case <-ctx.Done():
-			refusal, revoked := errors.AsType[*protocol.Error](context.Cause(ctx))
-			if !revoked {
-				return nil
-			}
-			return refusal
 		default:
+		}
+		if ctx.Err() != nil {
+			if refusal, revoked := errors.AsType[*protocol.Error](context.Cause(ctx)); revoked {
+				return refusal
+			}
+			return nil
 		}
 		entry, err := a.Records.Next()
 		if err == nil {
