@@ -10,6 +10,7 @@ import (
 	"os"
 	"os/signal"
 	"path/filepath"
+	"runtime"
 	"strings"
 	"syscall"
 
@@ -31,6 +32,8 @@ func main() {
 	if status, ran := local.Internal(os.Args); ran {
 		os.Exit(status)
 	}
+	// It only moves frames. On one processor they pass through without waking another thread.
+	runtime.GOMAXPROCS(1)
 	log.SetFlags(0)
 	log.SetPrefix("pi-attach: ")
 	log.SetOutput(plainText{os.Stderr})

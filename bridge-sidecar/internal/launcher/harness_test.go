@@ -280,6 +280,11 @@ func (b *bridge) run(cmd *exec.Cmd) *launched {
 
 // quit ends the launcher in order, so that nothing that it started stays behind.
 func (l *launched) quit(b *bridge) {
+	select {
+	case <-l.done:
+		return // The connection may be another launcher's.
+	default:
+	}
 	if b.conn != nil && b.conn.Send(link.Quit{}) == nil {
 		_ = b.socket.CloseWrite()
 	}

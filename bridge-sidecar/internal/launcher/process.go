@@ -108,7 +108,7 @@ func (p *process) Run(ctx context.Context, args, env []string) error {
 }
 
 func (p *process) runPi(ctx context.Context, version string) (link.Exited, error) {
-	stdout, err := openPipe()
+	stdout, err := openStdoutPump(p.out, p.closed)
 	if err != nil {
 		return link.Exited{}, err
 	}
@@ -126,7 +126,7 @@ func (p *process) runPi(ctx context.Context, version string) (link.Exited, error
 	p.spawned.Store(true)
 	p.out.report(link.Started{Process: p.start.Process, PID: child.PID, Version: version})
 
-	pump := startStdoutPump(stdout, p.out, p.closed)
+	go stdout.run()
 	written := make(chan uint64)
 	go func() { written <- p.in.feed(stdin) }()
 	p.log.Info("Pi started", "process", p.start.Process, "pid", child.PID, "version", version)
@@ -140,7 +140,7 @@ func (p *process) runPi(ctx context.Context, version string) (link.Exited, error
 	if cause := context.Cause(ctx); errors.Is(cause, errBacklog) {
 		exit.Detail = strings.TrimSpace(exit.Detail + "\n" + cause.Error())
 	}
-	pump.drain()
+	stdout.drain()
 	return exit, nil
 }
 

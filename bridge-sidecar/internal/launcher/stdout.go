@@ -1,89 +1,112 @@
 package launcher
 
 import (
+	"context"
 	"errors"
 	"os"
 	"syscall"
 	"time"
 )
 
-// maxPipeContent is the most that a pipe can be grown to hold without privileges. It ends the draining of a
-// pipe that something out of the launcher's reach keeps filling.
-const maxPipeContent = 1 << 20
+// stdoutPump moves Pi's output into an outbox, and makes Pi wait while that is full.
+type stdoutPump struct {
+	w *os.File
+	// r is the reading end. Go's poller knows only a copy of it, and none during a rest, as it would still be
+	// woken by each of Pi's writes.
+	r       uintptr
+	polled  syscall.RawConn
+	unwatch func()
+	ended   bool
 
-// pipe is an operating system pipe whose reading end can be read without blocking.
-type pipe struct {
-	r, w *os.File
-	raw  syscall.RawConn
+	pace     pace
+	out      *outbox
+	abandon  <-chan struct{}
+	draining context.Context
+	finish   context.CancelFunc
+	done     chan struct{}
 }
 
-func openPipe() (*pipe, error) {
-	r, w, err := os.Pipe()
+// openStdoutPump returns a pump that the caller must close, and drain before that if it has run.
+func openStdoutPump(out *outbox, abandon <-chan struct{}) (*stdoutPump, error) {
+	p, err := openPipe()
 	if err != nil {
 		return nil, err
 	}
-	p := &pipe{r: r, w: w}
-	if p.raw, err = r.SyscallConn(); err != nil {
+	s := &stdoutPump{w: p.w, pace: pace{pipeBytes: p.enlarge()}, out: out, abandon: abandon, done: make(chan struct{})}
+	var r int
+	if controlErr := p.raw.Control(func(fd uintptr) { r, err = duplicate(fd) }); controlErr != nil || err != nil {
 		p.close()
-		return nil, err
+		return nil, errors.Join(controlErr, err)
 	}
-	return p, nil
-}
-
-func (p *pipe) close() {
 	_ = p.r.Close()
-	_ = p.w.Close()
+	s.r = uintptr(r)
+	s.draining, s.finish = context.WithCancel(context.Background())
+	return s, nil
 }
 
-func readNow(fd uintptr, buf []byte) (int, error) {
-	for {
-		if n, err := syscall.Read(int(fd), buf); !errors.Is(err, syscall.EINTR) {
-			return max(n, 0), err
-		}
-	}
-}
-
-// stdoutPump moves Pi's output into an outbox, and makes Pi wait while that is full.
-type stdoutPump struct {
-	pipe    *pipe
-	out     *outbox
-	abandon <-chan struct{}
-	done    chan struct{}
-}
-
-func startStdoutPump(from *pipe, out *outbox, abandon <-chan struct{}) *stdoutPump {
-	s := &stdoutPump{pipe: from, out: out, abandon: abandon, done: make(chan struct{})}
-	go s.run()
-	return s
+func (s *stdoutPump) close() {
+	s.finish()
+	_, _ = syscall.Close(int(s.r)), s.w.Close()
 }
 
 // drain returns once all that is in the pipe is in the outbox. It does not wait for EOF.
 func (s *stdoutPump) drain() {
-	_ = s.pipe.r.SetReadDeadline(time.Unix(1, 0))
+	s.finish()
 	<-s.done
 }
 
 func (s *stdoutPump) run() {
 	defer close(s.done)
-	var n int
-	var err error
-	read := func(fd uintptr) {
-		n, err = s.out.fill(func(buf []byte) (int, error) { return readNow(fd, buf) })
-	}
-	readOrWait := func(fd uintptr) bool {
-		read(fd)
-		return !errors.Is(err, syscall.EAGAIN)
-	}
-	for s.awaitRoom() && s.pipe.raw.Read(readOrWait) == nil {
-		if n == 0 {
-			return
+	for !s.ended && s.draining.Err() == nil && s.awaitRoom() {
+		if pause := s.pace.after(s.readOrWait(), time.Now()); pause > 0 {
+			s.stopWatching()
+			time.Sleep(pause)
 		}
 	}
-	for left := maxPipeContent; left > 0 && s.awaitRoom(); left -= n {
-		if s.pipe.raw.Control(read) != nil || n == 0 {
-			return
-		}
+	s.stopWatching()
+	for left, n := maxPipeContent, 1; left > 0 && n > 0 && s.awaitRoom(); left -= n {
+		n = s.read()
 	}
+}
+
+// read takes what is in the pipe now.
+func (s *stdoutPump) read() int {
+	n, err := s.out.fill(func(buf []byte) (int, error) { return readNow(s.r, buf) })
+	s.ended = n == 0 && !errors.Is(err, syscall.EAGAIN)
+	return n
+}
+
+// readOrWait may return with nothing.
+func (s *stdoutPump) readOrWait() (n int) {
+	if s.polled != nil {
+		_ = s.polled.Read(func(uintptr) bool { n = s.read(); return n > 0 || s.ended }) // Only drain makes it fail.
+	} else if n = s.read(); n == 0 && !s.ended && s.watch() != nil {
+		// Without a spare descriptor, it looks again after a while.
+		time.Sleep(rest)
+	}
+	return n
+}
+
+func (s *stdoutPump) watch() error {
+	fd, err := duplicate(s.r)
+	if err != nil {
+		return err
+	}
+	file := os.NewFile(uintptr(fd), "stdout")
+	stop := context.AfterFunc(s.draining, func() { _ = file.SetReadDeadline(time.Unix(1, 0)) })
+	s.unwatch = func() {
+		stop()
+		_ = file.Close()
+	}
+	s.polled, err = file.SyscallConn()
+	return err
+}
+
+func (s *stdoutPump) stopWatching() {
+	if s.unwatch != nil {
+		s.unwatch()
+	}
+	s.polled, s.unwatch = nil, nil
 }
 
 func (s *stdoutPump) awaitRoom() bool {

@@ -1,0 +1,47 @@
+package launcher
+
+import (
+	"errors"
+	"os"
+	"syscall"
+
+	"golang.org/x/sys/unix"
+)
+
+// maxPipeContent is the most that a pipe can be grown to hold without privileges. It ends the draining of a
+// pipe that something out of the launcher's reach keeps filling.
+const maxPipeContent = 1 << 20
+
+// pipe is an operating system pipe whose reading end can be read without blocking.
+type pipe struct {
+	r, w *os.File
+	raw  syscall.RawConn
+}
+
+func openPipe() (*pipe, error) {
+	r, w, err := os.Pipe()
+	if err != nil {
+		return nil, err
+	}
+	p := &pipe{r: r, w: w}
+	if p.raw, err = r.SyscallConn(); err != nil {
+		p.close()
+		return nil, err
+	}
+	return p, nil
+}
+
+func (p *pipe) close() {
+	_ = p.r.Close()
+	_ = p.w.Close()
+}
+
+func readNow(fd uintptr, buf []byte) (int, error) {
+	for {
+		if n, err := syscall.Read(int(fd), buf); !errors.Is(err, syscall.EINTR) {
+			return max(n, 0), err
+		}
+	}
+}
+
+func duplicate(fd uintptr) (int, error) { return unix.FcntlInt(fd, unix.F_DUPFD_CLOEXEC, 0) }
