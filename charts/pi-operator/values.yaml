@@ -38,12 +38,13 @@ bridge:
     tag: ""
     digest: ""
     pullPolicy: IfNotPresent
+  # The request covers a flood of frames. The limit also covers the largest command, a long history and the most readers.
   resources:
     requests:
       cpu: 10m
-      memory: 32Mi
+      memory: 24Mi
     limits:
-      memory: 512Mi
+      memory: 256Mi
 
 # Defaults for the PiSession fields of the same names. A session gets a change when it is next idle.
 session:
@@ -116,10 +117,12 @@ podDisruptionBudget:
   enabled: false
 
 # The rest describes the manager's pods.
+
+# The request suits a few hundred sessions, and the limit a few thousand: see docs/performance.md.
 resources:
   requests:
-    cpu: 20m
-    memory: 64Mi
+    cpu: 30m
+    memory: 96Mi
   limits:
     memory: 512Mi
 podAnnotations: {}

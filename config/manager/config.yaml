@@ -4,10 +4,10 @@ bridge:
   imagePullPolicy: IfNotPresent
   resources:
     limits:
-      memory: 512Mi
+      memory: 256Mi
     requests:
       cpu: 10m
-      memory: 32Mi
+      memory: 24Mi
 networkPolicy:
   enabled: true
   from: []
