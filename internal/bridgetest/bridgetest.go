@@ -260,8 +260,9 @@ const pollInterval = 20 * time.Millisecond
 // Eventually waits until done reports true, for a condition that nothing announces.
 func Eventually(t T, what string, done func() bool) {
 	t.Helper()
-	for deadline := time.Now().Add(Patience); !done(); time.Sleep(pollInterval) {
-		if time.Now().After(deadline) {
+	// Early polls come sooner, so that a benchmark can time a short wait.
+	for began := time.Now(); !done(); time.Sleep(min(time.Millisecond+time.Since(began)/8, pollInterval)) {
+		if time.Since(began) > Patience {
 			t.Fatalf("gave up waiting for %s", what)
 		}
 	}

@@ -3,8 +3,6 @@ package bridgetest
 import (
 	"context"
 	"net"
-	"os"
-	"path/filepath"
 	"sync"
 	"sync/atomic"
 	"time"
@@ -73,17 +71,6 @@ func (p *Proxy) Secret(token string) map[string][]byte {
 	return map[string][]byte{
 		protocol.SecretKeyURL: []byte(p.URL), protocol.SecretKeyToken: []byte(token), protocol.SecretKeyCA: p.bridge.Credentials.CA,
 	}
-}
-
-// SecretDir returns a folder that holds Secret as if mounted.
-func (p *Proxy) SecretDir(token string) string {
-	t := p.bridge.t
-	t.Helper()
-	dir := t.TempDir()
-	for name, content := range p.Secret(token) {
-		Must(t, os.WriteFile(filepath.Join(dir, name), content, 0o600))
-	}
-	return dir
 }
 
 // Cut closes the connections.

@@ -49,6 +49,10 @@ func (r *run) perform(prompt string) (text string, failed bool) {
 			count := int(script.number(1))
 			r.stream(count, milliseconds(script.number(0)), int(script.number(usualFrame)))
 			text = fmt.Sprint(count, " deltas")
+		case "bursts":
+			count := int(script.number(1))
+			r.burst(count, int(script.number(1)))
+			text = fmt.Sprint(count, " bursts")
 		case "frame":
 			r.stream(1, 0, int(script.number(usualFrame)))
 			text = "1 frame"
@@ -92,11 +96,32 @@ func (r *run) hang() {
 	<-r.aborted
 }
 
-// stream fills in one prepared frame over and over, so that a flood costs little but its writes.
-func (r *run) stream(count int, pause time.Duration, size int) {
+// blank returns a delta that is filled in over and over, so that a flood costs little but its writes. stamp
+// puts the time in it.
+func blank(size int) (frame []byte, stamp func()) {
 	head, tail, _ := bytes.Cut(encode(delta("@")), []byte("@"))
 	padding := max(size-len(head)-stampWidth-len(" ")-len(tail), 0)
-	frame := slices.Concat(head, bytes.Repeat([]byte(" "), stampWidth+1), bytes.Repeat([]byte("x"), padding), tail, []byte("\n"))
+	frame = slices.Concat(head, bytes.Repeat([]byte(" "), stampWidth+1), bytes.Repeat([]byte("x"), padding), tail, []byte("\n"))
+	// This appends in place, over the spaces.
+	return frame, func() { strconv.AppendInt(frame[:len(head)], time.Now().UnixNano(), 10) }
+}
+
+// burst puts many deltas in each write, as the producer of a stream would.
+func (r *run) burst(count, deltas int) {
+	frame, stamp := blank(usualFrame)
+	var frames []byte
+	for i := 0; i < count && !r.isAborted(); i++ {
+		frames = frames[:0]
+		for range deltas {
+			stamp()
+			frames = append(frames, frame...)
+		}
+		r.out.write(frames)
+	}
+}
+
+func (r *run) stream(count int, pause time.Duration, size int) {
+	frame, stamp := blank(size)
 	for i := 0; i < count && !r.isAborted(); i++ {
 		if pause > 0 {
 			select {
@@ -105,8 +130,7 @@ func (r *run) stream(count int, pause time.Duration, size int) {
 				return
 			}
 		}
-		// This appends in place, over the spaces.
-		strconv.AppendInt(frame[:len(head)], time.Now().UnixNano(), 10)
+		stamp()
 		r.out.write(frame)
 	}
 }

@@ -46,13 +46,6 @@ func (n *Namespace) StartSession(ctx context.Context, name string, edits ...func
 	return session
 }
 
-// WithExtension is an edit that loads test/extensions/NAME.ts.
-func WithExtension(name string) func(*v1alpha1.PiSessionSpec) {
-	return func(spec *v1alpha1.PiSessionSpec) {
-		spec.Pi.Args = append(spec.Pi.Args, "--extension", "/opt/extensions/"+name+".ts")
-	}
-}
-
 // Get reads the PiSession.
 func (s *Session) Get(ctx context.Context) (*v1alpha1.PiSession, error) {
 	session := new(v1alpha1.PiSession)

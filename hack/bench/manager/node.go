@@ -21,6 +21,7 @@ import (
 	kube "sigs.k8s.io/controller-runtime/pkg/client"
 
 	"github.com/pi-operator/pi-operator/api/v1alpha1"
+	"github.com/pi-operator/pi-operator/hack/bench/internal/measure"
 )
 
 // maxPods is what fits in 127.74.0.0/16, and in the API server's range for Services.
@@ -34,7 +35,7 @@ type node struct {
 	connections atomic.Int64
 }
 
-func newNode(r *run, sessions []string) *node {
+func newNode(r *measure.Run, sessions []string) *node {
 	n := &node{bridges: map[string]*standInBridge{}, servers: map[string]*http.Server{}}
 	ip := netip.MustParseAddr("127.74.0.0")
 	for _, name := range sessions {

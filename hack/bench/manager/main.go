@@ -1,5 +1,6 @@
 //go:build linux
 
+// Command manager measures the manager at scale, on envtest with stand-in bridges.
 package main
 
 import (
@@ -17,6 +18,7 @@ import (
 	kube "sigs.k8s.io/controller-runtime/pkg/client"
 
 	"github.com/pi-operator/pi-operator/api/v1alpha1"
+	"github.com/pi-operator/pi-operator/hack/bench/internal/measure"
 	bt "github.com/pi-operator/pi-operator/internal/bridgetest"
 )
 
@@ -34,17 +36,19 @@ const (
 )
 
 var (
-	fleetSize = flag.Int("sessions", 2000, "with -manager, the sessions at full size")
-	turnsEach = flag.Int("turns", 10, "with -manager, the PiTurns of each session")
+	fleetSize = flag.Int("sessions", 2000, "the sessions at full size")
+	turnsEach = flag.Int("turns", 10, "the PiTurns of each session")
 	// The API server sets the pace, and a turn that is seen running takes twice the writes.
-	turnTime     = flag.Duration("turn-time", 0, "with -manager, how long a turn runs")
-	steadyWindow = flag.Duration("steady", 30*time.Second, "with -manager, how long to watch it at rest")
+	turnTime     = flag.Duration("turn-time", 0, "how long a turn runs")
+	steadyWindow = flag.Duration("steady", 30*time.Second, "how long to watch it at rest")
 
-	managerGroups = []group{{"manager", sampleManager, [][2]string{{"full: all work, s", "tenth: all work, s"}}}}
+	managerGroups = []measure.Group{{Name: "manager", Sample: sampleManager, Compare: [][2]string{{"full: all work, s", "tenth: all work, s"}}}}
 )
 
+func main() { measure.Main(1, managerGroups) }
+
 // sampleManager gives each size an API server and a manager of its own.
-func sampleManager(r *run) {
+func sampleManager(r *measure.Run) {
 	if *fleetSize < 10 || *fleetSize > maxPods || *turnsEach < 1 {
 		r.Fatalf("-sessions must be from 10 to %d, and -turns at least 1", maxPods)
 	}
@@ -52,7 +56,7 @@ func sampleManager(r *run) {
 	tenth.add("RSS with no sessions, MiB", tenth.manager.memory("VmRSS"))
 	tenth.work()
 	tenth.addStorage()
-	r.finish()
+	r.Finish()
 
 	full := startFleet(r, "full", *fleetSize)
 	full.work()
@@ -64,7 +68,7 @@ func sampleManager(r *run) {
 
 // fleet is the manager, with a real API server and a stand-in for the node.
 type fleet struct {
-	r       *run
+	r       *measure.Run
 	ctx     context.Context
 	label   string
 	names   []string
@@ -74,7 +78,7 @@ type fleet struct {
 	slots   chan struct{}
 }
 
-func startFleet(r *run, label string, size int) *fleet {
+func startFleet(r *measure.Run, label string, size int) *fleet {
 	ctx, cancel := context.WithTimeout(context.Background(), fleetPatience)
 	r.Cleanup(cancel)
 	// The API server and etcd are outside our process group, so an interrupt would leave them running.
@@ -90,7 +94,7 @@ func startFleet(r *run, label string, size int) *fleet {
 	return f
 }
 
-func (f *fleet) add(name string, value float64) { f.r.add(f.label+": "+name, value) }
+func (f *fleet) add(name string, value float64) { f.r.Add(f.label+": "+name, value) }
 
 // call holds one of the callers' slots for a request.
 func (f *fleet) call(request func() error) error {

@@ -17,24 +17,25 @@ import (
 	"syscall"
 	"time"
 
+	"github.com/pi-operator/pi-operator/hack/bench/internal/measure"
 	bt "github.com/pi-operator/pi-operator/internal/bridgetest"
 	"github.com/pi-operator/pi-operator/internal/testenv"
 )
 
 // manager is the program that we ship, with the chart's configuration and role.
 type manager struct {
-	r       *run
+	r       *measure.Run
 	cmd     *exec.Cmd
 	exited  chan struct{}
 	address string
 }
 
-func startManager(r *run, api *apiServer, env ...string) *manager {
-	free := must(net.Listen("tcp", "127.0.0.1:0"))(r)
+func startManager(r *measure.Run, api *apiServer, env ...string) *manager {
+	free := measure.Must(net.Listen("tcp", "127.0.0.1:0"))(r)
 	m := &manager{r: r, address: free.Addr().String(), exited: make(chan struct{})}
 	bt.Must(r, free.Close())
 
-	log := must(os.Create(filepath.Join(r.TempDir(), "log")))(r)
+	log := measure.Must(os.Create(filepath.Join(r.TempDir(), "log")))(r)
 	defer log.Close()
 	m.cmd = exec.Command(testenv.Build(r, "./cmd/manager"),
 		"--config", testenv.Root(r, "config", "manager", "config.yaml"), "--kubeconfig", api.managerLogin,
@@ -59,7 +60,7 @@ func (m *manager) stop() {
 	<-m.exited
 }
 
-func (m *manager) memory(field string) float64 { return memory(m.r, m.cmd.Process.Pid, field) }
+func (m *manager) memory(field string) float64 { return measure.Memory(m.r, m.cmd.Process.Pid, field) }
 
 // metric sums the series that start with prefix. It is 0 until the manager serves them.
 func (m *manager) metric(prefix string) (sum float64) {
@@ -70,10 +71,10 @@ func (m *manager) metric(prefix string) (sum float64) {
 		return 0
 	}
 	defer answer.Body.Close()
-	for line := range bytes.Lines(must(io.ReadAll(answer.Body))(m.r)) {
+	for line := range bytes.Lines(measure.Must(io.ReadAll(answer.Body))(m.r)) {
 		if bytes.HasPrefix(line, []byte(prefix)) {
 			fields := strings.Fields(string(line))
-			sum += must(strconv.ParseFloat(fields[len(fields)-1], 64))(m.r)
+			sum += measure.Must(strconv.ParseFloat(fields[len(fields)-1], 64))(m.r)
 		}
 	}
 	return sum

@@ -14,8 +14,9 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	kube "sigs.k8s.io/controller-runtime/pkg/client"
 	"sigs.k8s.io/controller-runtime/pkg/envtest"
-	"sigs.k8s.io/yaml"
 
+	"github.com/pi-operator/pi-operator/hack/bench/internal/apiclient"
+	"github.com/pi-operator/pi-operator/hack/bench/internal/measure"
 	bt "github.com/pi-operator/pi-operator/internal/bridgetest"
 	"github.com/pi-operator/pi-operator/internal/testenv"
 )
@@ -35,13 +36,13 @@ rules:
 // apiServer is envtest's, with our CRDs.
 type apiServer struct {
 	kube.WithWatch
-	r    *run
+	r    *measure.Run
 	etcd string
 	// These are files.
 	auditLog, managerLogin string
 }
 
-func startAPIServer(r *run) *apiServer {
+func startAPIServer(r *measure.Run) *apiServer {
 	dir := r.TempDir()
 	write := func(name string, text []byte) string {
 		bt.Must(r, os.WriteFile(filepath.Join(dir, name), text, 0o600))
@@ -62,25 +63,21 @@ func startAPIServer(r *run) *apiServer {
 		Set("audit-log-maxsize", "100000")
 	// The API server takes most of the machine, and so sets how long a run is. This spares it most collections.
 	bt.Must(r, os.Setenv("GOGC", "400"))
-	admin := must(env.Start())(r)
+	admin := measure.Must(env.Start())(r)
 	bt.Must(r, os.Unsetenv("GOGC"))
 	r.Cleanup(func() { _ = env.Stop() })
-	api.WithWatch, api.etcd = kubeClient(r, admin), env.ControlPlane.Etcd.URL.String()
+	api.WithWatch, api.etcd = apiclient.New(r, admin), env.ControlPlane.Etcd.URL.String()
 
-	user := must(env.AddUser(envtest.User{Name: "manager"}, admin))(r)
-	api.managerLogin = write("kubeconfig", must(user.KubeConfig())(r))
+	user := measure.Must(env.AddUser(envtest.User{Name: "manager"}, admin))(r)
+	api.managerLogin = write("kubeconfig", measure.Must(user.KubeConfig())(r))
 	api.grantRoles()
 	return api
 }
 
-func readYAML(r *run, into any, path ...string) {
-	bt.Must(r, yaml.Unmarshal(must(os.ReadFile(testenv.Root(r, path...)))(r), into))
-}
-
 func (a *apiServer) grantRoles() {
 	var role, election rbacv1.ClusterRole
-	readYAML(a.r, &role, "config", "rbac", "role.yaml")
-	readYAML(a.r, &election, "config", "rbac", "leader-election.yaml")
+	apiclient.ReadYAML(a.r, &role, "config", "rbac", "role.yaml")
+	apiclient.ReadYAML(a.r, &election, "config", "rbac", "leader-election.yaml")
 	role.Rules = append(role.Rules, election.Rules...)
 	bt.Must(a.r, a.Create(context.Background(), &role))
 	bt.Must(a.r, a.Create(context.Background(), &rbacv1.ClusterRoleBinding{
@@ -91,15 +88,15 @@ func (a *apiServer) grantRoles() {
 }
 
 func (a *apiServer) managerWrites() int {
-	return bytes.Count(must(os.ReadFile(a.auditLog))(a.r), []byte("\n"))
+	return bytes.Count(measure.Must(os.ReadFile(a.auditLog))(a.r), []byte("\n"))
 }
 
 type storedObject struct{ Key, Value []byte }
 
 // stored returns all that etcd holds.
 func (a *apiServer) stored(ctx context.Context) []storedObject {
-	everything := must(json.Marshal(map[string][]byte{"key": {0}, "range_end": {0}}))(a.r)
-	request := must(http.NewRequestWithContext(ctx, http.MethodPost, a.etcd+"/v3/kv/range", bytes.NewReader(everything)))(a.r)
+	everything := measure.Must(json.Marshal(map[string][]byte{"key": {0}, "range_end": {0}}))(a.r)
+	request := measure.Must(http.NewRequestWithContext(ctx, http.MethodPost, a.etcd+"/v3/kv/range", bytes.NewReader(everything)))(a.r)
 	answer, err := http.DefaultClient.Do(request)
 	bt.Must(a.r, err)
 	defer answer.Body.Close()

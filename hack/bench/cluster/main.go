@@ -1,5 +1,6 @@
 //go:build linux
 
+// Command cluster times a session's start and a PiTurn's on the local cluster.
 package main
 
 import (
@@ -10,22 +11,20 @@ import (
 	"strings"
 	"time"
 
-	"github.com/go-logr/logr"
 	corev1 "k8s.io/api/core/v1"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	"k8s.io/apimachinery/pkg/api/meta"
 	"k8s.io/apimachinery/pkg/api/resource"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/client-go/kubernetes"
-	"k8s.io/client-go/kubernetes/scheme"
-	"k8s.io/client-go/rest"
 	"k8s.io/client-go/tools/clientcmd"
 	kube "sigs.k8s.io/controller-runtime/pkg/client"
-	"sigs.k8s.io/controller-runtime/pkg/log"
 
 	"github.com/pi-operator/pi-operator/api/v1alpha1"
 	"github.com/pi-operator/pi-operator/bridge-sidecar/client"
 	"github.com/pi-operator/pi-operator/bridge-sidecar/protocol"
+	"github.com/pi-operator/pi-operator/hack/bench/internal/apiclient"
+	"github.com/pi-operator/pi-operator/hack/bench/internal/measure"
 	bt "github.com/pi-operator/pi-operator/internal/bridgetest"
 )
 
@@ -44,42 +43,37 @@ const (
 
 var offline = corev1.EnvVar{Name: "PI_OFFLINE", Value: "1"}
 
-var clusterGroups = []group{
-	{"cluster", sampleCluster, [][2]string{{sessionReply, bareReply}, {turnAtPi, turnWrite}, {turnAtPi, plainWrite}}},
+var clusterGroups = []measure.Group{
+	{Name: "cluster", Sample: sampleCluster, Compare: [][2]string{{sessionReply, bareReply}, {turnAtPi, turnWrite}, {turnAtPi, plainWrite}}},
 }
+
+func main() { measure.Main(7, clusterGroups) }
 
 // cluster is a namespace of the local cluster, whose one node has this machine's clock.
 type cluster struct {
 	kube.Client
-	r         *run
+	r         *measure.Run
 	ctx       context.Context
 	logs      kubernetes.Interface
 	namespace string
 }
 
 // sampleCluster starts each contender on a node that has finished with the one before.
-func sampleCluster(r *run) {
-	config := must(clientcmd.BuildConfigFromFlags("", os.Getenv("KUBECONFIG")))(r)
+func sampleCluster(r *measure.Run) {
+	config := measure.Must(clientcmd.BuildConfigFromFlags("", os.Getenv("KUBECONFIG")))(r)
 	c := &cluster{
-		Client: kubeClient(r, config), logs: must(kubernetes.NewForConfig(config))(r),
+		Client: apiclient.New(r, config), logs: measure.Must(kubernetes.NewForConfig(config))(r),
 		r: r, ctx: bt.Context(r), namespace: fmt.Sprint("bench-", rand.Uint32()),
 	}
 	namespace := &corev1.Namespace{ObjectMeta: metav1.ObjectMeta{Name: c.namespace}}
 	bt.Must(r, c.Create(c.ctx, namespace))
-	r.group.Cleanup(func() { _ = c.Delete(context.Background(), namespace) })
+	r.Group.Cleanup(func() { _ = c.Delete(context.Background(), namespace) })
 	c.until("the service account", func() bool { return c.get("default", new(corev1.ServiceAccount)) })
 	// The client looks a kind up on first use.
 	c.get("none", new(v1alpha1.PiSession))
 
 	c.timeBarePod()
 	c.timeSession()
-}
-
-func kubeClient(r *run, config *rest.Config) kube.WithWatch {
-	log.SetLogger(logr.Discard())
-	config.QPS = -1
-	bt.Must(r, v1alpha1.AddToScheme(scheme.Scheme))
-	return must(kube.NewWithWatch(config, kube.Options{}))(r)
 }
 
 func (c *cluster) create(name string, object kube.Object) {
@@ -143,10 +137,10 @@ func (c *cluster) timeBarePod() {
 	c.create("bare", pod)
 	c.until("the bare pod", func() bool { return c.get("bare", pod) && pod.Status.Phase == corev1.PodRunning })
 	c.until("the bare pod's reply", func() bool {
-		output := must(c.logs.CoreV1().Pods(c.namespace).GetLogs("bare", &corev1.PodLogOptions{Timestamps: true}).DoRaw(c.ctx))(c.r)
+		output := measure.Must(c.logs.CoreV1().Pods(c.namespace).GetLogs("bare", &corev1.PodLogOptions{Timestamps: true}).DoRaw(c.ctx))(c.r)
 		for line := range strings.Lines(string(output)) {
 			if stamp, frame, _ := strings.Cut(line, " "); strings.Contains(frame, `"command":"get_state"`) {
-				c.r.add(bareReply, must(time.Parse(time.RFC3339Nano, stamp))(c.r).Sub(began).Seconds())
+				c.r.Add(bareReply, measure.Must(time.Parse(time.RFC3339Nano, stamp))(c.r).Sub(began).Seconds())
 				return true
 			}
 		}
@@ -158,7 +152,7 @@ func (c *cluster) timeBarePod() {
 // timeSession goes by the journal's timestamp of the same reply.
 func (c *cluster) timeSession() {
 	session, secret := new(v1alpha1.PiSession), new(corev1.Secret)
-	readYAML(c.r, session, "config", "samples", "mock-session.yaml")
+	apiclient.ReadYAML(c.r, session, "config", "samples", "mock-session.yaml")
 	session.Spec.Pi.Env = append(session.Spec.Pi.Env, offline)
 	began := begin()
 	c.create("session", session)
@@ -168,11 +162,11 @@ func (c *cluster) timeSession() {
 	ready := time.Since(began)
 
 	c.get(v1alpha1.ObserverSecretName(session.Name), secret)
-	observer := must(must(client.FromSecret(secret.Data))(c.r).Attach(c.ctx, client.AttachOptions{After: protocol.AfterFirst, WaitForBridge: true}))(c.r)
+	observer := measure.Must(measure.Must(client.FromSecret(secret.Data))(c.r).Attach(c.ctx, client.AttachOptions{After: protocol.AfterFirst, WaitForBridge: true}))(c.r)
 	defer observer.Close()
 	reply := c.next(observer, protocol.KindFrame, protocol.OriginBridge)
-	c.r.add(sessionReply, reply.Time.Sub(began).Seconds())
-	c.r.add("PiSession to Ready, s", ready.Seconds())
+	c.r.Add(sessionReply, reply.Time.Sub(began).Seconds())
+	c.r.Add("PiSession to Ready, s", ready.Seconds())
 
 	for i := range turnsInRound {
 		c.timeTurn(fmt.Sprint("turn-", i), observer)
@@ -182,7 +176,7 @@ func (c *cluster) timeSession() {
 
 func (c *cluster) next(observer *client.Session, kind protocol.Kind, origin protocol.Origin) *protocol.Record {
 	for {
-		if record := must(observer.Next(c.ctx))(c.r); record.Kind == kind && record.Origin == origin {
+		if record := measure.Must(observer.Next(c.ctx))(c.r); record.Kind == kind && record.Origin == origin {
 			return record
 		}
 	}
@@ -193,7 +187,7 @@ func (c *cluster) timeTurn(name string, observer *client.Session) {
 	time.Sleep(pause)
 	began := time.Now()
 	c.create(name, &corev1.ConfigMap{Data: map[string]string{"prompt": "hello"}})
-	c.r.add(plainWrite, millis(time.Since(began)))
+	c.r.Add(plainWrite, measure.Millis(time.Since(began)))
 
 	time.Sleep(pause)
 	turn := &v1alpha1.PiTurn{Spec: v1alpha1.PiTurnSpec{SessionRef: v1alpha1.SessionReference{Name: "session"}, Prompt: "hello"}}
@@ -201,7 +195,7 @@ func (c *cluster) timeTurn(name string, observer *client.Session) {
 	c.create(name, turn)
 	written := time.Since(began)
 	c.next(observer, protocol.KindCommand, protocol.OriginPiTurn)
-	c.r.add(turnAtPi, millis(time.Since(began)))
-	c.r.add(turnWrite, millis(written))
+	c.r.Add(turnAtPi, measure.Millis(time.Since(began)))
+	c.r.Add(turnWrite, measure.Millis(written))
 	c.until("PiTurn "+name, func() bool { return c.get(name, turn) && turn.Status.Phase == v1alpha1.TurnSucceeded })
 }

@@ -1,0 +1,84 @@
+//go:build linux
+
+// Package measure takes the benchmarks' samples and prints them. Within a group the contenders take turns, so
+// that a slow minute of the machine's hits them all. docs/performance.md describes each benchmark.
+package measure
+
+import (
+	"flag"
+	"fmt"
+	"log"
+	"os"
+	"regexp"
+	"slices"
+	"text/tabwriter"
+)
+
+// Group takes one sample of each of its figures.
+type Group struct {
+	Name   string
+	Sample func(*Run)
+	// Compare gives the ratios to print, each as the names of two figures.
+	Compare [][2]string
+}
+
+// Main parses the command line and runs the groups that it asks for.
+func Main(defaultRounds int, groups []Group) {
+	log.SetFlags(0)
+	rounds := flag.Int("rounds", defaultRounds, "samples of each figure")
+	only := flag.String("only", "", "a regular expression for the groups to run")
+	flag.Parse()
+	wanted, err := regexp.Compile(*only)
+	if err != nil {
+		log.Fatal(err)
+	}
+	for _, g := range groups {
+		if !wanted.MatchString(g.Name) {
+			continue
+		}
+		results := &figures{samples: map[string][]float64{}}
+		whole := &Run{figures: results}
+		for range *rounds {
+			round := &Run{figures: results, Group: whole}
+			g.Sample(round)
+			round.Finish()
+		}
+		whole.Finish()
+		results.print(g)
+	}
+}
+
+// figures holds samples by the figure's name, which ends with its unit.
+type figures struct {
+	names   []string
+	samples map[string][]float64
+}
+
+// Add records a sample.
+func (f *figures) Add(name string, value float64) {
+	if f.samples[name] == nil {
+		f.names = append(f.names, name)
+	}
+	f.samples[name] = append(f.samples[name], value)
+}
+
+// Quantile returns the value that a share q of values lie below.
+func Quantile(values []float64, q float64) float64 {
+	return slices.Sorted(slices.Values(values))[int(q*float64(len(values)-1)+0.5)]
+}
+
+func (f *figures) print(g Group) {
+	table := tabwriter.NewWriter(os.Stdout, 0, 0, 2, ' ', 0)
+	fmt.Fprintf(table, "%s\tmedian\tleast to most\n", g.Name)
+	for _, name := range f.names {
+		samples := f.samples[name]
+		fmt.Fprintf(table, "  %s\t%.4g\t%.4g to %.4g\n", name, Quantile(samples, 0.5), slices.Min(samples), slices.Max(samples))
+	}
+	for _, pair := range g.Compare {
+		fmt.Fprintf(table, "  %s / %s\t%.2f\t\n", pair[0], pair[1], Quantile(f.samples[pair[0]], 0.5)/Quantile(f.samples[pair[1]], 0.5))
+	}
+	fmt.Fprintln(table)
+	if err := table.Flush(); err != nil {
+		log.Fatal(err)
+	}
+}
