@@ -85,7 +85,9 @@ func (s *Server) serveAttached(ctx context.Context, socket *socket, a *engine.At
 	})
 	helpers.Go(func() { s.watchOver(ctx, socket, a) })
 
-	if last := pump(ctx, a, socket, forever, nil); last != nil {
+	last := pump(ctx, a, socket, forever, nil)
+	socket.discard()
+	if last != nil {
 		answering.Lock()
 		socket.sayLast(last)
 		answering.Unlock()

@@ -3,6 +3,7 @@ package server
 import (
 	"crypto/tls"
 	"net"
+	"sync"
 	"sync/atomic"
 )
 
@@ -17,11 +18,13 @@ func (l gatheringListener) Accept() (net.Conn, error) {
 }
 
 // gatheringConn lies under TLS, which makes a write of every 16 KiB of a batch, each of which would wake the client.
-// TLS calls Write from one goroutine at a time.
 type gatheringConn struct {
 	net.Conn
-	due  atomic.Int64
-	held []byte
+	due atomic.Int64
+
+	mu     sync.Mutex
+	held   []byte
+	closed bool
 }
 
 // expect says that at least n bytes are about to be written to conn, which may hold them back until the last.
@@ -32,7 +35,9 @@ func expect(conn any, n int) {
 }
 
 func (c *gatheringConn) Write(data []byte) (int, error) {
-	more := c.due.Add(-int64(len(data))) > 0
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	more := c.due.Add(-int64(len(data))) > 0 && !c.closed
 	if more && c.held == nil {
 		c.held = borrowBatch()
 	}
@@ -50,4 +55,16 @@ func (c *gatheringConn) Write(data []byte) (int, error) {
 		return 0, err
 	}
 	return len(data), nil
+}
+
+// Close gives up the start of a batch that will never be finished.
+func (c *gatheringConn) Close() error {
+	err := c.Conn.Close() // This ends a Write that holds the lock.
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	if c.held != nil {
+		returnBatch(c.held)
+	}
+	c.held, c.closed = nil, true
+	return err
 }

@@ -3,10 +3,13 @@ package server
 import (
 	"bytes"
 	"crypto/tls"
+	"errors"
 	"net"
 	"testing"
 
 	"pgregory.net/rapid"
+
+	"github.com/pi-operator/pi-operator/bridge-sidecar/internal/journal"
 )
 
 type recordingConn struct {
@@ -46,4 +49,26 @@ func TestAllThatWasExpectedLeavesInOrderWithItsLastByte(t *testing.T) {
 			}
 		}
 	})
+}
+
+func TestConnectionsThatEndInABatchLeaveTheLargeBuffersToOthers(t *testing.T) {
+	for range maxLargeBatches {
+		wire, _ := net.Pipe()
+		conn := &gatheringConn{Conn: wire}
+		expect(tls.Server(conn, nil), 100)
+		s := &socket{batching: true}
+		_, err := conn.Write([]byte("start"))
+		if err = errors.Join(err, s.record(journal.Entry{Data: []byte("{}"), Size: 2}), conn.Close()); err != nil {
+			t.Fatal(err)
+		}
+		s.discard()
+		if _, err := conn.Write([]byte("more")); err == nil {
+			t.Fatal("a closed connection took a write")
+		}
+	}
+	batch := borrowBatch()
+	defer returnBatch(batch)
+	if cap(batch) != largeBatchBytes {
+		t.Fatalf("the next batch has room for %d bytes, want %d", cap(batch), largeBatchBytes)
+	}
 }

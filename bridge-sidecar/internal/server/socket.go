@@ -176,6 +176,14 @@ func (s *socket) flush() error {
 	return s.writeWhole(batch)
 }
 
+// discard gives up the records that were not flushed.
+func (s *socket) discard() {
+	if s.batch != nil {
+		returnBatch(s.batch)
+		s.batch = nil
+	}
+}
+
 // keepAlive has nothing to do, as watchOver pings.
 func (s *socket) keepAlive() error { return nil }
 
