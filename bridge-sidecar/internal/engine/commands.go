@@ -109,6 +109,9 @@ func (e *Engine) admit(t piwire.CommandType, size int) error {
 		return protocol.Errorf(protocol.CodeTooManyCommands, "%d commands are waiting for Pi; wait for their responses", waiting)
 	case t.Unblocks():
 		return e.roomForControl(int64(size))
+	case !s.Pi.Ready() && s.Full == "" && !e.roomToWait(int64(size)):
+		return protocol.Errorf(protocol.CodeJournalFull,
+			"the journal has no room to hold this command while Pi starts; send it again once Pi runs, or raise the size limit")
 	}
 	return e.roomForWork(int64(size))
 }

@@ -85,6 +85,22 @@ func (e *Engine) roomForWork(n int64) error {
 	return nil
 }
 
+// roomToWait reports whether a command of n bytes may wait for Pi to start. Nothing from the oldest waiting
+// command on can be trimmed, and in a journal full of those Pi could never say that it is ready.
+func (e *Engine) roomToWait(n int64) bool {
+	first := e.state.Seq + 1
+	for _, command := range e.state.Commands {
+		first = min(first, command.Seq)
+	}
+	kept, segments := n+e.journal.Pending(), e.journal.Segments()
+	for i, segment := range segments {
+		if segment.Last >= first || i == len(segments)-1 {
+			kept += segment.Size
+		}
+	}
+	return kept <= e.state.Settings.JournalMaxBytes/4*3
+}
+
 // roomForControl refuses n bytes only when even the reserve is used up.
 func (e *Engine) roomForControl(n int64) error {
 	if !e.reserve(n + controlSpare) {

@@ -80,6 +80,28 @@ func TestACloseEndsATurnWhoseLongLineHasNoRoom(t *testing.T) {
 	bt.Equal(t, "whether the loss is reported", len(bt.Events[*protocol.OutputLost](r.seen)) > 0, true)
 }
 
+func TestCommandsThatWaitLeavePiRoomToStart(t *testing.T) {
+	t.Parallel()
+	for _, size := range []int{100 << 10, 2 * protocol.MinJournalBytes} {
+		r := newRig(t, 1, protocol.MinJournalBytes)
+		r.killLauncher()
+		bt.Must(t, r.boot())
+		var err error
+		sent := -1
+		for ; err == nil && sent < 20; sent++ {
+			_, err = r.send(fmt.Sprint(sent), `{"type":"get_state","padding":"`+strings.Repeat("x", size)+`"}`)
+		}
+		bt.Refusal(t, err, protocol.CodeJournalFull)
+		bt.Equal(t, "commands that were taken", sent, protocol.MinJournalBytes/4*3/size)
+
+		r.startLauncher()
+		r.until(atRest)
+		if sent > 0 {
+			bt.Equal(t, "commands that Pi got", strings.Count(r.piInput(), "padding"), sent)
+		}
+	}
+}
+
 func TestAForgottenKeyIsUnknownAndNeverRunsAgain(t *testing.T) {
 	t.Parallel()
 	r := newRig(t, 1, protocol.DefaultJournalBytes)
