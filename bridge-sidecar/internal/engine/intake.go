@@ -69,7 +69,7 @@ func (e *Engine) takeOutput() {
 				e.align(output)
 			}
 		}
-		if e.takeMessage(status.exited) {
+		if e.takeMessage(status.exited || e.killed(l)) {
 			e.current = nil
 		}
 	}

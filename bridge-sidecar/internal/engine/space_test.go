@@ -6,6 +6,7 @@ import (
 	"testing"
 	"time"
 
+	"github.com/pi-operator/pi-operator/bridge-sidecar/internal/link"
 	"github.com/pi-operator/pi-operator/bridge-sidecar/protocol"
 	bt "github.com/pi-operator/pi-operator/internal/bridgetest"
 )
@@ -72,12 +73,17 @@ func TestAckTakeoverAndCloseWorkOnAFullVolume(t *testing.T) {
 
 func TestACloseEndsATurnWhoseLongLineHasNoRoom(t *testing.T) {
 	t.Parallel()
-	r := fillDuring(t, "frame 1500000 hang")
-	_, err := r.writer.Perform(t.Context(), &protocol.Close{Key: "close"})
-	bt.Must(t, err)
-	r.until(func(state protocol.State) bool { return state.Pi.Phase == protocol.PiStopped })
-	bt.Ended(t, &bt.Events[*protocol.TurnEnded](r.seen)[0].Turn, protocol.OutcomeAborted, protocol.ReasonClosed)
-	bt.Equal(t, "whether the loss is reported", len(bt.Events[*protocol.OutputLost](r.seen)) > 0, true)
+	for name, size := range map[string]int{"within the window": link.Window / 4 * 3, "past the window": 3 * link.Window} {
+		t.Run(name, func(t *testing.T) {
+			t.Parallel()
+			r := fillDuring(t, fmt.Sprint("frame ", size, " hang"))
+			_, err := r.writer.Perform(t.Context(), &protocol.Close{Key: "close"})
+			bt.Must(t, err)
+			r.until(func(state protocol.State) bool { return state.Pi.Phase == protocol.PiStopped })
+			bt.Ended(t, &bt.Events[*protocol.TurnEnded](r.seen)[0].Turn, protocol.OutcomeAborted, protocol.ReasonClosed)
+			bt.Equal(t, "whether the loss is reported", len(bt.Events[*protocol.OutputLost](r.seen)) > 0, true)
+		})
+	}
 }
 
 func TestCommandsThatWaitLeavePiRoomToStart(t *testing.T) {
