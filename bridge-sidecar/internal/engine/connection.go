@@ -114,7 +114,7 @@ func (l *launcher) receive() error {
 			err = link.ErrMalformed
 		}
 	}
-	if l.unread > link.Window+link.MaxOutput || len(l.inbox) > maxInbox {
+	if l.unread > link.Window+link.MaxLeftOver+link.MaxOutput || len(l.inbox) > maxInbox {
 		err = errFlood
 	}
 	l.status.closed = err != nil

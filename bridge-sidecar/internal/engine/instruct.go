@@ -22,8 +22,6 @@ const (
 	confirmEvery = 128 << 10
 	// maxKillGrace bounds the time from SIGTERM to SIGKILL.
 	maxKillGrace = 3 * time.Second
-	// killTime is allowed for a SIGKILL to take effect.
-	killTime = time.Second
 )
 
 // instructed is what one connection has been told. It belongs to the engine's goroutine.
@@ -35,8 +33,7 @@ type instructed struct {
 	// command is the highest that was sent, and holds the highest that the launcher had at its hello.
 	command, holds uint64
 	confirmed      int64
-	// deadBy is set with the order to stop Pi, to a time by which it has been killed.
-	deadBy time.Time
+	stopped        bool
 }
 
 // greet answers a launcher's hello.
@@ -101,19 +98,10 @@ func (e *Engine) instructLauncher() {
 		l.confirmed = pi.Offset
 		l.send(link.Confirm{Process: pi.Number, Offset: pi.Offset})
 	}
-	if pi.Ending != "" && l.deadBy.IsZero() {
-		grace := min(e.config.StopGrace, maxKillGrace)
-		l.deadBy = e.now.Add(grace + killTime)
-		e.due(l.deadBy)
-		l.send(link.Stop{Process: pi.Number, Grace: grace})
+	if pi.Ending != "" && !l.stopped {
+		l.stopped = true
+		l.send(link.Stop{Process: pi.Number, Grace: min(e.config.StopGrace, maxKillGrace)})
 	}
-}
-
-// killed reports that Pi was told to stop and its time is up. The launcher may be unable to say so, as an
-// exit follows the last output, which may be more than its window holds.
-func (e *Engine) killed(l *launcher) bool {
-	pi := &e.state.Pi
-	return pi.Alive && l.process == pi.Number && !l.deadBy.IsZero() && e.due(l.deadBy)
 }
 
 func (e *Engine) sendCommands(l *launcher) {

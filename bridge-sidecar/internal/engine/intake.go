@@ -69,7 +69,7 @@ func (e *Engine) takeOutput() {
 				e.align(output)
 			}
 		}
-		if e.takeMessage(status.exited || e.killed(l)) {
+		if e.takeMessage(status.exited) {
 			e.current = nil
 		}
 	}

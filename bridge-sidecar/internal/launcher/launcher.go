@@ -64,7 +64,6 @@ type host struct {
 	log         *slog.Logger
 	logOutput   io.Writer
 	asked       askedVersion
-	closed      chan struct{} // closed when no more output can be delivered
 }
 
 type launcher struct {
@@ -159,7 +158,7 @@ func newLauncher(config Config, id string, tree *proctree.Tree) *launcher {
 	}
 	l := &launcher{
 		host: &host{
-			command: config.Command, env: env, preparation: config.Prepare, tree: tree, closed: make(chan struct{}),
+			command: config.Command, env: env, preparation: config.Prepare, tree: tree,
 			log: slog.New(slog.NewTextHandler(config.Log, nil)).With("component", "launcher"), logOutput: config.Log,
 		},
 		config: config, id: id, ring: make([]byte, link.Window),
@@ -178,7 +177,6 @@ func (l *launcher) run(ctx context.Context) {
 	l.shutDown()
 
 	unlink()
-	close(l.closed)
 	linker.Wait()
 	l.processes.Wait()
 }

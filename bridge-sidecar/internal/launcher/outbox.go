@@ -1,6 +1,7 @@
 package launcher
 
 import (
+	"slices"
 	"sort"
 	"sync"
 	"time"
@@ -88,7 +89,15 @@ func (o *outbox) held() int64 {
 	return o.end - o.base
 }
 
+// full is only for the goroutine that fills the ring, and so may widen it.
 func (o *outbox) full() bool { return o.held() == int64(len(o.ring)) }
+
+// widen moves a full ring's output to one with room for n bytes more.
+func (o *outbox) widen(n int) {
+	o.mu.Lock()
+	defer o.mu.Unlock()
+	o.ring, o.head = slices.Concat(o.ring[o.head:], o.ring[:o.head], make([]byte, n)), 0
+}
 
 // fill lets read put output straight into the ring. The ring must not be full, and read must not block.
 func (o *outbox) fill(read func([]byte) (int, error)) (int, error) {

@@ -8,10 +8,6 @@ import (
 	"golang.org/x/sys/unix"
 )
 
-// maxPipeContent is the most that a pipe can be grown to hold without privileges. It ends the draining of a
-// pipe that something out of the launcher's reach keeps filling.
-const maxPipeContent = 1 << 20
-
 // pipe is an operating system pipe whose reading end can be read without blocking.
 type pipe struct {
 	r, w *os.File

@@ -108,7 +108,7 @@ func (p *process) Run(ctx context.Context, args, env []string) error {
 }
 
 func (p *process) runPi(ctx context.Context, version string) (link.Exited, error) {
-	stdout, err := openStdoutPump(p.out, p.closed)
+	stdout, err := openStdoutPump(p.out)
 	if err != nil {
 		return link.Exited{}, err
 	}

@@ -65,7 +65,7 @@ func (l *logPump) copySome(fd uintptr) int {
 // takeTail returns the end of what was written since the last call, what is still in the pipe included.
 func (l *logPump) takeTail() string {
 	_ = l.pipe.raw.Control(func(fd uintptr) {
-		for left, n := maxPipeContent, 1; left > 0 && n > 0; left -= n {
+		for left, n := link.MaxLeftOver, 1; left > 0 && n > 0; left -= n {
 			n = l.copySome(fd)
 		}
 	})

@@ -6,6 +6,8 @@ import (
 	"os"
 	"syscall"
 	"time"
+
+	"github.com/pi-operator/pi-operator/bridge-sidecar/internal/link"
 )
 
 // stdoutPump moves Pi's output into an outbox, and makes Pi wait while that is full.
@@ -20,19 +22,18 @@ type stdoutPump struct {
 
 	pace     pace
 	out      *outbox
-	abandon  <-chan struct{}
 	draining context.Context
 	finish   context.CancelFunc
 	done     chan struct{}
 }
 
 // openStdoutPump returns a pump that the caller must close, and drain before that if it has run.
-func openStdoutPump(out *outbox, abandon <-chan struct{}) (*stdoutPump, error) {
+func openStdoutPump(out *outbox) (*stdoutPump, error) {
 	p, err := openPipe()
 	if err != nil {
 		return nil, err
 	}
-	s := &stdoutPump{w: p.w, pace: pace{pipeBytes: p.enlarge()}, out: out, abandon: abandon, done: make(chan struct{})}
+	s := &stdoutPump{w: p.w, pace: pace{pipeBytes: p.enlarge()}, out: out, done: make(chan struct{})}
 	var r int
 	if controlErr := p.raw.Control(func(fd uintptr) { r, err = duplicate(fd) }); controlErr != nil || err != nil {
 		p.close()
@@ -64,7 +65,11 @@ func (s *stdoutPump) run() {
 		}
 	}
 	s.stopWatching()
-	for left, n := maxPipeContent, 1; left > 0 && n > 0 && s.awaitRoom(); left -= n {
+	// The bridge may have no room until it learns of the exit, so this waits for nothing.
+	for left, n := link.MaxLeftOver, 1; left > 0 && n > 0; left -= n {
+		if s.out.full() {
+			s.out.widen(left)
+		}
 		n = s.read()
 	}
 }
@@ -113,7 +118,7 @@ func (s *stdoutPump) awaitRoom() bool {
 	for s.out.full() {
 		select {
 		case <-s.out.room:
-		case <-s.abandon:
+		case <-s.draining.Done():
 			return false
 		}
 	}

@@ -92,21 +92,28 @@ func TestPiWaitsBeyondTheWindowAndLosesNothing(t *testing.T) {
 
 	b.connect()
 	b.awaitExit()
-	var want []byte
-	for i := range lines {
-		want = fmt.Appendf(want, "%100d\n", i)
-	}
-	equal(t, "whether the output is whole", bytes.Equal(b.output, want), true)
+	equal(t, "whether the output is whole", bytes.Equal(b.output, numbered(lines)), true)
 }
 
-func TestOutputLeftInThePipeAtExitIsDelivered(t *testing.T) {
+func numbered(lines int) (text []byte) {
+	for i := range lines {
+		text = fmt.Appendf(text, "%100d\n", i)
+	}
+	return text
+}
+
+func TestOutputLeftInThePipeAndTheExitWaitForNoConfirm(t *testing.T) {
 	t.Parallel()
-	const size = link.Window + 1000
-	b, l := running(t, shell(fmt.Sprintf(`head -c %d /dev/zero`, size)))
+	const lines = link.Window/101 + 100
+	b, _ := running(t, shell(fmt.Sprintf(`awk 'BEGIN { for (i = 0; i < %d; i++) printf "%%100d\n", i }'; read -r _`, lines)))
 	b.fillWindow()
-	eventually(t, "Pi has exited", func() bool { return !alive(l.pi) })
-	b.send(link.Confirm{Process: 1, Offset: link.Window})
-	equal(t, "the output's size", b.awaitExit().Offset, size)
+	// This makes the ring wrap.
+	b.send(link.Confirm{Process: 1, Offset: 1000})
+	b.send(command(1, "go on\n"))
+	for exited := false; !exited; {
+		_, exited = b.receive().(link.Exited)
+	}
+	equal(t, "whether the output is whole", bytes.Equal(b.output, numbered(lines)), true)
 }
 
 func TestCommandsReachPiOnceAndOnlyTheProcessTheyAreFor(t *testing.T) {

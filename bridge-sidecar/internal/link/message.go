@@ -21,6 +21,10 @@ import (
 const (
 	// Window is the most output that the launcher holds or has in flight unconfirmed. Beyond it, Pi waits.
 	Window = 1 << 20
+	// MaxLeftOver is how far the output that an ended process left in its pipe may pass the Window, so that
+	// Exited waits for no Confirm. It is the most that a pipe can be grown to hold without privileges, and
+	// ends the draining of one that something out of the launcher's reach keeps filling.
+	MaxLeftOver = 1 << 20
 	// MaxOutput bounds Output.Data.
 	MaxOutput = 256 << 10
 	// MaxCommand bounds Command.Size: a 64 MiB command, with room for a rewritten id and the line feed.
