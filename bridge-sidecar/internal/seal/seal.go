@@ -14,6 +14,7 @@ import (
 	"path"
 	"slices"
 	"strings"
+	"syscall"
 
 	"github.com/pi-operator/pi-operator/bridge-sidecar/internal/disk"
 )
@@ -30,7 +31,7 @@ type manifest struct {
 	SHA256 map[string]string `json:"sha256"`
 }
 
-// Exists reports whether the tree is sealed.
+// Exists reports whether the tree is sealed, and if so makes sure that it stays so.
 func Exists(fsys disk.FS) (bool, error) {
 	file, err := fsys.OpenFile(FileName, os.O_RDONLY)
 	if errors.Is(err, fs.ErrNotExist) {
@@ -39,7 +40,11 @@ func Exists(fsys disk.FS) (bool, error) {
 	if err != nil {
 		return false, err
 	}
-	return true, file.Close()
+	// A writer that was killed may have given the file its name, and not have synced that.
+	if err = fsys.SyncDir("."); errors.Is(err, syscall.EROFS) || errors.Is(err, syscall.EINVAL) {
+		err = nil // A read-only volume has nothing to sync.
+	}
+	return true, errors.Join(err, file.Close())
 }
 
 // Write seals every file in the tree. None may change afterwards.

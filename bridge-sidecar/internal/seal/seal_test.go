@@ -6,6 +6,7 @@ import (
 	"testing"
 
 	"github.com/pi-operator/pi-operator/bridge-sidecar/internal/disk"
+	"github.com/pi-operator/pi-operator/bridge-sidecar/internal/disk/faultfs"
 )
 
 func TestASealNamesEachFileThatChangedOrWent(t *testing.T) {
@@ -20,5 +21,31 @@ func TestASealNamesEachFileThatChangedOrWent(t *testing.T) {
 	err = Verify(fsys)
 	if err == nil || !strings.Contains(err.Error(), "journal/1") || !strings.Contains(err.Error(), "turns") || strings.Contains(err.Error(), "kept") {
 		t.Errorf("Verify gave %v", err)
+	}
+}
+
+func TestASealThatWasSeenSurvivesAPowerCut(t *testing.T) {
+	seen := 0
+	for seed := range uint64(20) {
+		for step := 1; step <= 10; step++ {
+			fsys := faultfs.New(seed)
+			fsys.CrashAt(step)
+			written := Write(fsys) == nil
+			fsys = fsys.Restart()
+			if exists, err := Exists(fsys); err != nil {
+				t.Fatal(err)
+			} else if !exists {
+				continue
+			}
+			if !written {
+				seen++
+			}
+			if err := Verify(fsys.PowerCycle()); err != nil {
+				t.Fatalf("seed %d, killed at step %d: %v", seed, step, err)
+			}
+		}
+	}
+	if seen == 0 {
+		t.Error("no kill fell between the seal's rename and its sync")
 	}
 }
