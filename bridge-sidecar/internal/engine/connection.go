@@ -45,7 +45,10 @@ type launcherStatus struct {
 	exited, terminating, closed bool
 }
 
-var errFlood = errors.New("the launcher sent more than its window allows")
+var (
+	errFlood    = errors.New("the launcher sent more than its window allows")
+	errFinished = errors.New("nothing more is to be sent")
+)
 
 // acceptLaunchers serves one connection at a time, so nothing can push a live launcher aside.
 func (e *Engine) acceptLaunchers(ctx context.Context) {
@@ -172,11 +175,10 @@ func (l *launcher) post(write func() error) {
 }
 
 // finish ends the connection once all that was posted has left.
-func (l *launcher) finish() { l.post(func() error { return io.EOF }) }
+func (l *launcher) finish() { l.post(func() error { return errFinished }) }
 
 func (l *launcher) write(ctx context.Context) {
 	defer close(l.written)
-	defer l.conn.Close()
 	for {
 		select {
 		case <-l.posted:
@@ -188,7 +190,12 @@ func (l *launcher) write(ctx context.Context) {
 		l.outbox = nil
 		l.mu.Unlock()
 		for _, write := range writes {
-			if write() != nil {
+			switch err := write(); {
+			case errors.Is(err, errFinished):
+				_ = l.conn.Close()
+				return
+			case err != nil:
+				l.conn.StopSending()
 				return
 			}
 		}

@@ -149,7 +149,7 @@ func (c *connection) send() {
 		case message != nil:
 			if err := c.conn.Send(message); err != nil {
 				// Send leaves the connection open after refusing a message, and the bridge must not miss one.
-				_ = c.conn.Close()
+				c.conn.StopSending()
 				return
 			}
 		case last:

@@ -45,8 +45,18 @@ func NewConn(conn net.Conn) *Conn {
 // Close closes the connection and ends a blocked Send or Receive.
 func (c *Conn) Close() error { return c.conn.Close() }
 
+// StopSending shows the peer the end of the stream. Unlike Close it lets Receive still take the peer's last
+// messages, which a failed Send must not cost.
+func (c *Conn) StopSending() {
+	if half, ok := c.conn.(interface{ CloseWrite() error }); ok {
+		_ = half.CloseWrite() // It fails only if the connection has ended.
+	} else {
+		_ = c.conn.Close()
+	}
+}
+
 // Send writes m, and keeps none of its data. A message that breaks a limit gets ErrMalformed and leaves the
-// connection usable. Any other failure closes the connection, so the peer never takes a part for the whole.
+// connection usable. Any other failure stops sending, so the peer never takes a part for the whole.
 func (c *Conn) Send(m Message) error {
 	c.sending.Lock()
 	defer c.sending.Unlock()
@@ -66,7 +76,7 @@ func (c *Conn) Send(m Message) error {
 	}
 	binary.BigEndian.PutUint32(c.out.buf[2:], uint32(size))
 	if err := c.write(m); err != nil {
-		_ = c.conn.Close()
+		c.StopSending()
 		return fmt.Errorf("send %T: %w", m, err)
 	}
 	return nil

@@ -5,8 +5,10 @@ import (
 	"errors"
 	"io"
 	"net"
+	"os"
 	"reflect"
 	"strings"
+	"syscall"
 	"testing"
 	"time"
 )
@@ -121,4 +123,31 @@ func FuzzReceive(f *testing.F) {
 			t.Fatalf("%x was taken for %+v", data, m)
 		}
 	})
+}
+
+func TestAFailedSendDoesNotCostThePeersLastMessage(t *testing.T) {
+	pair, err := syscall.Socketpair(syscall.AF_UNIX, syscall.SOCK_STREAM, 0)
+	if err != nil {
+		t.Fatal(err)
+	}
+	var ends []*Conn
+	for _, fd := range pair {
+		file := os.NewFile(uintptr(fd), "end")
+		conn, err := net.FileConn(file)
+		if err = errors.Join(err, file.Close()); err != nil {
+			t.Fatal(err)
+		}
+		defer conn.Close()
+		ends = append(ends, NewConn(conn))
+	}
+	bridge, launcher := ends[0], ends[1]
+	if err := errors.Join(launcher.Send(Terminating{}), bridge.Send(Quit{}), bridge.Close()); err != nil {
+		t.Fatal(err)
+	}
+	if launcher.Send(Terminating{}) == nil {
+		t.Fatal("a message went to a peer that is gone")
+	}
+	if last, err := launcher.Receive(); last != (Quit{}) {
+		t.Fatalf("got %v, %v", last, err)
+	}
 }
