@@ -46,8 +46,13 @@ var _ = Describe("kubectl pi", func() {
 
 	It("says why a session sticks, and doctor says how to mend it", func(ctx SpecContext) {
 		ns := harness.NewNamespace(ctx)
-		_, err := plugin(ctx, ns, "create", "stuck", "--secret", "absent", "--size", "512Mi", "--timeout", "5s")
-		Expect(err).To(MatchError(And(ContainSubstring("exit status 1"), ContainSubstring(v1alpha1.ReasonReferenceNotFound), ContainSubstring(`"absent"`))))
+		_, err := plugin(ctx, ns, "create", "stuck", "--secret", "absent", "--size", "512Mi", "--timeout", "1s")
+		Expect(err).To(MatchError(And(ContainSubstring("exit status 1"), ContainSubstring("was not ready in time"))))
+		// The cause shows once the manager has got to the session.
+		Eventually(ctx, func() error {
+			_, err := plugin(ctx, ns, "open", "stuck", "--timeout", "2s")
+			return err
+		}).Should(MatchError(And(ContainSubstring("exit status 1"), ContainSubstring(v1alpha1.ReasonReferenceNotFound), ContainSubstring(`"absent"`))))
 
 		harness.Must(plugin(ctx, ns, "create", "keyless", "--model", "anthropic/claude-opus-5-5", "--size", "512Mi"))
 		report, err := plugin(ctx, ns, "doctor")
