@@ -38,13 +38,13 @@ bridge:
     tag: ""
     digest: ""
     pullPolicy: IfNotPresent
-  # The request covers a flood of frames. The limit also covers the largest command, a long history and the most readers.
+  # The request covers a flood of frames. The limit leaves room for a very long conversation and the largest command.
   resources:
     requests:
       cpu: 10m
       memory: 24Mi
     limits:
-      memory: 256Mi
+      memory: 512Mi
 
 # Defaults for the PiSession fields of the same names. A session gets a change when it is next idle.
 session:

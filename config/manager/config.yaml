@@ -4,7 +4,7 @@ bridge:
   imagePullPolicy: IfNotPresent
   resources:
     limits:
-      memory: 256Mi
+      memory: 512Mi
     requests:
       cpu: 10m
       memory: 24Mi
