@@ -47,7 +47,7 @@ var _ = Describe("kubectl pi", func() {
 	It("says why a session sticks, and doctor says how to mend it", func(ctx SpecContext) {
 		ns := harness.NewNamespace(ctx)
 		_, err := plugin(ctx, ns, "create", "stuck", "--secret", "absent", "--size", "512Mi", "--timeout", "1s")
-		Expect(err).To(MatchError(And(ContainSubstring("exit status 1"), ContainSubstring("was not ready in time"))))
+		Expect(err).To(MatchError(And(ContainSubstring("exit status 1"), ContainSubstring("kubectl pi doctor stuck"))))
 		// The cause shows once the manager has got to the session.
 		Eventually(ctx, func() error {
 			_, err := plugin(ctx, ns, "open", "stuck", "--timeout", "2s")
