@@ -118,7 +118,7 @@ podDisruptionBudget:
 
 # The rest describes the manager's pods.
 
-# The request suits a few hundred sessions, and the limit a few thousand: see docs/performance.md.
+# The request suits a few hundred sessions, and the limit a few thousand.
 resources:
   requests:
     cpu: 30m

@@ -1,7 +1,7 @@
 //go:build linux
 
 // Package measure takes the benchmarks' samples and prints them. Within a group the contenders take turns, so
-// that a slow minute of the machine's hits them all. docs/performance.md describes each benchmark.
+// that a slow minute of the machine's hits them all. docs/development.md says how to run them.
 package measure
 
 import (
