@@ -116,6 +116,31 @@ func TestKillingPiJustAfterTheFirstPromptLosesNoRecordOfIt(t *testing.T) {
 	bt.Equal(t, "outcomes", b.State().EndedTurns, 2)
 }
 
+func TestASubmittedPromptThatIsLostBeforeItsRunFailsOnceWithNoNumber(t *testing.T) {
+	t.Parallel()
+	b := bt.Start(t, bt.Options{Pod: true, Extensions: []string{"ask"}})
+	ctx, o := bt.Context(t), b.Observe(protocol.AfterLast)
+	for reason, lose := range map[protocol.Reason]func(){
+		protocol.ReasonPiExited:     func() { b.KillPi() },
+		protocol.ReasonLauncherLost: func() { replaceLauncher(b) },
+	} {
+		request := protocol.SubmitRequest{Name: string(reason), Prompt: "early confirm"}
+		_, err := b.Manager.Submit(ctx, request)
+		bt.Must(t, err)
+		bt.AwaitEvent[*protocol.DialogOpened](o)
+
+		lose()
+		ended := &bt.AwaitEvent[*protocol.SubmissionEnded](o).Turn
+		bt.Ended(t, ended, protocol.OutcomeFailed, reason)
+		bt.Equal(t, "its number", ended.Number, 0)
+		bt.AwaitEvent[*protocol.PiReady](o)
+		again, err := b.Manager.Submit(ctx, request)
+		bt.Must(t, err)
+		bt.Equal(t, "the turn when submitted again", again, ended)
+	}
+	bt.Equal(t, "requests to the model", len(b.Model.Requests()), 0)
+}
+
 func TestARequestInFlightFailsWhenPiIsKilled(t *testing.T) {
 	t.Parallel()
 	b := bt.Start(t, bt.Options{})

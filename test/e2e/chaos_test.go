@@ -83,13 +83,19 @@ func expectTurnsToMatchJournal(ctx context.Context, load *workload) (phases []v1
 	for _, event := range transcript.Events[*protocol.TurnEnded](journal) {
 		ended[event.Name] = append(ended[event.Name], event.Turn)
 	}
+	// Pi may be lost once it has the prompt, and before it begins a run.
+	for _, event := range transcript.Events[*protocol.SubmissionEnded](journal) {
+		ended[event.Name] = append(ended[event.Name], event.Turn)
+	}
 	calls := map[string]int{}
 	for _, request := range harness.ModelRequests(ctx, load.tag) {
 		prompts := request.Texts("user")
 		calls[prompts[len(prompts)-1]]++
 	}
 
-	Expect(ended).To(HaveLen(len(load.seen)), "the journal has no turns but the PiTurns")
+	for name := range ended {
+		Expect(load.seen).To(HaveKey(name), "the journal has no turns but the PiTurns")
+	}
 	for name, first := range load.seen {
 		status := harness.Must(load.Namespace.TurnStatus(ctx, name))
 		Expect(status).To(And(HaveField("Phase", first.Phase), HaveField("Reason", first.Reason), HaveField("Number", first.Number)),
