@@ -25,19 +25,27 @@ const (
 
 // socket is one WebSocket connection. Closing it is what interrupts its reads and writes.
 type socket struct {
-	ws      *websocket.Conn
+	ws *websocket.Conn
+	// carrier is the connection under ws.
+	carrier io.Closer
 	scratch []byte
 	// alive is set by any sign of the peer, and cleared by watch.
 	alive atomic.Bool
 	// paused is set while nobody reads, and so nobody could hear the peer.
 	paused atomic.Bool
+	// writing is set while a write may be waiting for the bridge to read.
+	writing atomic.Bool
 }
 
 func (c *Client) dialSocket(ctx context.Context, to target) (*socket, error) {
 	s := new(socket)
 	ws, answer, err := websocket.Dial(ctx, to.base+protocol.PathAttach, &websocket.DialOptions{
-		HTTPClient:     &http.Client{Transport: strictEOF{c.http.Transport}, CheckRedirect: c.http.CheckRedirect},
-		OnPingReceived: func(context.Context, []byte) bool { s.alive.Store(true); return true },
+		HTTPClient: &http.Client{Transport: strictEOF{c.http.Transport, &s.carrier}, CheckRedirect: c.http.CheckRedirect},
+		OnPingReceived: func(context.Context, []byte) bool {
+			s.alive.Store(true)
+			// The library ends a connection whose pong has to wait. The bridge has data coming anyway.
+			return !s.writing.Load()
+		},
 		OnPongReceived: func(context.Context, []byte) { s.alive.Store(true) },
 	})
 	if err != nil {
@@ -57,6 +65,8 @@ var errHungUp = errors.New("the peer hung up")
 // two fragments as the end of the message.
 type strictEOF struct {
 	http.RoundTripper
+	// upgraded is where it leaves the connection.
+	upgraded *io.Closer
 }
 
 func (t strictEOF) RoundTrip(r *http.Request) (*http.Response, error) {
@@ -65,7 +75,7 @@ func (t strictEOF) RoundTrip(r *http.Request) (*http.Response, error) {
 		return nil, err
 	}
 	if upgraded, ok := answer.Body.(io.ReadWriteCloser); ok {
-		answer.Body = strictEOFConn{upgraded}
+		answer.Body, *t.upgraded = strictEOFConn{upgraded}, upgraded
 	}
 	return answer, nil
 }
@@ -82,7 +92,12 @@ func (c strictEOFConn) Read(p []byte) (int, error) {
 	return n, err
 }
 
-func (s *socket) close() { _ = s.ws.CloseNow() }
+// close also ends a closing handshake. CloseNow alone would leave that to wait for the rest of a frame,
+// which it does with no timeout.
+func (s *socket) close() {
+	_ = s.carrier.Close()
+	_ = s.ws.CloseNow()
+}
 
 // read returns one message. The next read overwrites it, unless it is larger than maxScratchBytes.
 func (s *socket) read() ([]byte, error) {
@@ -118,6 +133,8 @@ func (s *socket) send(message protocol.Message) error {
 }
 
 func (s *socket) write(data []byte) error {
+	s.writing.Store(true)
+	defer s.writing.Store(false)
 	if len(data) <= pieceBytes {
 		return s.ws.Write(context.Background(), websocket.MessageText, data)
 	}
