@@ -25,6 +25,7 @@ const (
 	// verdictTimeout is how long kubelet may take to say why it ended a forward.
 	verdictTimeout  = time.Second
 	maxVerdictBytes = 4 << 10
+	closeTimeout    = time.Second
 )
 
 func (c *Cluster) dial(ctx context.Context, pod, network, address string) (net.Conn, error) {
@@ -179,9 +180,20 @@ func (t *tunnel) explain(err error) error {
 	return err
 }
 
+// Close does not wait for a forward that has stalled. The carrier closes only behind the write that it is
+// in, and gives no hold on its socket, so that write ends only when the peer or the kernel gives up.
 func (t *tunnel) Close() error {
 	_ = t.Conn.Close()
-	err := t.carrier.Close()
-	t.pumps.Wait()
-	return err
+	closed := make(chan error, 1)
+	go func() {
+		err := t.carrier.Close()
+		t.pumps.Wait()
+		closed <- err
+	}()
+	select {
+	case err := <-closed:
+		return err
+	case <-time.After(closeTimeout):
+		return fmt.Errorf("closing the port-forward: %w", os.ErrDeadlineExceeded)
+	}
 }
