@@ -10,7 +10,6 @@ import (
 
 	"github.com/go-logr/logr"
 	"github.com/spf13/cobra"
-	_ "k8s.io/client-go/plugin/pkg/client/auth/oidc" // As kubectl does.
 	"k8s.io/klog/v2"
 
 	"github.com/pi-operator/pi-operator/cmd/kubectl-pi/internal/cli"

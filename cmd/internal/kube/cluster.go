@@ -16,6 +16,7 @@ import (
 	"k8s.io/apimachinery/pkg/runtime/serializer"
 	"k8s.io/apimachinery/pkg/types"
 	"k8s.io/client-go/gentype"
+	_ "k8s.io/client-go/plugin/pkg/client/auth/oidc" // As kubectl does.
 	"k8s.io/client-go/rest"
 	"k8s.io/client-go/tools/clientcmd"
 
