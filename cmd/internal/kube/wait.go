@@ -128,6 +128,7 @@ type source[T object] interface {
 
 // follow outlasts an API server that goes away, but not one that refuses or was never reached.
 func follow[T object](ctx context.Context, from source[T], name string, visit func(T) bool) error {
+	var previous error
 	for first := true; ; first = false {
 		current, err := from.Get(ctx, name, metav1.GetOptions{})
 		if err != nil && first {
@@ -142,9 +143,12 @@ func follow[T object](ctx context.Context, from source[T], name string, visit fu
 				return nil
 			}
 		}
-		if errors.Is(err, ErrDeleted) || apierrors.IsNotFound(err) || apierrors.IsForbidden(err) || apierrors.IsUnauthorized(err) {
+		// client-go renews a credential plugin's token when it is refused, but does not repeat the call.
+		lockedOut := apierrors.IsUnauthorized(err) && apierrors.IsUnauthorized(previous)
+		if errors.Is(err, ErrDeleted) || apierrors.IsNotFound(err) || apierrors.IsForbidden(err) || lockedOut {
 			return err
 		}
+		previous = err
 		select {
 		case <-ctx.Done():
 			return ctx.Err()

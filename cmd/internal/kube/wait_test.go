@@ -43,3 +43,31 @@ func TestAWaitEndsIfItsObjectGoesBeforeTheWatchBegins(t *testing.T) {
 		t.Fatalf("got %v, want NotFound", err)
 	}
 }
+
+// expiring refuses some calls after the first as unauthorized, and ends each watch at once.
+type expiring struct {
+	calls, refusals int
+}
+
+func (e *expiring) Get(context.Context, string, metav1.GetOptions) (*v1alpha1.PiTurn, error) {
+	if e.calls++; e.calls > 1 && e.calls <= 1+e.refusals {
+		return nil, apierrors.NewUnauthorized("the token has expired")
+	}
+	return &v1alpha1.PiTurn{}, nil
+}
+
+func (e *expiring) Watch(context.Context, metav1.ListOptions) (watch.Interface, error) {
+	return watch.NewEmptyWatch(), nil
+}
+
+func TestAWaitOutlastsATokenThatIsRenewedButNotOneThatStaysRefused(t *testing.T) {
+	t.Parallel()
+	wait := func(refusals int) error {
+		from := &expiring{refusals: refusals}
+		return follow(t.Context(), from, "t", func(*v1alpha1.PiTurn) bool { return from.calls > 1 })
+	}
+	must(t, wait(1))
+	if err := wait(2); !apierrors.IsUnauthorized(err) {
+		t.Fatalf("got %v, want Unauthorized", err)
+	}
+}
