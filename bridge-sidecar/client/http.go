@@ -15,8 +15,8 @@ import (
 
 const (
 	maxRefusalBytes = 64 << 10
-	// A page may end with an entry as large as a frame.
-	maxAnswerBytes = 2 * protocol.MaxMessageBytes
+	// A page may consist of one entry of 256 MiB.
+	maxAnswerBytes = 257 << 20
 )
 
 // request is one HTTP call. Its body is either value, as JSON, or stream.

@@ -1,0 +1,13 @@
+package client
+
+import (
+	"testing"
+
+	"github.com/pi-operator/pi-operator/bridge-sidecar/internal/sessionfile"
+)
+
+func TestAnAnswerMayHoldTheLargestEntryThatABridgeServes(t *testing.T) {
+	if maxAnswerBytes <= sessionfile.MaxLineBytes {
+		t.Errorf("an answer may have %d bytes, but one entry %d", maxAnswerBytes, sessionfile.MaxLineBytes)
+	}
+}
