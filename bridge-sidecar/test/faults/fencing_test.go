@@ -3,7 +3,9 @@ package faults
 import (
 	"context"
 	"fmt"
+	"io"
 	"maps"
+	"net/http"
 	"os"
 	"path/filepath"
 	"strings"
@@ -95,6 +97,34 @@ func TestAFenceEndsTheWriterAndCanRevokeItsToken(t *testing.T) {
 	const fresh = "a-new-writer-token-0123456789abcdef"
 	b.Credentials.Write("writer-token", []byte(fresh))
 	bt.Eventually(t, "the new token to work", func() bool { return attachError(t, b.ClientWith(fresh), writerAs("", 0)) == nil })
+}
+
+func TestAReplacedTokenEndsItsOpenConnectionsAndNoOthers(t *testing.T) {
+	t.Parallel()
+	b := startPod(t)
+	writer, _ := b.Greet(protocol.Hello{Role: protocol.RoleWriter, Token: bt.WriterToken, Instance: "leaked"})
+	reader, _ := b.Greet(protocol.Hello{Role: protocol.RoleObserver, Token: bt.WriterToken})
+	bystander := bt.Attach(t, b.Observer, client.AttachOptions{})
+	web, base := b.HTTP()
+	request, err := http.NewRequestWithContext(bt.Context(t), http.MethodGet, base+protocol.PathRecords+"?follow=true", nil)
+	bt.Must(t, err)
+	request.Header.Set("Authorization", "Bearer "+bt.WriterToken)
+	stream, err := web.Do(request)
+	bt.Must(t, err)
+	defer stream.Body.Close()
+	bt.Equal(t, "the stream's status", stream.StatusCode, http.StatusOK)
+
+	const fresh = "a-new-writer-token-0123456789abcdef"
+	b.Credentials.Write("writer-token", []byte(fresh))
+	for _, raw := range []*bt.Raw{writer, reader} {
+		bt.Equal(t, "the refusal is final", raw.Refusal(protocol.CodeUnauthorized).Final, true)
+	}
+	streamed, _ := io.ReadAll(stream.Body)
+	bt.Mentions(t, string(streamed), string(protocol.CodeUnauthorized))
+
+	bt.Succeeded(t, bt.Attach(t, b.ClientWith(fresh), writerAs("", 0)).Run("hello"))
+	bt.Succeeded(t, bystander.AwaitTurn())
+	bt.Equal(t, "the observer's connections", len(bystander.Welcomes), 1)
 }
 
 func TestEachTokenMayDoOnlyItsPart(t *testing.T) {
