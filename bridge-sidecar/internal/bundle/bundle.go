@@ -185,13 +185,14 @@ func (b *Reader) Turns() iter.Seq2[protocol.Turn, error] {
 	}
 }
 
-// Finish writes the bundle's files, if any, durably into workspace, and checks that it is whole.
-func (b *Reader) Finish(workspace string) error {
+// Finish writes the bundle's files, if any, durably to the stage, and checks that it is whole. The
+// caller settles the stage once conversation, the one made from History, is on record.
+func (b *Reader) Finish(stage Stage, conversation string) error {
 	if strings.HasPrefix(b.member.Name, workspacePrefix) {
-		if workspace == "" {
+		if stage.Workspace == "" {
 			return invalid("it holds a workspace, and this bridge has none")
 		}
-		if err := b.unpack(workspace); err != nil {
+		if err := stage.fill(conversation, b.unpack); err != nil {
 			return fmt.Errorf("write the workspace: %w", err)
 		}
 	}

@@ -51,7 +51,11 @@ func read(data []byte, workspace string) (history []byte, turns []protocol.Turn,
 		}
 		turns = append(turns, turn)
 	}
-	return history, turns, in.Finish(workspace)
+	stage := bundle.Stage{Workspace: workspace, BridgeID: "bridge"}
+	if err := in.Finish(stage, "fork"); err != nil {
+		return nil, nil, err
+	}
+	return history, turns, stage.Settle("fork")
 }
 
 func TestLinksAreCopiedAsLinksAndNeverFollowed(t *testing.T) {
@@ -68,11 +72,8 @@ func TestLinksAreCopiedAsLinksAndNeverFollowed(t *testing.T) {
 	if bytes.Contains(data, []byte("secret")) {
 		t.Fatal("the bundle holds a file from outside the workspace")
 	}
-	// The second time stands for a seed that is sent again.
-	for range 2 {
-		_, _, err := read(data, target)
-		check(t, err)
-	}
+	_, _, err := read(data, target)
+	check(t, err)
 	content, err := os.ReadFile(filepath.Join(target, odd))
 	link, linkErr := os.Readlink(filepath.Join(target, "out"))
 	file, fileErr := os.Lstat(filepath.Join(target, odd))
@@ -111,6 +112,33 @@ func TestASecondAttemptKeepsNothingOfTheFirst(t *testing.T) {
 	check(t, err, globErr)
 	if !slices.Equal(names, []string{"mine", "z"}) {
 		t.Fatalf("the workspace holds %q", names)
+	}
+}
+
+func TestStagedFilesArriveOnlyForTheirConversationAndReplaceNothing(t *testing.T) {
+	source, long := t.TempDir(), strings.Repeat("n", 255)
+	check(t, os.Mkdir(filepath.Join(source, "a"), 0o500), os.WriteFile(filepath.Join(source, long), nil, 0o600))
+	mine := []string{"a", "a.before-fork", long}
+	for conversation, want := range map[string][]string{
+		"": mine, "another": mine,
+		"fork": {"a", "a.before-fork", "a.before-fork-2", long[:220] + ".before-fork", long},
+	} {
+		stage := bundle.Stage{Workspace: t.TempDir(), BridgeID: "bridge"}
+		for _, name := range mine {
+			check(t, os.WriteFile(filepath.Join(stage.Workspace, name), nil, 0o600))
+		}
+		in, err := bundle.NewReader(bytes.NewReader(write(t, source)))
+		check(t, err)
+		for _, err := range in.Turns() {
+			check(t, err)
+		}
+		check(t, in.Finish(stage, "fork"), stage.Settle(conversation), stage.Settle(conversation))
+		names, err := fs.Glob(os.DirFS(stage.Workspace), "*")
+		a, statErr := os.Lstat(filepath.Join(stage.Workspace, "a"))
+		check(t, err, statErr)
+		if !slices.Equal(names, want) || (a.Mode() == fs.ModeDir|0o500) != (conversation == "fork") {
+			t.Errorf("settled for %q, the workspace holds %q, and a is %v", conversation, names, a.Mode())
+		}
 	}
 }
 

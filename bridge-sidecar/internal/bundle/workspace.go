@@ -109,45 +109,8 @@ func packFile(out *tar.Writer, root *os.Root, name string, header *tar.Header) e
 	return err
 }
 
-// unpack takes back what it added if it fails, since the source may have lost those files by the next attempt.
-func (b *Reader) unpack(workspace string) error {
-	root, err := os.OpenRoot(workspace)
-	if err != nil {
-		return err
-	}
-	defer root.Close()
-	before, err := fs.ReadDir(root.FS(), ".")
-	if err != nil {
-		return err
-	}
-	if err = b.unpackAll(root); err != nil {
-		removeAllBut(root, before)
-	}
-	return err
-}
-
-// removeAllBut does what it can. The rest is replaced by the next attempt, or stays.
-func removeAllBut(root *os.Root, keep []fs.DirEntry) {
-	entries, _ := fs.ReadDir(root.FS(), ".")
-	for _, entry := range entries {
-		if slices.ContainsFunc(keep, func(kept fs.DirEntry) bool { return kept.Name() == entry.Name() }) {
-			continue
-		}
-		if entry.IsDir() {
-			// Some folders are read-only, as in Go's module cache.
-			_ = fs.WalkDir(root.FS(), entry.Name(), func(name string, item fs.DirEntry, err error) error {
-				if err == nil && item.IsDir() {
-					_ = root.Chmod(name, 0o700)
-				}
-				return nil
-			})
-		}
-		_ = root.RemoveAll(entry.Name())
-	}
-}
-
-// unpackAll replaces what is in the way, so that it can follow an attempt that a crash cut short.
-func (b *Reader) unpackAll(root *os.Root) (err error) {
+// unpack writes the bundle's files into an empty folder.
+func (b *Reader) unpack(root *os.Root) (err error) {
 	// open holds the folders above the member. Each was made here, so none is a link.
 	var open []*tar.Header
 	for strings.HasPrefix(b.member.Name, workspacePrefix) {
@@ -170,14 +133,8 @@ func (b *Reader) unpackAll(root *os.Root) (err error) {
 			return err
 		}
 	}
-	if _, err := leave(root, open, "."); err != nil {
-		return err
-	}
-	top, err := root.Open(".")
-	if err != nil {
-		return err
-	}
-	return errors.Join(syncVolume(top), top.Close())
+	_, err = leave(root, open, ".")
+	return err
 }
 
 // leave gives the open folders below dir their modes, which may forbid writing.
@@ -197,14 +154,6 @@ func stamp(root *os.Root, member *tar.Header) error {
 }
 
 func unpackItem(root *os.Root, member *tar.Header, content io.Reader) error {
-	if info, err := root.Lstat(member.Name); err == nil {
-		if info.IsDir() && member.Typeflag == tar.TypeDir {
-			return root.Chmod(member.Name, 0o700)
-		}
-		if err := root.RemoveAll(member.Name); err != nil {
-			return err
-		}
-	}
 	switch member.Typeflag {
 	case tar.TypeDir:
 		return root.Mkdir(member.Name, 0o700)

@@ -130,6 +130,10 @@ func Open(config Config) (_ *Engine, err error) {
 	if err := e.commit(); err != nil {
 		return nil, errors.Join(err, e.Close())
 	}
+	// Pi's tools can write to the workspace, so nothing there may keep the bridge from starting.
+	if err := e.settleStage(); err != nil {
+		config.Log.Warn("a fork's files are left in a folder of the workspace", "error", err)
+	}
 	return e, nil
 }
 

@@ -53,7 +53,12 @@ func (e *Engine) checkImport() error {
 
 // Seed gives a session that awaits it the bundle of a fork.
 func (e *Engine) Seed(ctx context.Context, body io.Reader) (protocol.State, error) {
-	return e.receive(ctx, e.checkSeed, func() (*history.Draft, func() error, error) {
+	var stage bundle.Stage
+	check := func() error {
+		stage = e.stage()
+		return e.checkSeed()
+	}
+	return e.receive(ctx, check, func() (*history.Draft, func() error, error) {
 		in, err := bundle.NewReader(body)
 		if err != nil {
 			return nil, nil, err
@@ -65,13 +70,27 @@ func (e *Engine) Seed(ctx context.Context, body io.Reader) (protocol.State, erro
 			})
 		}
 		if err == nil {
-			err = in.Finish(e.config.Workspace)
+			err = in.Finish(stage, draft.Conversation().ID)
 		}
 		return draft, func() error {
 			e.moveTo(&protocol.Seeded{LastTurn: in.Turn, HeadTurn: in.Turn, Conversation: draft.Conversation()})
+			// No order to start Pi leaves before this has run. After a failure the next bridge carries on.
+			e.afterCommit(func() { e.failure = cmp.Or(e.failure, e.settleStage()) })
 			return nil
 		}, err
 	})
+}
+
+func (e *Engine) stage() bundle.Stage {
+	return bundle.Stage{Workspace: e.config.Workspace, BridgeID: e.state.Bridge.ID}
+}
+
+// settleStage gives the workspace the files of a seed that is on record, and removes those of any other.
+func (e *Engine) settleStage() error {
+	if conversation := e.state.Conversation; conversation != nil && e.state.History.Seeded {
+		return e.stage().Settle(conversation.ID)
+	}
+	return e.stage().Settle("")
 }
 
 func (e *Engine) checkSeed() error {

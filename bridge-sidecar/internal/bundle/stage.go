@@ -1,0 +1,141 @@
+package bundle
+
+import (
+	"errors"
+	"fmt"
+	"io/fs"
+	"os"
+	"path"
+	"strconv"
+	"strings"
+	"syscall"
+)
+
+// asideSuffix marks what a workspace held under a name that the copy needs.
+const asideSuffix = ".before-fork"
+
+// Stage keeps a bundle's files apart until the seed is on record, so that nothing has to tell an
+// unfinished copy from the user's files. It is a folder of the workspace, which may be a file system
+// of its own, with a folder in it that is named for the seed's conversation.
+type Stage struct {
+	Workspace string
+	// BridgeID is in the folder's name, so that the folder is nobody else's.
+	BridgeID string
+}
+
+func (s Stage) name() string { return ".fork-" + s.BridgeID }
+
+// fill replaces what is staged with what write puts in a new folder, durably.
+func (s Stage) fill(conversation string, write func(*os.Root) error) error {
+	root, err := os.OpenRoot(s.Workspace)
+	if err != nil {
+		return err
+	}
+	defer root.Close()
+	dir := path.Join(s.name(), conversation)
+	if err := errors.Join(s.clear(root), root.MkdirAll(dir, 0o700)); err != nil {
+		return err
+	}
+	staged, err := root.OpenRoot(dir)
+	if err == nil {
+		err = errors.Join(write(staged), staged.Close())
+	}
+	if err != nil {
+		_ = s.clear(root) // only to give back space
+		return err
+	}
+	return syncFolder(root)
+}
+
+// Settle moves the files that were staged for a conversation into the workspace, and removes those
+// staged for any other. After a crash it can be called again.
+func (s Stage) Settle(conversation string) error {
+	if s.Workspace == "" {
+		return nil
+	}
+	if info, err := os.Lstat(path.Join(s.Workspace, s.name())); err != nil || !info.IsDir() {
+		return nil //nolint:nilerr // Nothing is staged in a workspace that the bridge can't reach.
+	}
+	root, err := os.OpenRoot(s.Workspace)
+	if err != nil {
+		return err
+	}
+	defer root.Close()
+	if conversation != "" {
+		if err := moveUp(root, path.Join(s.name(), conversation)); err != nil {
+			return fmt.Errorf("move the fork's files into the workspace: %w", err)
+		}
+	}
+	return s.clear(root)
+}
+
+func moveUp(root *os.Root, dir string) error {
+	folder, err := root.OpenFile(dir, os.O_RDONLY|syscall.O_DIRECTORY, 0)
+	if errors.Is(err, fs.ErrNotExist) {
+		return nil
+	} else if err != nil {
+		return err
+	}
+	names, err := folder.Readdirnames(-1)
+	if err = errors.Join(err, folder.Close()); err != nil {
+		return err
+	}
+	for _, name := range names {
+		if err := setAside(root, name); err != nil {
+			return err
+		}
+		if err := move(root, path.Join(dir, name), name); err != nil {
+			return err
+		}
+	}
+	return syncFolder(root)
+}
+
+func setAside(root *os.Root, name string) error {
+	// A name has at most 255 bytes.
+	stem := strings.ToValidUTF8(name[:min(len(name), 220)], "") + asideSuffix
+	for n, next := 1, name; ; n++ {
+		switch _, err := root.Lstat(next); {
+		case errors.Is(err, fs.ErrNotExist) && n == 1:
+			return nil
+		case errors.Is(err, fs.ErrNotExist):
+			return root.Rename(name, next)
+		case err != nil:
+			return err
+		}
+		if next = stem; n > 1 {
+			next += "-" + strconv.Itoa(n)
+		}
+	}
+}
+
+// move makes a folder writable for as long as it takes, since its ".." changes.
+func move(root *os.Root, from, to string) error {
+	info, err := root.Lstat(from)
+	if err != nil {
+		return err
+	}
+	if !info.IsDir() || info.Mode()&0o200 != 0 {
+		return root.Rename(from, to)
+	}
+	return errors.Join(root.Chmod(from, info.Mode()|0o200), root.Rename(from, to), root.Chmod(to, info.Mode()))
+}
+
+func (s Stage) clear(root *os.Root) error {
+	// Some folders are read-only, as in Go's module cache.
+	_ = fs.WalkDir(root.FS(), s.name(), func(name string, item fs.DirEntry, err error) error {
+		if err == nil && item.IsDir() {
+			_ = root.Chmod(name, 0o700)
+		}
+		return nil
+	})
+	return root.RemoveAll(s.name())
+}
+
+func syncFolder(root *os.Root) error {
+	top, err := root.Open(".")
+	if err != nil {
+		return err
+	}
+	return errors.Join(syncVolume(top), top.Close())
+}
