@@ -2,6 +2,7 @@ package history
 
 import (
 	"bufio"
+	"bytes"
 	"cmp"
 	"errors"
 	"io"
@@ -90,12 +91,20 @@ func (e *edit) add(source io.ReaderAt, line sessionfile.Line, entry sessionfile.
 
 // addRebuilt appends a line of the bridge's own making.
 func (e *edit) addRebuilt(data []byte, parent int) error {
-	entry, err := sessionfile.Parse(data)
+	// The scanner cuts long strings short, of which parsing would make copies.
+	source := bytes.NewReader(data)
+	lines := sessionfile.NewScanner(source, 0, source.Size())
+	lines.Scan()
+	return e.addRebuiltLine(source, lines.Line(), parent)
+}
+
+func (e *edit) addRebuiltLine(source io.ReaderAt, line sessionfile.Line, parent int) error {
+	entry, err := line.Parse()
 	if err == nil {
 		err = entry.Check()
 	}
 	if err == nil {
-		err = e.add(nil, lineOf(data), entry, parent)
+		err = e.add(source, line, entry, parent)
 	}
 	if err == nil {
 		e.rows[e.leaf()].rebuilt = true

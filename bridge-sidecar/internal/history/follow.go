@@ -254,11 +254,12 @@ func (p *pass) take(file io.ReaderAt, line sessionfile.Line, entry sessionfile.E
 		return nil
 	}
 	if keep := p.keptInstead(entry, parent); keep != none {
-		data := make([]byte, line.Size)
-		if n, err := file.ReadAt(data, line.Offset); n < len(data) || sessionfile.Checksum(0, data) != line.Checksum {
+		changed, source, err := line.With(file, entry.KeepFrom(p.idOf(keep)))
+		// The line may no longer be the one that was checked.
+		if again, _ := changed.Parse(); err != nil || again.ID != entry.ID || again.ParentID != entry.ParentID {
 			return cmp.Or(err, errChanged)
 		}
-		return p.addRebuilt(sessionfile.KeepFrom(data, p.idOf(keep)), parent)
+		return p.addRebuiltLine(source, changed, parent)
 	}
 	return p.add(file, line, entry, parent)
 }

@@ -144,13 +144,12 @@ func (in *importer) take(e *edit, entry sessionfile.Entry) (err error) {
 	if entry.IsHeader() {
 		return in.refuse("a second header; import one conversation at a time")
 	}
-	line := in.lines.Line()
-	if in.position++; in.version < sessionfile.Version {
-		data := make([]byte, line.Size)
-		if n, err := in.source.ReadAt(data, line.Offset); n < len(data) {
+	in.position++
+	line, source := in.lines.Line(), in.source
+	if changes := entry.Migration(in.version, in.position); len(changes) > 0 {
+		if line, source, err = line.With(source, changes...); err != nil {
 			return err
 		}
-		line = lineOf(sessionfile.Migrate(data, in.version, in.position))
 		if entry, err = line.Parse(); err != nil {
 			return in.refuse("%v", err)
 		}
@@ -170,7 +169,7 @@ func (in *importer) take(e *edit, entry sessionfile.Entry) (err error) {
 	parent, known := e.parentOf(entry)
 	switch {
 	case known:
-		return e.add(in.source, line, entry, parent)
+		return e.add(source, line, entry, parent)
 	case in.torn > 0:
 		return in.refuse("its parent %q is on no earlier line, and line %d is cut short; restore that line", entry.ParentID, in.torn)
 	}

@@ -86,7 +86,7 @@ func TestVersion1IsMigratedAsPiDoes(t *testing.T) {
 `)
 	r.wantFork(*turns[0].Entries, "one", "hook", "re one", "short")
 	file := string(must(os.ReadFile(conversation.File)))
-	wantContains(t, file, `"id":"00000002","parentId":"00000001","message":{"content":"hook","role":"custom"}`)
+	wantContains(t, file, `"message":{"role":"custom","content":"hook"},"id":"00000002","parentId":"00000001"}`)
 	wantContains(t, file, `"firstKeptEntryId":"00000002"`)
 }
 

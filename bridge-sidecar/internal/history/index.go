@@ -90,7 +90,9 @@ func (s *summary) count(e sessionfile.Entry, id protocol.EntryID) {
 		s.Counts.UserMessages++
 	case "assistant":
 		s.Counts.AssistantMessages++
-		s.Counts.ToolCalls += int64(len(e.ToolCalls()))
+		for range e.ToolCalls() {
+			s.Counts.ToolCalls++
+		}
 	case "toolResult":
 		s.Counts.ToolResults++
 	case "bashExecution":

@@ -14,6 +14,8 @@ import (
 const (
 	// maxPageBytes ends a page of entries early. Its first entry is served whatever its size.
 	maxPageBytes = 8 << 20
+	// largeEntryBytes keeps what all other readers hold to some tens of MiB.
+	largeEntryBytes = 256 << 10
 	// maxTools bounds the tools that a summary tells apart; further ones are left out.
 	maxTools        = 4096
 	toolDetailChars = 180
@@ -130,6 +132,20 @@ func (p *EntryPage) Write(w io.Writer) error {
 	return out.Flush()
 }
 
+// inspect shows an entry to look, which must keep no part of it. Any number of clients may read at
+// once, so they take turns at large entries.
+func (r *reader) inspect(i int32, look func(sessionfile.Entry)) error {
+	if r.view.rows[i].size > largeEntryBytes {
+		r.store.largeRead.Lock()
+		defer r.store.largeRead.Unlock()
+	}
+	_, entry, err := r.entry(i)
+	if err == nil {
+		look(entry)
+	}
+	return err
+}
+
 // Timeline describes the end of the active branch, or of the branch above the entry before.
 func (s *Store) Timeline(c protocol.Conversation, before protocol.EntryID, limit int) (protocol.TimelinePage, error) {
 	page := protocol.TimelinePage{Items: []protocol.TimelineItem{}}
@@ -144,11 +160,10 @@ func (s *Store) Timeline(c protocol.Conversation, before protocol.EntryID, limit
 	r := s.reader(view)
 	defer r.close()
 	for ; next != none && len(page.Items) < limit; next = view.rows[next].parent {
-		_, entry, err := r.entry(next)
-		if err != nil {
+		var item protocol.TimelineItem
+		if err := r.inspect(next, func(entry sessionfile.Entry) { item = entry.Item() }); err != nil {
 			return page, err
 		}
-		item := entry.Item()
 		item.ID, item.ParentID = view.idOf(int(next)), view.idOf(int(view.rows[next].parent))
 		page.Items = append(page.Items, item)
 	}
@@ -169,9 +184,7 @@ func (s *Store) Tools(c protocol.Conversation, offset, limit int) (protocol.Tool
 		if kind := cut.view.rows[i].kind; kind != sessionfile.KindAssistant && kind != sessionfile.KindToolResult {
 			return nil
 		}
-		_, entry, err := r.entry(i)
-		tools.add(entry)
-		return err
+		return r.inspect(i, tools.add)
 	})
 	sorted := slices.SortedFunc(maps.Values(tools), func(a, b protocol.ToolSummary) int {
 		return cmp.Or(cmp.Compare(b.Count, a.Count), cmp.Compare(a.Name, b.Name))
@@ -184,7 +197,7 @@ func (s *Store) Tools(c protocol.Conversation, offset, limit int) (protocol.Tool
 type toolSet map[string]protocol.ToolSummary
 
 func (t toolSet) add(entry sessionfile.Entry) {
-	for _, call := range entry.ToolCalls() {
+	for call := range entry.ToolCalls() {
 		t.update(call.Name, call.Arguments, func(tool *protocol.ToolSummary) {
 			tool.Count++
 			tool.LastStatus = protocol.ItemRunning

@@ -50,6 +50,9 @@ type Config struct {
 type Store struct {
 	Config
 
+	// largeRead is held while a client's read has a large entry in memory.
+	largeRead sync.Mutex
+
 	mu      sync.Mutex
 	records []record
 	highest int

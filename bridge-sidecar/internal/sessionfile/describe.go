@@ -2,6 +2,7 @@ package sessionfile
 
 import (
 	"cmp"
+	"iter"
 	"strings"
 	"unicode"
 
@@ -16,6 +17,9 @@ const (
 	DetailChars = 220
 )
 
+// textBytes is where a description stops taking in further blocks. It is above protocol.MaxReplyBytes.
+const textBytes = 64 << 10
+
 // ToolCall is one call in a reply.
 type ToolCall struct {
 	Name string
@@ -23,33 +27,38 @@ type ToolCall struct {
 	Arguments string
 }
 
-// Text returns the text blocks of a message.
+// Text returns the text blocks of a message, or the first of very many.
 func (e Entry) Text() string {
 	content := e.message.Get("content")
 	if !content.IsArray() {
 		return content.Str
 	}
 	var blocks []string
+	size := 0
 	for _, block := range content.ForEach {
 		if block.Get("type").Str == "text" {
 			blocks = append(blocks, block.Get("text").Str)
+			size += len(blocks[len(blocks)-1]) + 1
+		}
+		if size > textBytes {
+			break
 		}
 	}
 	return strings.Join(blocks, "\n")
 }
 
-// ToolCalls returns the calls in a reply.
-func (e Entry) ToolCalls() []ToolCall {
-	if e.Role != "assistant" {
-		return nil
-	}
-	var calls []ToolCall
-	for _, block := range e.message.Get("content").ForEach {
-		if block.Get("type").Str == "toolCall" {
-			calls = append(calls, ToolCall{Name: block.Get("name").Str, Arguments: block.Get("arguments").Raw})
+// ToolCalls yields the calls in a reply.
+func (e Entry) ToolCalls() iter.Seq[ToolCall] {
+	return func(yield func(ToolCall) bool) {
+		if e.Role != "assistant" {
+			return
+		}
+		for _, block := range e.message.Get("content").ForEach {
+			if block.Get("type").Str == "toolCall" && !yield(ToolCall{Name: block.Get("name").Str, Arguments: block.Get("arguments").Raw}) {
+				return
+			}
 		}
 	}
-	return calls
 }
 
 // ToolName returns the tool whose result this is.
@@ -85,8 +94,10 @@ func (e Entry) describe() (label, detail string) {
 		return "User", e.Text()
 	case "assistant":
 		var calls []string
-		for _, call := range e.ToolCalls() {
-			calls = append(calls, call.Name+" "+call.Arguments)
+		for call := range e.ToolCalls() {
+			if calls = append(calls, call.Name+" "+Squeeze(call.Arguments, 2*DetailChars)); len(calls) > DetailChars {
+				break
+			}
 		}
 		_, failure := e.Stop()
 		return "Assistant", cmp.Or(e.Text(), strings.Join(calls, "; "), failure)

@@ -7,6 +7,7 @@ import (
 	"fmt"
 	"io"
 	"time"
+	"unsafe"
 
 	"github.com/tidwall/gjson"
 
@@ -67,11 +68,17 @@ func (l Line) Parse() (Entry, error) {
 	if l.TooLong {
 		return Entry{}, ErrTooLong
 	}
+	if !l.Whole {
+		// No copy is needed of a long line: its JSON has a buffer of its own, which is not written again.
+		return parse(l.JSON, unsafe.String(unsafe.SliceData(l.JSON), len(l.JSON)))
+	}
 	return Parse(l.JSON)
 }
 
 // Parse reads one JSON object as an entry.
-func Parse(data []byte) (Entry, error) {
+func Parse(data []byte) (Entry, error) { return parse(data, string(data)) }
+
+func parse(data []byte, text string) (Entry, error) {
 	// Unlike gjson's check, this one bounds the depth.
 	if !json.Valid(data) {
 		start := bytes.Trim(data, " \t\x00")
@@ -81,7 +88,7 @@ func Parse(data []byte) (Entry, error) {
 		}
 		return Entry{}, ErrNotJSON
 	}
-	doc := gjson.ParseBytes(data)
+	doc := gjson.Parse(text)
 	if !doc.IsObject() {
 		return Entry{}, ErrNotJSON
 	}

@@ -24,6 +24,9 @@ const (
 	// how much of such a line in all.
 	keptStringBytes  = 32 << 10
 	maxAbridgedBytes = 64 << 20
+	// grownBytes is where an abridged line gets all the room that it may need. Growing on in steps
+	// would leave several times its size behind as garbage.
+	grownBytes = 8 << 20
 )
 
 var castagnoli = crc32.MakeTable(crc32.Castagnoli)
@@ -45,6 +48,14 @@ type Line struct {
 	JSON    []byte
 	Whole   bool
 	TooLong bool
+
+	cuts []cut
+}
+
+// cut is where in an abridged line bytes are left out, and how many.
+type cut struct {
+	at   int
+	size int64
 }
 
 // Blank reports whether the line holds nothing but white space, or the zeros that a power cut leaves.
@@ -53,6 +64,7 @@ func (l Line) Blank() bool { return !l.TooLong && len(bytes.Trim(l.JSON, " \t\r\
 // Scanner reads a part of a file line by line.
 type Scanner struct {
 	r    *bufio.Reader
+	end  int64
 	line Line
 	err  error
 }
@@ -60,7 +72,7 @@ type Scanner struct {
 // NewScanner reads r between two offsets.
 func NewScanner(r io.ReaderAt, from, to int64) *Scanner {
 	section := io.NewSectionReader(r, from, to-from)
-	return &Scanner{r: bufio.NewReaderSize(section, int(min(to-from+1, wholeLineBytes))), line: Line{End: from}}
+	return &Scanner{r: bufio.NewReaderSize(section, int(min(to-from+1, wholeLineBytes))), end: to, line: Line{End: from}}
 }
 
 // Line returns the line that Scan read. Its JSON is valid until the next Scan.
@@ -72,7 +84,7 @@ func (s *Scanner) Err() error { return s.err }
 // Scan reads the next line, and reports whether there was one.
 func (s *Scanner) Scan() bool {
 	line := Line{Number: s.line.Number + 1, Offset: s.line.End, End: s.line.End, Whole: true}
-	var short abridger
+	short := abridger{most: int(min(maxAbridgedBytes+wholeLineBytes, s.end-line.Offset))}
 	for more := true; more; {
 		chunk, err := s.r.ReadSlice('\n')
 		if more = errors.Is(err, bufio.ErrBufferFull); more {
@@ -98,7 +110,7 @@ func (s *Scanner) Scan() bool {
 			line.JSON, line.TooLong = nil, true
 		default:
 			short.write(chunk)
-			line.JSON = short.out
+			line.JSON, line.cuts = short.out, short.cuts
 		}
 	}
 	s.line = line
@@ -107,7 +119,10 @@ func (s *Scanner) Scan() bool {
 
 // abridger copies JSON but for the ends of long strings. Its output is valid only if its input is.
 type abridger struct {
+	// most is the most that out can come to.
+	most     int
 	out      []byte
+	cuts     []cut
 	inString bool
 	kept     int
 	skipping bool
@@ -116,6 +131,9 @@ type abridger struct {
 }
 
 func (a *abridger) write(chunk []byte) {
+	if len(a.out) > grownBytes && cap(a.out) < a.most {
+		a.out = append(make([]byte, 0, a.most), a.out...)
+	}
 	for _, c := range chunk {
 		if !a.inString {
 			// A run of zeros is a hole in the file, and may be of any size.
@@ -125,8 +143,8 @@ func (a *abridger) write(chunk []byte) {
 			a.inString, a.kept, a.skipping = c == '"', 0, false
 			continue
 		}
-		if a.kept >= keptStringBytes && a.escape == 0 && utf8.RuneStart(c) {
-			a.skipping = true
+		if !a.skipping && a.kept >= keptStringBytes && a.escape == 0 && utf8.RuneStart(c) {
+			a.skipping, a.cuts = true, append(a.cuts, cut{at: len(a.out)})
 		}
 		valid := a.advance(c)
 		switch {
@@ -135,6 +153,8 @@ func (a *abridger) write(chunk []byte) {
 			a.kept++
 		case !valid && a.out[len(a.out)-1] != 0:
 			a.out = append(a.out, 0)
+		default:
+			a.cuts[len(a.cuts)-1].size++
 		}
 	}
 }

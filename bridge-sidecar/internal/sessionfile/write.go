@@ -1,13 +1,13 @@
 package sessionfile
 
 import (
-	"bytes"
 	"crypto/rand"
 	"encoding/binary"
 	"encoding/hex"
 	"encoding/json"
 	"fmt"
 	"regexp"
+	"slices"
 	"strings"
 	"time"
 
@@ -107,54 +107,20 @@ func (e Entry) Rebuild(id, parent protocol.EntryID, at time.Time) []byte {
 	case e.Role == "custom":
 		return appendMembers(opening("custom_message", id, parent, at), e.message, "customType", "content", "display", "details")
 	}
-	return fmt.Appendf(opening(e.Type, id, parent, at), `,"message":%s}`, e.message.Raw)
+	return append(appendMember(opening(e.Type, id, parent, at), "message", e.message), '}')
+}
+
+// appendMember copies a value once, as it may be as large as a frame.
+func appendMember(line []byte, name string, value gjson.Result) []byte {
+	line = fmt.Appendf(line, ",%q:", name)
+	return append(slices.Grow(line, len(value.Raw)+len("}")), value.Raw...)
 }
 
 func appendMembers(line []byte, from gjson.Result, names ...string) []byte {
 	for _, name := range names {
 		if value := from.Get(name); value.Exists() {
-			line = fmt.Appendf(line, `,%q:%s`, name, value.Raw)
+			line = appendMember(line, name, value)
 		}
 	}
 	return append(line, '}')
-}
-
-// KeepFrom returns a compaction's line with another first kept entry.
-func KeepFrom(line []byte, id protocol.EntryID) []byte {
-	return set(line, "firstKeptEntryId", quote(id))
-}
-
-// set returns a valid object with one member replaced or added, or left out if value is empty.
-func set(object []byte, name, value string) []byte {
-	var members [][]byte
-	for key, old := range gjson.ParseBytes(object).ForEach {
-		if key.Str != name {
-			members = append(members, []byte(key.Raw+":"+old.Raw))
-		}
-	}
-	if value != "" {
-		members = append(members, []byte(quote(name)+":"+value))
-	}
-	return fmt.Appendf(nil, "{%s}", bytes.Join(members, []byte{','}))
-}
-
-// Migrate brings a valid entry of an older format to the current one. Position counts the file's
-// entries, with the header as 0. Version 1 has no ids, and gets them from that.
-func Migrate(line []byte, version, position int64) []byte {
-	idAt := func(position int64) string {
-		if position < 1 {
-			return "null"
-		}
-		return fmt.Sprintf(`"%08x"`, position)
-	}
-	if version < 2 {
-		line = set(set(line, "id", idAt(position)), "parentId", idAt(position-1))
-		if index := gjson.GetBytes(line, "firstKeptEntryIndex"); index.Type == gjson.Number {
-			line = set(set(line, "firstKeptEntryIndex", ""), "firstKeptEntryId", idAt(index.Int()))
-		}
-	}
-	if message := gjson.GetBytes(line, "message"); message.Get("role").Str == "hookMessage" {
-		line = set(line, "message", string(set([]byte(message.Raw), "role", `"custom"`)))
-	}
-	return line
 }

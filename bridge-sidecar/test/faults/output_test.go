@@ -87,7 +87,7 @@ func TestAFramePastTheLimitLeavesAMarker(t *testing.T) {
 }
 
 // peakMemory sums the processes' resident memory: at its highest where the system records that.
-func peakMemory(t *testing.T, pids []int) (total int) {
+func peakMemory(t testing.TB, pids []int) (total int) {
 	t.Helper()
 	for _, pid := range pids {
 		status, err := os.ReadFile(fmt.Sprintf("/proc/%d/status", pid))
