@@ -76,6 +76,26 @@ var _ = Describe("A session's children", func() {
 		Expect(ask("s", "again").Status.Number).To(BeEquivalentTo(2))
 	})
 
+	DescribeTable("do not wait out the grace period when their session is deleted in the manager's absence", func(meanwhile func()) {
+		createSession("s", "")
+		createTurn("t", "s", "hang", "")
+		awaitTurn("t", isRunning)
+		awaitSession("s", HaveField("Status.Phase", v1alpha1.PhaseRunning))
+		old := awaitPod("s").UID
+		operator.stop()
+		deleteSession("s")
+		meanwhile()
+		restartManager()
+		Eventually(func() ([]corev1.Pod, error) {
+			pods := &corev1.PodList{}
+			err := kube.List(ctx, pods, client.InNamespace(namespace))
+			return pods.Items, err
+		}).ShouldNot(ContainElement(HaveField("UID", old)))
+	},
+		Entry("for good", func() {}),
+		Entry("and created again", func() { createSession("s", "") }),
+	)
+
 	It("are not made again while their session is being deleted in the foreground", func() {
 		startSession("s", "")
 		remove[v1alpha1.PiSession]("s", client.PropagationPolicy(metav1.DeletePropagationForeground))

@@ -5,6 +5,7 @@ import (
 	"encoding/json"
 	"fmt"
 	"net"
+	"slices"
 	"time"
 
 	. "github.com/onsi/ginkgo/v2"
@@ -121,6 +122,12 @@ func deleteSession(name string) {
 	GinkgoHelper()
 	remove[v1alpha1.PiSession](name)
 	for _, child := range owned(name) {
+		// One that has another owner only loses this one.
+		if others := slices.DeleteFunc(child.GetOwnerReferences(), func(owner metav1.OwnerReference) bool { return owner.Kind == "PiSession" }); len(others) > 0 {
+			child.SetOwnerReferences(others)
+			Expect(kube.Update(ctx, child)).To(Succeed())
+			continue
+		}
 		Expect(client.IgnoreNotFound(kube.Delete(ctx, child))).To(Succeed())
 	}
 }
@@ -175,13 +182,15 @@ func lastPrompts() []string {
 	return requests[len(requests)-1].Texts("user")
 }
 
+func events() ([]eventsv1.Event, error) {
+	list := &eventsv1.EventList{}
+	err := kube.List(ctx, list, client.InNamespace(namespace))
+	return list.Items, err
+}
+
 func awaitEvent(reason string) {
 	GinkgoHelper()
-	Eventually(func() ([]eventsv1.Event, error) {
-		list := &eventsv1.EventList{}
-		err := kube.List(ctx, list, client.InNamespace(namespace))
-		return list.Items, err
-	}).Should(ContainElement(HaveField("Reason", reason)))
+	Eventually(events).Should(ContainElement(HaveField("Reason", reason)))
 }
 
 // hasCondition matches either kind, once its status reflects its spec.

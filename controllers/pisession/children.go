@@ -4,6 +4,7 @@ import (
 	"context"
 	"crypto/sha256"
 	"encoding/hex"
+	"errors"
 	"fmt"
 	"slices"
 	"time"
@@ -12,6 +13,7 @@ import (
 	networkingv1 "k8s.io/api/networking/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"sigs.k8s.io/controller-runtime/pkg/client"
+	"sigs.k8s.io/controller-runtime/pkg/controller/controllerutil"
 
 	"github.com/pi-operator/pi-operator/api/v1alpha1"
 	"github.com/pi-operator/pi-operator/controllers/internal/admission"
@@ -99,13 +101,13 @@ func (r *reconciler) ensureSecrets(ctx context.Context, f *facts, custom credent
 		}
 	}
 	hash := sha256.New()
-	ensure := func(name string, fill func(credentials.Data) error) error {
+	ensure := func(name string, fill func(*corev1.Secret) error) error {
 		secret := &corev1.Secret{}
 		err := r.ensure(ctx, session, name, secret, func() error {
 			if secret.Data == nil {
 				secret.Data = credentials.Data{}
 			}
-			return fill(secret.Data)
+			return fill(secret)
 		})
 		if err == nil && secret.DeletionTimestamp != nil {
 			return routinef(v1alpha1.ReasonPodTerminating, "%s is being deleted and has the finalizers %v; it is made anew once it has gone", describe(secret), secret.Finalizers)
@@ -115,17 +117,17 @@ func (r *reconciler) ensureSecrets(ctx context.Context, f *facts, custom credent
 	}
 
 	var access credentials.Access
-	err := ensure(v1alpha1.BridgeSecretName(session.Name), func(data credentials.Data) (err error) {
-		access, err = credentials.Bridge(data, custom, children.Hosts(session), f.now)
-		return err
+	err := ensure(v1alpha1.BridgeSecretName(session.Name), func(secret *corev1.Secret) (err error) {
+		access, err = credentials.Bridge(secret.Data, custom, children.Hosts(session), f.now)
+		return errors.Join(err, r.shareWithPod(ctx, session, secret))
 	})
 	if err != nil {
 		return secrets{}, err
 	}
 	f.recheckAt(access.RenewAt)
 	for _, name := range []string{v1alpha1.WriterSecretName(session.Name), v1alpha1.ObserverSecretName(session.Name)} {
-		err := ensure(name, func(data credentials.Data) error {
-			credentials.Role(data, children.Endpoint(session), access)
+		err := ensure(name, func(secret *corev1.Secret) error {
+			credentials.Role(secret.Data, children.Endpoint(session), access)
 			return nil
 		})
 		if err != nil {
@@ -133,6 +135,16 @@ func (r *reconciler) ensureSecrets(ctx context.Context, f *facts, custom credent
 		}
 	}
 	return secrets{manager: access, digest: hex.EncodeToString(hash.Sum(nil)[:10])}, nil
+}
+
+// shareWithPod makes the pod a second owner of the bridge's Secret. The garbage collector then leaves
+// it until the pod has gone, for a manager that starts after the session was deleted: see endTurn.
+func (r *reconciler) shareWithPod(ctx context.Context, session *v1alpha1.PiSession, secret *corev1.Secret) error {
+	pod := &corev1.Pod{}
+	if err := r.kube.Get(ctx, client.ObjectKeyFromObject(session), pod); err != nil || !metav1.IsControlledBy(pod, session) {
+		return client.IgnoreNotFound(err)
+	}
+	return controllerutil.SetOwnerReference(pod, secret, r.kube.Scheme())
 }
 
 func (r *reconciler) ensureService(ctx context.Context, session *v1alpha1.PiSession) error {

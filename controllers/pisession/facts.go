@@ -21,6 +21,8 @@ type facts struct {
 	claim   *corev1.PersistentVolumeClaim
 	// pod is nil if the session has none of its own.
 	pod *corev1.Pod
+	// earlierPod is set while the pod of an earlier session terminates. The link to a bridge is then endTurn's.
+	earlierPod bool
 	// wanted is the pod to create. It is nil while something blocks that.
 	wanted *corev1.Pod
 	bridge bridges.View

@@ -3,6 +3,7 @@ package pisession
 import (
 	"context"
 	"errors"
+	"fmt"
 	"net"
 	"slices"
 	"strconv"
@@ -10,6 +11,7 @@ import (
 	"time"
 
 	corev1 "k8s.io/api/core/v1"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/types"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
@@ -106,6 +108,7 @@ func (r *reconciler) findPod(ctx context.Context, f *facts, credentials string) 
 
 func (r *reconciler) takePod(ctx context.Context, f *facts, pod *corev1.Pod, credentials string) error {
 	if err := checkOurs(f.session, pod); err != nil {
+		f.earlierPod = pod.DeletionTimestamp != nil
 		return errors.Join(err, r.endTurn(ctx, pod))
 	}
 	f.pod = pod
@@ -119,21 +122,32 @@ func (r *reconciler) takePod(ctx context.Context, f *facts, pod *corev1.Pod, cre
 
 func (r *reconciler) follow(f *facts, access credentials.Access) error {
 	key := client.ObjectKeyFromObject(f.session)
-	if f.pod == nil || f.pod.Status.PodIP == "" || f.pod.Status.Phase == corev1.PodFailed || f.pod.Status.Phase == corev1.PodSucceeded {
+	if f.earlierPod {
+		return nil
+	}
+	if f.pod == nil || !canServe(f.pod) {
 		r.bridges.Drop(key)
 		return nil
 	}
 	var err error
 	if access.Token != "" {
-		err = r.bridges.Follow(key, bridges.Target{
-			SessionUID: f.session.UID, PodUID: f.pod.UID,
-			Address:    net.JoinHostPort(f.pod.Status.PodIP, strconv.Itoa(v1alpha1.BridgePort)),
-			ServerName: access.ServerName, CA: string(access.CA), Token: access.Token,
-		})
+		err = r.bridges.Follow(key, target(f.session.UID, f.pod, access))
 	}
 	f.bridge = r.bridges.View(key)
 	f.connecting = f.bridge.Client != nil && f.bridge.State == nil && f.bridge.Failure == ""
 	return err
+}
+
+func canServe(pod *corev1.Pod) bool {
+	return pod.Status.PodIP != "" && pod.Status.Phase != corev1.PodFailed && pod.Status.Phase != corev1.PodSucceeded
+}
+
+func target(session types.UID, pod *corev1.Pod, access credentials.Access) bridges.Target {
+	return bridges.Target{
+		SessionUID: session, PodUID: pod.UID,
+		Address:    net.JoinHostPort(pod.Status.PodIP, strconv.Itoa(v1alpha1.BridgePort)),
+		ServerName: access.ServerName, CA: string(access.CA), Token: access.Token,
+	}
 }
 
 // needed reports whether anything waits for the session's bridge.
@@ -171,10 +185,29 @@ func (r *reconciler) release(ctx context.Context, key types.NamespacedName) erro
 // whole grace period, which is meant for drains.
 func (r *reconciler) endTurn(ctx context.Context, pod *corev1.Pod) error {
 	bridge := r.bridges.View(client.ObjectKeyFromObject(pod))
+	if pod.DeletionTimestamp != nil && bridge.Client == nil {
+		return r.followDeleted(ctx, pod)
+	}
 	if pod.DeletionTimestamp == nil || bridge.State == nil || bridge.State.Lifecycle != protocol.LifecycleOpen || !working(bridge.State) {
 		return nil
 	}
 	settings := bridge.State.Settings
 	settings.State = protocol.LifecycleClosed
 	return bridge.Change(ctx, func(ctx context.Context) (*protocol.State, error) { return bridge.Client.SetSettings(ctx, settings) })
+}
+
+// followDeleted links to the bridge of a session that was deleted before this manager saw it. The link will call back.
+func (r *reconciler) followDeleted(ctx context.Context, pod *corev1.Pod) error {
+	owner, secret := metav1.GetControllerOfNoCopy(pod), &corev1.Secret{}
+	if owner == nil || owner.Kind != "PiSession" || pod.Labels[v1alpha1.LabelManagedBy] != v1alpha1.ManagedBy || !canServe(pod) {
+		return nil
+	}
+	if err := r.kube.Get(ctx, client.ObjectKey{Namespace: pod.Namespace, Name: v1alpha1.BridgeSecretName(pod.Name)}, secret); err != nil {
+		return client.IgnoreNotFound(err)
+	}
+	access, err := credentials.Stored(secret.Data, "localhost")
+	if err != nil {
+		return fmt.Errorf("read %s: %w", describe(secret), err)
+	}
+	return r.bridges.Follow(client.ObjectKeyFromObject(pod), target(owner.UID, pod, access))
 }

@@ -45,6 +45,14 @@ func Bridge(data, custom Data, hosts []string, now time.Time) (Access, error) {
 	return access, err
 }
 
+// Stored returns the access that the bridge's Secret gives by itself, for when the session's spec is gone.
+func Stored(data Data, host string) (Access, error) {
+	access := Access{Token: string(data[KeyManagerToken]), ServerName: host}
+	served := Data{corev1.TLSCertKey: data[corev1.TLSCertKey], corev1.TLSPrivateKeyKey: data[corev1.TLSPrivateKeyKey]}
+	err := adopt(Data{}, served, &access)
+	return access, err
+}
+
 // Check says why the content of a user's Secret can't be served.
 func Check(custom Data) error {
 	if _, err := tls.X509KeyPair(custom[corev1.TLSCertKey], custom[corev1.TLSPrivateKeyKey]); err != nil {
