@@ -4,6 +4,7 @@ import (
 	"context"
 	"os"
 	"path/filepath"
+	"strconv"
 	"testing"
 	"time"
 
@@ -70,6 +71,8 @@ var _ = BeforeSuite(func(ctx context.Context) {
 		ControlPlaneStartTimeout: patience,
 	}
 	env.ControlPlane.GetAPIServer().Configure().Append("enable-admission-plugins", "OwnerReferencesPermissionEnforcement")
+	env.ControlPlane.Etcd = &envtest.Etcd{}
+	env.ControlPlane.Etcd.Configure().Set("max-request-bytes", strconv.Itoa(etcdLimit))
 	admin, err := env.Start()
 	DeferCleanup(env.Stop)
 	Expect(err).NotTo(HaveOccurred())

@@ -71,6 +71,9 @@ const (
 	ReasonResizeRefused   = "ResizeRefused"
 )
 
+// ReasonTooLarge says of a PiSession or a PiTurn that the cluster can't store it along with its status.
+const ReasonTooLarge = "TooLarge"
+
 // Reasons that the manager gives a PiTurn. Once a turn has run, its reason is the bridge's, such as
 // Completed, ModelError or TimedOut.
 const (

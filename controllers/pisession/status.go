@@ -4,7 +4,9 @@ import (
 	"cmp"
 	"context"
 	"fmt"
+	"slices"
 
+	corev1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/api/equality"
 	"k8s.io/apimachinery/pkg/api/meta"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
@@ -12,6 +14,7 @@ import (
 
 	"github.com/pi-operator/pi-operator/api/v1alpha1"
 	"github.com/pi-operator/pi-operator/bridge-sidecar/protocol"
+	"github.com/pi-operator/pi-operator/controllers/internal/admission"
 	"github.com/pi-operator/pi-operator/controllers/internal/children"
 	"github.com/pi-operator/pi-operator/controllers/internal/summary"
 )
@@ -29,13 +32,34 @@ func (r *reconciler) publish(ctx context.Context, stored *v1alpha1.PiSession, f 
 		return nil
 	}
 	stored.Status = after
-	if err := r.kube.Status().Update(ctx, stored); err != nil {
+	err := r.kube.Status().Update(ctx, stored)
+	if admission.TooLarge(err) {
+		if after = cramped(before, after); !hasNews(before, after) {
+			return nil
+		}
+		stored.Status = after
+		if err = r.kube.Status().Update(ctx, stored); admission.TooLarge(err) {
+			r.event(stored, corev1.EventTypeWarning, v1alpha1.ReasonTooLarge, noRoom)
+		}
+	}
+	if err != nil {
 		return client.IgnoreNotFound(err)
 	}
 	for _, notice := range notices(&before, &after, f.bridge.State) {
 		r.event(stored, notice.kind, notice.reason, notice.message)
 	}
 	return nil
+}
+
+const noRoom = "The PiSession is too large to hold its whole status; move long values to a ConfigMap"
+
+// cramped is the status of a session that has no room for the whole. It keeps what later reconciles rely on.
+func cramped(before, after v1alpha1.PiSessionStatus) v1alpha1.PiSessionStatus {
+	ready := summary.Condition(v1alpha1.ConditionReady, metav1.ConditionFalse, v1alpha1.ReasonTooLarge, noRoom, after.ObservedGeneration)
+	after.Phase, after.Dialogs = v1alpha1.PhaseDegraded, nil
+	after.Conditions = slices.DeleteFunc(slices.Clone(before.Conditions), func(c metav1.Condition) bool { return c.Type != ready.Type })
+	meta.SetStatusCondition(&after.Conditions, ready)
+	return after
 }
 
 // hasNews ignores the fields that move with every frame or message. They ride along with other news.

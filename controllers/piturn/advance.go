@@ -11,6 +11,7 @@ import (
 
 	"github.com/pi-operator/pi-operator/api/v1alpha1"
 	"github.com/pi-operator/pi-operator/bridge-sidecar/protocol"
+	"github.com/pi-operator/pi-operator/controllers/internal/admission"
 	"github.com/pi-operator/pi-operator/controllers/internal/bridges"
 )
 
@@ -25,6 +26,13 @@ const (
 func (r *reconciler) advance(ctx context.Context, q *queue, turn *v1alpha1.PiTurn) (progress, error) {
 	if turn.Status.Phase.Finished() {
 		return progress{}, nil
+	}
+	if needsTrial(turn) {
+		err := r.publish(ctx, turn, trial)
+		if admission.TooLarge(err) {
+			return noRoom, nil
+		}
+		return progress{}, cmp.Or(err, errTried)
 	}
 	blocked, err := r.obstacle(ctx, q, turn)
 	if err != nil {

@@ -80,7 +80,9 @@ func (r *reconciler) Reconcile(ctx context.Context, request ctrl.Request) (ctrl.
 	var failures error
 	for _, turn := range turns {
 		next, err := r.advance(ctx, q, turn)
-		if err != nil {
+		if errors.Is(err, errTried) || apierrors.IsConflict(err) {
+			return ctrl.Result{}, failures
+		} else if err != nil {
 			// Later turns must not pass one whose fate is open.
 			return ctrl.Result{}, errors.Join(failures, err)
 		}

@@ -44,13 +44,13 @@ func (r *reconciler) publish(ctx context.Context, cached *v1alpha1.PiTurn, next 
 	if session := turn.Spec.SessionRef.Name; turn.Labels[v1alpha1.LabelSession] != session {
 		// Kubernetes 1.29 can't select by a field of the spec.
 		metav1.SetMetaDataLabel(&turn.ObjectMeta, v1alpha1.LabelSession, session)
-		// A policy may forbid the label. The status matters more.
-		if err := r.kube.Patch(ctx, turn, client.MergeFromWithOptions(cached, client.MergeFromWithOptimisticLock{})); err != nil && !admission.Refused(err) {
+		// A policy may forbid the label, or it may not fit. The status matters more.
+		err := r.kube.Patch(ctx, turn, client.MergeFromWithOptions(cached, client.MergeFromWithOptimisticLock{}))
+		if err != nil && !admission.Refused(err) && !admission.TooLarge(err) {
 			return err
 		}
 	}
-	turn.Status = *status
-	if err := r.kube.Status().Update(ctx, turn); err != nil || !next.phase.Finished() {
+	if stored, err := r.store(ctx, turn, status, next); !stored || !next.phase.Finished() {
 		return err
 	}
 	finishedTurns.WithLabelValues(string(next.phase)).Inc()

@@ -4,6 +4,7 @@ package admission
 import (
 	"errors"
 	"slices"
+	"strings"
 
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
@@ -20,4 +21,11 @@ func Malformed(err error) bool {
 	status, ok := errors.AsType[*apierrors.StatusError](err)
 	return ok && apierrors.IsInvalid(err) && status.ErrStatus.Details != nil &&
 		slices.ContainsFunc(status.ErrStatus.Details.Causes, func(cause metav1.StatusCause) bool { return cause.Field != "" })
+}
+
+// TooLarge reports whether the object could not be stored for its size. The API server passes on the
+// words of etcd or of its client, as an internal error.
+func TooLarge(err error) bool {
+	return apierrors.IsRequestEntityTooLargeError(err) || err != nil && !Refused(err) &&
+		(strings.Contains(err.Error(), "request is too large") || strings.Contains(err.Error(), "message larger than max"))
 }
