@@ -25,7 +25,7 @@ const (
 	// framesPerBurst is also what the peers' producers send at once.
 	framesPerBurst = 1000
 	replayRecords  = 1_000_000
-	// JetStream syncs each message by itself, so it gets fewer.
+	// Outside a batch JetStream syncs each message by itself, so it gets fewer.
 	jetStreamFloodFrames = 5000
 )
 
@@ -39,6 +39,7 @@ var streamGroups = []measure.Group{
 	}},
 	{Name: "flood", Sample: sampleFlood, Compare: [][2]string{
 		{"bridge, k frames/s", "redis, k frames/s"}, {"bridge, a write per frame, k frames/s", "redis, k frames/s"},
+		{"bridge, k frames/s", "redis in transactions, k frames/s"}, {"bridge, k frames/s", "jetstream in atomic batches, k frames/s"},
 		{"bridge, k frames/s", "bare disk, k frames/s"},
 	}},
 	{Name: "replay", Sample: sampleReplay, Compare: [][2]string{
@@ -82,7 +83,9 @@ func sampleFlood(r *measure.Run) {
 	r.Add("bridge, k frames/s", floodFrames/s.flood(floodFrames).Seconds()/1000)
 	r.Add("bridge, a write per frame, k frames/s", floodFrames/s.turn(fmt.Sprint("deltas ", floodFrames), nil).Seconds()/1000)
 	r.Add("redis, k frames/s", peer(r, "redis", "flood", floodFrames)[0]/1000)
+	r.Add("redis in transactions, k frames/s", peer(r, "redis", "batches", floodFrames)[0]/1000)
 	r.Add("jetstream, k frames/s", peer(r, "jetstream", "flood", jetStreamFloodFrames)[0]/1000)
+	r.Add("jetstream in atomic batches, k frames/s", peer(r, "jetstream", "batches", floodFrames)[0]/1000)
 
 	const framesPerSync = 3000
 	file := measure.Must(os.Create(filepath.Join(r.TempDir(), "bare")))(r)

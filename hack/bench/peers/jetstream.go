@@ -2,6 +2,7 @@ package main
 
 import (
 	"context"
+	"crypto/rand"
 	"errors"
 	"strconv"
 
@@ -39,7 +40,7 @@ func connectJetStream(ctx context.Context, address string) (stream, error) {
 			return nil, err
 		}
 	}
-	_, err := s.writer.CreateStream(ctx, jetstream.StreamConfig{Name: "frames", Storage: jetstream.FileStorage})
+	_, err := s.writer.CreateStream(ctx, jetstream.StreamConfig{Name: "frames", Storage: jetstream.FileStorage, AllowAtomicPublish: true})
 	return s, err
 }
 
@@ -55,6 +56,24 @@ func (s jetStream) write(ctx context.Context, frames []string) error {
 	case <-ctx.Done():
 		return ctx.Err()
 	}
+}
+
+func (s jetStream) writeAtomically(ctx context.Context, frames []string) error {
+	id, last := rand.Text(), len(frames)-1
+	message := func(i int) *nats.Msg {
+		return &nats.Msg{Subject: "frames", Data: []byte(frames[i]), Header: nats.Header{
+			server.JSBatchId: {id}, server.JSBatchSeq: {strconv.Itoa(i + 1)},
+		}}
+	}
+	for i := range last {
+		if err := s.writer.Conn().PublishMsg(message(i)); err != nil {
+			return err
+		}
+	}
+	commit := message(last)
+	commit.Header.Set(server.JSBatchCommit, "1")
+	_, err := s.writer.PublishMsg(ctx, commit)
+	return err
 }
 
 func (s jetStream) read(ctx context.Context, count int, ready func(), visit func(string)) error {

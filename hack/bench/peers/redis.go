@@ -46,12 +46,18 @@ func connectRedis(ctx context.Context, address string, secure *tls.Config) (stre
 }
 
 func (s redisStream) write(ctx context.Context, frames []string) error {
-	_, err := s.client.Pipelined(ctx, func(pipe redis.Pipeliner) error {
-		for _, frame := range frames {
-			pipe.XAdd(ctx, &redis.XAddArgs{Stream: "frames", Values: []string{"f", frame}})
-		}
-		return nil
-	})
+	return add(ctx, s.client.Pipeline(), frames)
+}
+
+func (s redisStream) writeAtomically(ctx context.Context, frames []string) error {
+	return add(ctx, s.client.TxPipeline(), frames)
+}
+
+func add(ctx context.Context, pipe redis.Pipeliner, frames []string) error {
+	for _, frame := range frames {
+		pipe.XAdd(ctx, &redis.XAddArgs{Stream: "frames", Values: []string{"f", frame}})
+	}
+	_, err := pipe.Exec(ctx)
 	return err
 }
 

@@ -1,7 +1,7 @@
 //go:build linux
 
 // Package measure takes the benchmarks' samples and prints them. Within a group the contenders take turns, so
-// that a slow minute of the machine's hits them all. docs/development.md says how to run them.
+// that a slow minute of the machine's hits them all. docs/performance.md has the method.
 package measure
 
 import (
@@ -18,7 +18,7 @@ import (
 type Group struct {
 	Name   string
 	Sample func(*Run)
-	// Compare gives the ratios to print, each as the names of two figures.
+	// Compare gives the ratios to print, each as the names of two figures. Each sample is divided by the other's of the same turn.
 	Compare [][2]string
 }
 
@@ -75,7 +75,11 @@ func (f *figures) print(g Group) {
 		fmt.Fprintf(table, "  %s\t%.4g\t%.4g to %.4g\n", name, Quantile(samples, 0.5), slices.Min(samples), slices.Max(samples))
 	}
 	for _, pair := range g.Compare {
-		fmt.Fprintf(table, "  %s / %s\t%.2f\t\n", pair[0], pair[1], Quantile(f.samples[pair[0]], 0.5)/Quantile(f.samples[pair[1]], 0.5))
+		ratios := slices.Clone(f.samples[pair[0]])
+		for i := range ratios {
+			ratios[i] /= f.samples[pair[1]][i]
+		}
+		fmt.Fprintf(table, "  %s / %s\t%.2f\t%.2f to %.2f\n", pair[0], pair[1], Quantile(ratios, 0.5), slices.Min(ratios), slices.Max(ratios))
 	}
 	fmt.Fprintln(table)
 	if err := table.Flush(); err != nil {
