@@ -63,14 +63,12 @@ var _ = Describe("Credentials", Ordered, func() {
 		Expect(keyAtModel(ctx)).To(Equal("changed"))
 	})
 
-	It("of the writer can be rotated with no restart", func(ctx SpecContext) {
+	It("of the writer can be rotated with no restart, which ends the old token's open connection", func(ctx SpecContext) {
 		before, old := harness.Must(session.Status(ctx)), session.Bridge(ctx, protocol.RoleWriter)
-		harness.Must(old.State(ctx))
+		ending := holdConnection(ctx, old, protocol.RoleWriter)
 		setSecret(ctx, v1alpha1.WriterSecretName(session.Name), v1alpha1.SecretKeyToken, "")
-		Eventually(ctx, func() error {
-			_, err := old.State(ctx)
-			return err
-		}).Should(MatchError(ContainSubstring("token")))
+		Expect(ending()).To(beUnauthorized())
+		Expect(old.State(ctx)).Error().To(beUnauthorized())
 
 		Expect(session.Bridge(ctx, protocol.RoleWriter).State(ctx)).To(HaveField("Bridge.Incarnation", before.Bridge.Incarnation))
 	})

@@ -17,6 +17,8 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
 	"github.com/pi-operator/pi-operator/api/v1alpha1"
+	"github.com/pi-operator/pi-operator/bridge-sidecar/client"
+	"github.com/pi-operator/pi-operator/bridge-sidecar/protocol"
 	"github.com/pi-operator/pi-operator/test/e2e/harness"
 )
 
@@ -83,6 +85,28 @@ func waitForNewPod(ctx context.Context, session *harness.Session, old *corev1.Po
 	Eventually(ctx, session.Pod).Should(And(Not(HaveField("UID", old.UID)), HaveField("Status.Phase", corev1.PodRunning)))
 	Eventually(ctx, session.Status).Should(And(HaveField("Phase", v1alpha1.PhaseIdle),
 		haveCondition(v1alpha1.ConditionUpToDate, metav1.ConditionTrue, v1alpha1.ReasonUpToDate, gstruct.Ignore())))
+}
+
+// holdConnection attaches with a client's token. What it returns waits for the bridge to end that very
+// connection, and gives the reason.
+func holdConnection(ctx context.Context, bridge *client.Client, role protocol.Role) (ending func() error) {
+	GinkgoHelper()
+	attached := harness.Must(bridge.Attach(ctx, client.AttachOptions{Role: role, After: protocol.AfterLast, OnDisconnect: func(err error) {
+		Fail("the connection was lost with no last word, so any refusal would be of a new one: " + err.Error())
+	}}))
+	DeferCleanup(func() { _ = attached.Close() })
+	return func() (err error) {
+		ctx, cancel := context.WithTimeout(ctx, harness.Patience)
+		defer cancel()
+		for err == nil {
+			_, err = attached.Next(ctx)
+		}
+		return err
+	}
+}
+
+func beUnauthorized() types.GomegaMatcher {
+	return MatchError(func(err error) bool { return protocol.CodeOf(err) == protocol.CodeUnauthorized }, "the code unauthorized")
 }
 
 func wake(ctx context.Context, session *harness.Session) {

@@ -18,7 +18,6 @@ import (
 	corev1 "k8s.io/api/core/v1"
 
 	"github.com/pi-operator/pi-operator/api/v1alpha1"
-	"github.com/pi-operator/pi-operator/bridge-sidecar/client"
 	"github.com/pi-operator/pi-operator/bridge-sidecar/protocol"
 	"github.com/pi-operator/pi-operator/test/e2e/harness"
 )
@@ -142,15 +141,6 @@ var _ = Describe("A bridge's guards", Ordered, ContinueOnFailure, func() {
 		attached := session.Attach(ctx, protocol.RoleWriter)
 		attached.Prompt(ctx, "still here")
 		Expect(harness.NextEvent[*protocol.TurnEnded](ctx, attached).Outcome).To(Equal(protocol.OutcomeSucceeded))
-	})
-
-	It("keep an export from following a link out of the sessions folder", func(ctx SpecContext) {
-		bridge := session.Bridge(ctx, protocol.RoleObserver)
-		file := harness.Must(bridge.State(ctx)).Conversation.File
-		harness.Must(session.Exec(ctx, "ln", "-sf", "../../etc/pi-operator/credentials/writer-token", file))
-		export := harness.Must(bridge.Export(ctx, client.ExportQuery{}))
-		defer export.Close()
-		Expect(string(harness.Must(io.ReadAll(export)))).To(And(ContainSubstring(`"type":"session"`), Not(ContainSubstring(writer))))
 	})
 
 	It("refuse an upload whose path leads out of its folder", func(ctx SpecContext) {

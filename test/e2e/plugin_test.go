@@ -66,8 +66,11 @@ var _ = Describe("kubectl pi", func() {
 		ns := harness.NewNamespace(ctx)
 		session := ns.StartSession(ctx, "guarded")
 		leaked := session.Bridge(ctx, protocol.RoleWriter)
+		// The fence alone would end a writer's connection, so this one only reads.
+		ending := holdConnection(ctx, leaked, protocol.RoleObserver)
 		Expect(plugin(ctx, ns, "fence", "guarded", "--rotate")).To(ContainSubstring("generation 1"))
-		Expect(leaked.State(ctx)).Error().To(WithTransform(protocol.CodeOf, Equal(protocol.CodeUnauthorized)))
+		Expect(ending()).To(beUnauthorized())
+		Expect(leaked.State(ctx)).Error().To(beUnauthorized())
 		Expect(session.Bridge(ctx, protocol.RoleWriter).State(ctx)).To(HaveField("Writer.Generation", protocol.Generation(1)))
 
 		harness.Must(ns.Kubectl(ctx, "create", "role", "prompter", "--verb", "get,watch,create", "--resource", "pisessions,piturns"))

@@ -40,7 +40,7 @@ func whileClosed(ctx context.Context, session *harness.Session, script string) {
 
 var _ = Describe("A session's volume", Label("chaos"), func() {
 	It("fills up mid-turn: Pi waits, and loses nothing once there is room", func(ctx SpecContext) {
-		const half = 10000 // Its records take more than the 3 MiB that the journal keeps in hand.
+		const half = 10000 // Its records outgrow the 1 MiB that the journal may have in hand beyond its 6 MiB reserve.
 		gate := harness.Tag()
 		session := harness.NewNamespace(ctx).StartSession(ctx, "cramped", func(spec *v1alpha1.PiSessionSpec) {
 			spec.Storage.Size = new(resource.MustParse("32Mi"))

@@ -80,7 +80,7 @@ func (n *Namespace) dump(ctx context.Context) {
 			}
 		}
 	}
-	show("sessions and turns")(n.Kubectl(ctx, "get", "pi", "--output", "yaml"))
+	show("sessions and turns")(n.Kubectl(ctx, "get", "pisessions,piturns", "--output", "yaml"))
 	show("pods and claims")(n.Kubectl(ctx, "get", "pods,pvc", "--output", "wide"))
 	show("events")(n.Kubectl(ctx, "events"))
 	pods, _ := n.Kubectl(ctx, "get", "pods", "--output", "name")
