@@ -7,7 +7,7 @@ chaos: chaos-power chaos-process mutate chaos-cluster ## Run the long fault test
 
 chaos-power:
 	CHAOS_POWER_CUTS=$${CHAOS_POWER_CUTS:-10000} go test -count=1 -timeout 1h -v -run 'Power|Crash' \
-		./bridge-sidecar/internal/{journal,logfile,history,engine} | grep -vE '^(===| *--- PASS|PASS)'
+		./bridge-sidecar/internal/{journal,logfile,history,keyfile,seal,engine} | grep -vE '^(===| *--- PASS|PASS)'
 
 chaos-process:
 	CHAOS_SEED=$(CHAOS_SEED) CHAOS_PROCESS_FAULTS=$${CHAOS_PROCESS_FAULTS:-1000} go test -count=1 -timeout 1h -v ./test/chaos | \

@@ -26,9 +26,17 @@ type stormyRig struct {
 	promises []promise
 	dialogue []string
 	cuts     int
+	// attempt runs a step until it has worked, and brings faults on it.
+	attempt func(step func() error)
 }
 
-func (r *stormyRig) attempt(step func() error) {
+func newStormyRig(t *testing.T, base string, seed uint64) *stormyRig {
+	r := &stormyRig{rig: rigIn(t, must(os.MkdirTemp(base, "")), faultfs.New(seed)), random: rand.New(rand.NewPCG(seed, 0))}
+	r.attempt = r.withRandomFaults
+	return r
+}
+
+func (r *stormyRig) withRandomFaults(step func() error) {
 	for calm := false; ; calm = r.random.IntN(2) == 0 {
 		if n := 1 + r.random.IntN(1<<r.random.IntN(6)); !calm {
 			[]func(int){r.disk.CrashAt, r.disk.CrashAt, r.disk.FailSyncAt, r.disk.FailWriteAt}[r.random.IntN(4)](1 + n/2)
@@ -49,6 +57,30 @@ func (r *stormyRig) attempt(step func() error) {
 			return
 		}
 	}
+}
+
+// withCutAt cuts the power in a step's nth operation on the disk, and then in each one of the recovery.
+// It reports whether the step has that many.
+func (r *stormyRig) withCutAt(n int, step func() error) (reached bool) {
+	r.disk.CrashAt(n)
+	err := step()
+	r.disk.CrashAt(0)
+	if !r.disk.Crashed() {
+		check(err)
+		return false
+	}
+	for m := 1; r.disk.Crashed(); m++ {
+		r.disk = r.disk.PowerCycle()
+		r.disk.CrashAt(m)
+		if store, err := history.Open(storeConfig(r.disk, r.dir)); err == nil {
+			_ = store.Close() // It fails if the cut comes here.
+		}
+	}
+	r.cutPower()
+	if err != nil {
+		check(step())
+	}
+	return true
 }
 
 func (r *stormyRig) cutPower() {
@@ -101,6 +133,26 @@ func (r *stormyRig) resume() {
 	r.pi.leaf = string(must(r.Info(r.pi.Conversation)).LeafID)
 }
 
+func TestAPowerCutAtEachStepOfATurnARevertAndAResumeLosesNothing(t *testing.T) {
+	t.Parallel()
+	base := t.TempDir()
+	for seed := range uint64(4) {
+		// The first turn makes the store's files, and the later ones add to them.
+		for n, reached := 1, true; reached; n++ {
+			r := newStormyRig(t, base, seed)
+			reached = false
+			r.attempt = func(step func() error) { reached = r.withCutAt(n, step) || reached }
+			for _, work := range []func(){r.turn, r.turn, r.revert, r.turn, r.resume, r.cutPower} {
+				work()
+			}
+			check(errors.Join(r.Close(), os.RemoveAll(r.dir)))
+			if n == 1 && !reached {
+				t.Fatal("no step was cut")
+			}
+		}
+	}
+}
+
 func TestNoPowerCutTakesAwayATurnThatWasSettled(t *testing.T) {
 	t.Parallel()
 	want := must(faultfs.PowerCuts(300))
@@ -108,7 +160,7 @@ func TestNoPowerCutTakesAwayATurnThatWasSettled(t *testing.T) {
 	// Seed 217 leaves the catalog's record in the page cache alone.
 	for seed := uint64(217); cuts < want; seed++ {
 		t.Run(fmt.Sprint("seed ", seed), func(t *testing.T) {
-			r := stormyRig{rig: rigIn(t, must(os.MkdirTemp(base, "")), faultfs.New(seed)), random: rand.New(rand.NewPCG(seed, 0))}
+			r := newStormyRig(t, base, seed)
 			defer func() { cuts += max(r.cuts, 1) }()
 			r.turn()
 			for range 10 {

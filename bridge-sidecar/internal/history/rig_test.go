@@ -156,8 +156,12 @@ func rigIn(t failer, dir string, fsys *faultfs.FS) *rig {
 	return r
 }
 
+func storeConfig(fsys disk.FS, sessions string) history.Config {
+	return history.Config{FS: fsys, Dir: "history", Cwd: "/here", Sessions: sessionfile.Folder{Dir: sessions, Root: sessions}}
+}
+
 func openStore(fsys disk.FS, sessions string) *history.Store {
-	return must(history.Open(history.Config{FS: fsys, Dir: "history", Cwd: "/here", Sessions: sessionfile.Folder{Dir: sessions, Root: sessions}}))
+	return must(history.Open(storeConfig(fsys, sessions)))
 }
 
 func (r *rig) reopen(fsys *faultfs.FS) {

@@ -49,3 +49,24 @@ func TestASealThatWasSeenSurvivesAPowerCut(t *testing.T) {
 		t.Error("no kill fell between the seal's rename and its sync")
 	}
 }
+
+func TestAPowerCutAtEachStepLeavesAWholeSealOrNone(t *testing.T) {
+	for seed := range uint64(20) {
+		for step, written := 1, false; !written; step++ {
+			fsys := faultfs.New(seed)
+			if err := disk.WriteFile(fsys, "turns", []byte("a")); err != nil {
+				t.Fatal(err)
+			}
+			fsys.CrashAt(step)
+			written = Write(fsys) == nil
+			fsys = fsys.PowerCycle()
+			exists, err := Exists(fsys)
+			if err == nil && !exists && !written {
+				err = Write(fsys)
+			}
+			if err = errors.Join(err, Verify(fsys)); err != nil {
+				t.Fatalf("seed %d, cut at step %d: %v", seed, step, err)
+			}
+		}
+	}
+}
