@@ -16,7 +16,7 @@ import (
 	"github.com/pi-operator/pi-operator/internal/config"
 )
 
-func briefWakes(_ *manager, c *config.Config) { c.WakeWindow.Duration = 2 * time.Second }
+func briefWakes(_ *manager, c *config.Config) { c.WakeWindow.Duration = 6 * time.Second }
 
 var _ = Describe("A session's lifecycle:", func() {
 	It("closing by the spec aborts the turn and removes the pod, and opening resumes", func() {

@@ -214,14 +214,20 @@ func TestAPromptSentAgainUnderItsKeyReachesTheModelOnce(t *testing.T) {
 	bt.Equal(t, "requests to the model", len(b.Model.Requests()), 2)
 }
 
-func TestPingsKeepAQuietConnectionAndABlackHoleLosesNothing(t *testing.T) {
+func TestPingsPassWhileAToolIsSilentAndABlackHoleLosesNothing(t *testing.T) {
 	t.Parallel()
 	b := bt.Start(t, bt.Options{Pod: true})
 	proxy := b.Proxy()
-	proxy.CutWhenIdle(3 * time.Second)
 	w := bt.Attach(t, proxy.Client(), client.AttachOptions{Role: protocol.RoleWriter, PingInterval: time.Second})
-	bt.Succeeded(t, w.Run("bash sleep 5"))
-	bt.Equal(t, "connections through the silent tool", proxy.Connections(), 1)
+	done := filepath.Join(t.TempDir(), "done")
+	w.Prompt("bash until test -e " + done + "; do sleep 0.1; done")
+	w.AwaitFrame("tool_execution_start")
+	for range 4 {
+		before := proxy.BytesUp()
+		bt.Eventually(t, "a ping", func() bool { return proxy.BytesUp() > before })
+	}
+	bt.Must(t, os.WriteFile(done, nil, 0o600))
+	bt.Succeeded(t, w.AwaitTurn())
 
 	from := len(w.Records)
 	w.Prompt("gate g 50")

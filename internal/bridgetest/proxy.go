@@ -5,7 +5,6 @@ import (
 	"net"
 	"sync"
 	"sync/atomic"
-	"time"
 
 	"github.com/pi-operator/pi-operator/bridge-sidecar/client"
 	"github.com/pi-operator/pi-operator/bridge-sidecar/protocol"
@@ -17,9 +16,9 @@ type Proxy struct {
 	// Address is HOST:PORT on loopback, and URL is for a client.
 	Address, URL string
 
-	bridge    *Bridge
-	idleLimit atomic.Int64
-	workers   sync.WaitGroup
+	bridge  *Bridge
+	bytesUp atomic.Int64
+	workers sync.WaitGroup
 
 	mu    sync.Mutex
 	links []*proxyLink
@@ -94,15 +93,8 @@ func (p *Proxy) BlackHole() {
 // DropAnswers swallows what the bridge sends.
 func (p *Proxy) DropAnswers() { p.each(func(l *proxyLink) { l.dropsDown.Store(true) }) }
 
-// CutWhenIdle closes any later connection on which one side is silent for limit.
-func (p *Proxy) CutWhenIdle(limit time.Duration) { p.idleLimit.Store(int64(limit)) }
-
-// Connections counts those that have reached the bridge.
-func (p *Proxy) Connections() int {
-	p.mu.Lock()
-	defer p.mu.Unlock()
-	return len(p.links)
-}
+// BytesUp counts what clients have sent.
+func (p *Proxy) BytesUp() int64 { return p.bytesUp.Load() }
 
 func (p *Proxy) each(do func(*proxyLink)) {
 	p.mu.Lock()
@@ -133,10 +125,10 @@ func (p *Proxy) connect(near net.Conn) {
 func (p *Proxy) forward(link *proxyLink, from, to net.Conn, drops *atomic.Bool) {
 	buffer := make([]byte, 64<<10)
 	for {
-		if limit := p.idleLimit.Load(); limit > 0 {
-			_ = from.SetReadDeadline(time.Now().Add(time.Duration(limit))) // The read reports a closed connection.
-		}
 		n, err := from.Read(buffer)
+		if from == link.near {
+			p.bytesUp.Add(int64(n))
+		}
 		if drops.Load() {
 			if err != nil {
 				return

@@ -134,11 +134,15 @@ func (s *Server) watchOver(ctx context.Context, socket *socket, a *engine.Attach
 	pings := time.NewTicker(s.PingInterval)
 	defer pings.Stop()
 	ended := a.Ended()
-	for silent := 0; silent < silentIntervals; {
+	for silent := 0; ; {
 		select {
 		case <-pings.C:
 			if silent++; socket.heard.Swap(false) {
 				silent = 0
+			}
+			if silent == silentIntervals {
+				socket.cut()
+				return
 			}
 			socket.ping(ctx, s.PingInterval)
 		case <-ended:
@@ -151,5 +155,4 @@ func (s *Server) watchOver(ctx context.Context, socket *socket, a *engine.Attach
 			return
 		}
 	}
-	socket.cut()
 }

@@ -7,7 +7,6 @@ import (
 	"path/filepath"
 	"strings"
 	"testing"
-	"time"
 
 	"github.com/coder/websocket"
 
@@ -178,16 +177,11 @@ func TestAKeyOlderThanThoseRememberedIsNeverRunAgain(t *testing.T) {
 	bt.Equal(t, "times that Pi got the prompt", strings.Count(b.StandInInput(), "only once"), 1)
 }
 
-func TestTheBridgePingsAndDropsAWriterThatHasVanished(t *testing.T) {
+func TestTheBridgeDropsAWriterThatAnswersNoPing(t *testing.T) {
 	t.Parallel()
 	b := startPod(t, "--ping-interval", "500ms")
-	proxy := b.Proxy()
-	proxy.CutWhenIdle(3 * time.Second)
-	w := bt.Attach(t, proxy.Client(), client.AttachOptions{Role: protocol.RoleWriter, PingInterval: time.Hour})
-	bt.Equal(t, "the stated interval", w.Session.Welcome().Limits.PingIntervalMillis, 500)
-	bt.Succeeded(t, w.Run("deltas 1 4000"))
-	bt.Equal(t, "connections", proxy.Connections(), 1)
-
-	proxy.BlackHole()
-	b.AwaitState("the writer to be gone", func(s *protocol.State) bool { return !s.Writer.Connected })
+	// It reads nothing after the welcome, and so answers nothing.
+	_, welcome := b.Greet(protocol.Hello{Role: protocol.RoleWriter, Token: bt.WriterToken, Instance: "i"})
+	bt.Equal(t, "the stated interval", welcome.Limits.PingIntervalMillis, 500)
+	b.AwaitState("the writer to be gone", func(s *protocol.State) bool { return s.Writer.Generation == 1 && !s.Writer.Connected })
 }

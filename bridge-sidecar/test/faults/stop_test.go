@@ -161,13 +161,15 @@ func TestASuspensionIsGrantedOnlyToACallerThatSawAllTheWork(t *testing.T) {
 
 func TestRunExitsWhenIdleWithNobodyAttached(t *testing.T) {
 	t.Parallel()
-	b := bt.New(t, bt.Options{StandIn: true, Flags: []string{"--idle-exit", "3s"}})
-	b.Start()
+	b := start(t)
 	w := b.Writer()
 	w.Call(client.Prompt("deltas 1 4000"))
 	b.Living()
 	w.Detach()
-	bt.Equal(t, "the exit status", b.Process().Wait(), 0)
+	// Only a later bridge gets the flag, or the test would have to attach before its time was up.
+	b.KillBridge()
+	b.Flags = append(b.Flags, "--idle-exit", "1s")
+	bt.Equal(t, "the exit status", b.Spawn(b.BridgeArgs()...).Wait(), 0)
 	bt.Eventually(t, "every process to end", func() bool { return !slices.ContainsFunc(b.Living(), bt.Runs) })
 	records, err := bt.Inspect(t, b.Dir)
 	bt.Must(t, err)
