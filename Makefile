@@ -11,8 +11,9 @@ export TOOLS
 export PATH := $(TOOLS)/bin:$(PATH)
 
 # Builds, lint, tools and e2e all use these settings, and so one set of cached packages. Only the race detector needs its own.
+# Nothing here keeps debug information, so none is made.
 export CGO_ENABLED := 0
-override GOFLAGS := $(sort $(GOFLAGS) $(shell go env GOFLAGS 2>/dev/null) -trimpath)
+override GOFLAGS := $(sort $(GOFLAGS) $(shell go env GOFLAGS 2>/dev/null) -trimpath -gcflags=all=-dwarf=false)
 export GOFLAGS
 
 MODULE := github.com/pi-operator/pi-operator

@@ -1,7 +1,16 @@
 PACKAGES ?= ./...
 TEST_FLAGS ?=
 TEST_TOOLS := pi pi-1.3.0 pi-acp kube-apiserver etcd kubectl helm
-GO_TEST = CGO_ENABLED=1 KUBEBUILDER_ASSETS='$(TOOLS)/bin' go test -race -count=1 -timeout 15m $(TEST_FLAGS)
+# Kubernetes' packages are most of the build, and compile a quarter faster without inlining. Tests that build our
+# commands inherit these settings.
+RACE_ENV = CGO_ENABLED=1 GOFLAGS="$(GOFLAGS) '-gcflags=k8s.io/...=-dwarf=false -l'"
+# `make lint` runs vet.
+GO_TEST = $(RACE_ENV) KUBEBUILDER_ASSETS='$(TOOLS)/bin' go test -race -vet=off -count=1 -timeout 15m $(TEST_FLAGS)
+
+# Compiles what `make test` needs, and runs nothing.
+.PHONY: test-build
+test-build:
+	$(RACE_ENV) go list -race -test -deps -export $(PACKAGES) >/dev/null
 
 # A run of everything repeats the bridge's real-Pi tests on the oldest Pi that we support.
 .PHONY: test
