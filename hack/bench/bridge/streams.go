@@ -58,16 +58,21 @@ func peer(r *measure.Run, name, work string, count int) (figures []float64) {
 	return figures
 }
 
-func addLatencies(r *measure.Run, name string, seconds []float64) {
+// addLatencies rests first. A virtual machine can stall about two seconds after much memory was freed, as the last
+// contender's was, and one stall of 20 ms decides a p99.
+func addLatencies(r *measure.Run, name string, sample func() (seconds []float64)) {
+	time.Sleep(4 * time.Second)
+	seconds := sample()
 	r.Add(name+" p50, ms", measure.Quantile(seconds, 0.5)*1000)
 	r.Add(name+" p99, ms", measure.Quantile(seconds, 0.99)*1000)
 }
 
 func sampleLatency(r *measure.Run) {
 	s := startSession(r, standIn)
-	addLatencies(r, "bridge", s.latencies())
-	addLatencies(r, "redis", peer(r, "redis", "latency", pacedFrames))
-	addLatencies(r, "jetstream", peer(r, "jetstream", "latency", pacedFrames))
+	addLatencies(r, "bridge", s.latencies)
+	for _, name := range []string{"redis", "jetstream"} {
+		addLatencies(r, name, func() []float64 { return peer(r, name, "latency", pacedFrames) })
+	}
 
 	for range 100 {
 		s.Greet(protocol.Hello{Role: protocol.RoleObserver, Token: bt.ObserverToken, After: protocol.AfterLast, Capabilities: []string{protocol.CapabilityBatch}})
@@ -75,7 +80,7 @@ func sampleLatency(r *measure.Run) {
 	// An observer is only stuck once the kernel's buffers for it are full.
 	s.turn("deltas 30000", nil)
 	s.awaitRest()
-	addLatencies(r, "with 100 stuck observers", s.latencies())
+	addLatencies(r, "with 100 stuck observers", s.latencies)
 }
 
 func sampleFlood(r *measure.Run) {
