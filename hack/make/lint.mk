@@ -1,10 +1,14 @@
 PACKAGES ?= ./...
 
-.PHONY: lint lint-go lint-shell lint-chart lint-ts
-lint: lint-go lint-shell lint-chart lint-ts ## Run every linter.
+.PHONY: lint lint-go lint-peers lint-shell lint-chart lint-ts
+lint: lint-go lint-peers lint-shell lint-chart lint-ts ## Run every linter.
 
 lint-go: tool-golangci-lint
 	golangci-lint run $(PACKAGES)
+
+# The benchmark's peers are a module of their own.
+lint-peers: tool-golangci-lint
+	cd hack/bench/peers && golangci-lint run ./...
 
 # Scripts are found by their first line, since many have no extension.
 lint-shell: tool-shellcheck
