@@ -42,16 +42,10 @@ type Server struct {
 	handlers sync.RWMutex
 }
 
-// Serve serves until the engine has stopped and its clients have been told. It closes the listener.
-func Serve(listener net.Listener, config Config) error {
-	s := &Server{Config: config}
-	if s.Credentials != nil {
-		listener = tls.NewListener(gatheringListener{listener}, s.Credentials.TLSConfig())
-	}
-	ctx, cutOff := context.WithCancel(context.Background())
-	defer cutOff()
+// web returns a server whose requests end with ctx.
+func (s *Server) web(ctx context.Context) *http.Server {
 	routes := s.routes()
-	web := &http.Server{
+	return &http.Server{
 		Handler: http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
 			s.handlers.RLock()
 			defer s.handlers.RUnlock()
@@ -66,6 +60,17 @@ func Serve(listener net.Listener, config Config) error {
 		// What net/http logs is the noise of port scans and dropped handshakes.
 		ErrorLog: slog.NewLogLogger(s.Log.Handler(), slog.LevelDebug),
 	}
+}
+
+// Serve serves until the engine has stopped and its clients have been told. It closes the listener.
+func Serve(listener net.Listener, config Config) error {
+	s := &Server{Config: config}
+	if s.Credentials != nil {
+		listener = tls.NewListener(gatheringListener{listener}, s.Credentials.TLSConfig())
+	}
+	ctx, cutOff := context.WithCancel(context.Background())
+	defer cutOff()
+	web := s.web(ctx)
 	var watching sync.WaitGroup
 	defer watching.Wait()
 	watching.Go(func() {

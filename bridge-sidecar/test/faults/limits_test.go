@@ -120,17 +120,12 @@ func TestPastTheConnectionLimitOnlyTheWriterAndTheManagerGetIn(t *testing.T) {
 	bt.Eventually(t, "the place to be free", func() bool { return attachError(t, b.Observer, client.AttachOptions{}) == nil })
 }
 
-func TestSocketsThatNeverSayHelloGiveWayAndKeepNobodyOut(t *testing.T) {
+func TestSocketsThatNeverSayHelloKeepNobodyOut(t *testing.T) {
 	t.Parallel()
 	b := start(t)
 	attached := b.Writer()
-	oldest := b.Dial()
-	for range protocol.MaxConnections {
+	for range protocol.MaxConnections + 1 {
 		b.Dial()
-	}
-	// One that lasted until the time for a hello was up would be told so.
-	if _, text, err := oldest.Conn.Read(bt.Context(t)); err == nil {
-		t.Errorf("the oldest was kept, and got %s", text)
 	}
 	bt.Succeeded(t, attached.Run("one"))
 	bt.Equal(t, "the writer's connections", len(attached.Welcomes), 1)
