@@ -2,6 +2,7 @@ package client
 
 import (
 	"bytes"
+	"cmp"
 	"context"
 	"encoding/json"
 	"fmt"
@@ -102,7 +103,8 @@ func (s *Session) Call(ctx context.Context, command *protocol.Command, visit fun
 func (s *Session) alreadyRead(accepted *protocol.Accepted) bool {
 	s.mu.Lock()
 	defer s.mu.Unlock()
-	return accepted.Duplicate && accepted.Fate != protocol.FatePending && max(accepted.Seq, accepted.ResponseSeq) <= s.inbox.readSeq
+	outcome := cmp.Or(accepted.ResponseSeq, accepted.ResolvedSeq, accepted.Seq)
+	return accepted.Duplicate && accepted.Fate != protocol.FatePending && outcome <= s.inbox.readSeq
 }
 
 // AwaitTurn reads records through the next turn_ended, and returns that turn. Call it only when one

@@ -76,6 +76,8 @@ type Accepted struct {
 	Fate Fate `json:"fate,omitempty"`
 	// ResponseSeq is the record of Pi's response to a duplicate command, if it has come.
 	ResponseSeq uint64 `json:"responseSeq,omitempty"`
+	// ResolvedSeq is the record of a duplicate command's command_resolved, if it has one.
+	ResolvedSeq uint64 `json:"resolvedSeq,omitempty"`
 }
 
 // Ack says that the writer is done with every record through Cursor. It gets no answer unless it

@@ -11,6 +11,8 @@ import (
 	"testing"
 	"time"
 
+	"github.com/tidwall/gjson"
+
 	"github.com/pi-operator/pi-operator/bridge-sidecar/client"
 	"github.com/pi-operator/pi-operator/bridge-sidecar/protocol"
 	bt "github.com/pi-operator/pi-operator/internal/bridgetest"
@@ -146,18 +148,34 @@ func TestARequestInFlightFailsWhenPiIsKilled(t *testing.T) {
 	b := bt.Start(t, bt.Options{})
 	w := b.Writer()
 	request := bt.Command(`{"type":"bash","command":"echo running; sleep 600"}`)
-	w.Send(request)
-	w.AwaitFrame("bash_execution_update")
-	bt.Equal(t, "the key on the request's output", w.Last().Key, request.Key)
-	b.KillPi()
-
-	_, err := w.Session.Call(bt.Context(t), request, nil)
+	_, err := w.Session.Call(bt.Context(t), request, func(record *protocol.Record) {
+		if gjson.GetBytes(record.Frame, "type").Str == "bash_execution_update" {
+			bt.Equal(t, "the key on the request's output", record.Key, request.Key)
+			b.KillPi()
+		}
+	})
 	bt.Mentions(t, err, string(protocol.FateUnknown), "KILL")
 	bt.Equal(t, "the signal", b.State().Pi.LastExit.Signal, "SIGKILL")
 	again := w.Send(request)
 	if !again.Duplicate || again.Fate != protocol.FateUnknown {
 		t.Errorf("sent again, it gave %+v", again)
 	}
+}
+
+func TestARepeatedCallReadsOnToTheRecordThatResolvedIt(t *testing.T) {
+	t.Parallel()
+	b := bt.Start(t, bt.Options{})
+	w, o := b.Writer(), b.Observe(protocol.AfterLast)
+	request := bt.Command(`{"type":"bash","command":"echo running; sleep 600"}`)
+	w.Send(request)
+	w.AwaitFrame("bash_execution_update")
+	b.KillPi()
+	bt.AwaitEvent[*protocol.CommandResolved](o)
+
+	_, err := w.Session.Call(bt.Context(t), request, nil)
+	bt.Mentions(t, err, string(protocol.FateUnknown), "KILL")
+	_, err = w.Session.Call(bt.Context(t), request, nil)
+	bt.Mentions(t, err, string(protocol.FateUnknown), "behind this session's cursor")
 }
 
 func TestWhatAToolLeftBehindEndsWithPi(t *testing.T) {

@@ -61,7 +61,9 @@ func (e *Engine) recall(op operation) (*protocol.Accepted, error) {
 		if memo.Digest != op.digest {
 			return nil, protocol.Errorf(protocol.CodeKeyReused, "key %q was used before with another payload; choose a new key", op.key)
 		}
-		return &protocol.Accepted{Key: op.key, Seq: memo.Seq, Duplicate: true, Fate: memo.Fate, ResponseSeq: memo.ResponseSeq}, nil
+		return &protocol.Accepted{
+			Key: op.key, Seq: memo.Seq, Duplicate: true, Fate: memo.Fate, ResponseSeq: memo.ResponseSeq, ResolvedSeq: memo.ResolvedSeq,
+		}, nil
 	}
 	forgotten, err := keyfile.Contains(e.config.Store, e.state.ForgottenKeys, hash)
 	if !forgotten {

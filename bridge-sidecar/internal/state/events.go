@@ -130,6 +130,9 @@ func (s *State) applyWork(event protocol.Event, at time.Time) {
 		s.Dialogs = slices.DeleteFunc(s.Dialogs, func(d Dialog) bool { return d.ID == e.ID })
 	case *protocol.CommandResolved:
 		s.resolve(e.Seq, e.Fate)
+		if memo := s.memoOf(e.Seq); memo != nil {
+			memo.ResolvedSeq = s.Seq
+		}
 	}
 }
 

@@ -89,6 +89,7 @@ type KeyMemo struct {
 	Seq         uint64        `json:"seq,omitempty"`
 	Fate        protocol.Fate `json:"fate,omitempty"`
 	ResponseSeq uint64        `json:"responseSeq,omitempty"`
+	ResolvedSeq uint64        `json:"resolvedSeq,omitempty"`
 }
 
 // Pi is Pi's latest process, and what outlasts it.

@@ -211,6 +211,7 @@ export interface Accepted {
   duplicate?: boolean;
   fate?: Fate;
   responseSeq?: number;
+  resolvedSeq?: number;
 }
 
 export interface Limits {
