@@ -65,7 +65,7 @@ func TestTheFirstAnswerThatFitsWins(t *testing.T) {
 		bt.Equal(t, "the winner, sent again, is a duplicate", w.Send(winner).Duplicate, true)
 		bt.Equal(t, "what the extension heard", w.AwaitFrame("extension_ui_request").Get("message").Str, "answer: "+c.heard)
 		bt.Succeeded(t, w.AwaitTurn())
-		bt.Equal(t, "the winner's fate", bt.Fates(w.Records)[winner.Key], protocol.FateDelivered)
+		bt.Equal(t, "the winner's fate", w.AwaitFate(winner.Key), protocol.FateDelivered)
 	}
 
 	w.Prompt("/ask input")

@@ -10,10 +10,6 @@ import (
 	bt "github.com/pi-operator/pi-operator/internal/bridgetest"
 )
 
-func awaitFate(w *bt.Peer, key protocol.Key) protocol.Fate {
-	return bt.AwaitEvent(w, func(resolved *protocol.CommandResolved) bool { return resolved.Key == key }).Fate
-}
-
 // sendAsPiSettles sends prompts that Pi puts off, as they come while an agent_settled hook runs.
 func sendAsPiSettles(w *bt.Peer, prompts ...*protocol.Command) {
 	w.Prompt("late confirm")
@@ -37,8 +33,8 @@ func TestAPromptThatPiPutsOffAndThenForgetsGetsAFate(t *testing.T) {
 	sendAsPiSettles(w, failing, behind)
 	b.KillBridge()
 	b.StartBridge()
-	bt.Equal(t, "the fate of the one that failed", awaitFate(w, failing.Key), protocol.FateUnknown)
-	bt.Equal(t, "the fate of the one behind it", awaitFate(w, behind.Key), protocol.FateUnknown)
+	bt.Equal(t, "the fate of the one that failed", w.AwaitFate(failing.Key), protocol.FateUnknown)
+	bt.Equal(t, "the fate of the one behind it", w.AwaitFate(behind.Key), protocol.FateUnknown)
 	b.AwaitState("idleness", func(s *protocol.State) bool { return !s.IdleSince.IsZero() })
 	bt.Succeeded(t, w.Run("next"))
 	bt.Equal(t, "the model's input", lastAsked(b), []string{"late confirm", "sound", "late confirm", "next"})
@@ -65,7 +61,7 @@ func TestAMessageQueuedBeforeAnExtensionReplacesTheSessionIsDropped(t *testing.T
 		lost := bt.Command(`{"type":"follow_up","message":"lost"}`)
 		w.Call(lost)
 		w.Prompt(command)
-		bt.Equal(t, "the fate after "+command, awaitFate(w, lost.Key), protocol.FateDropped)
+		bt.Equal(t, "the fate after "+command, w.AwaitFate(lost.Key), protocol.FateDropped)
 	}
 	b.Model.Release("swapped")
 	bt.Succeeded(t, w.AwaitTurn())

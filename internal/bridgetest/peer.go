@@ -132,6 +132,16 @@ func (p *Peer) AwaitFrame(frameType string) gjson.Result {
 	return gjson.ParseBytes(p.Await(frameType, func(r *protocol.Record) bool { return FrameType(r) == frameType }).Frame)
 }
 
+// AwaitFate returns the fate that command_resolved gives a key, and reads on only if that event is still to come.
+// The fate of a dialog's answer may come before or after the end of its turn.
+func (p *Peer) AwaitFate(key protocol.Key) protocol.Fate {
+	p.t.Helper()
+	if fate, known := Fates(p.Records)[key]; known {
+		return fate
+	}
+	return AwaitEvent(p, func(resolved *protocol.CommandResolved) bool { return resolved.Key == key }).Fate
+}
+
 // AwaitEnd reads until the session ends, and returns why it did.
 func (p *Peer) AwaitEnd() error {
 	p.t.Helper()
