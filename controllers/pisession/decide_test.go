@@ -127,6 +127,45 @@ func TestThePullOfPisImageIsNotTakenForPisStart(t *testing.T) {
 	NewWithT(t).Expect(diagnose(f).reason).To(Equal(v1alpha1.ReasonPodStarting))
 }
 
+func pendingOn(container, reason string) change {
+	return func(f *facts) {
+		f.pod.Status.Phase = corev1.PodPending
+		waiting := corev1.ContainerStatus{Name: container, State: corev1.ContainerState{Waiting: &corev1.ContainerStateWaiting{Reason: reason}}}
+		f.pod.Status.ContainerStatuses = append([]corev1.ContainerStatus{waiting}, f.pod.Status.ContainerStatuses...)
+	}
+}
+
+func TestReadyWaitsForAPendingPodUnlessItIsStuck(t *testing.T) {
+	for name, c := range map[string]struct {
+		pod    change
+		phase  v1alpha1.SessionPhase
+		reason string
+	}{
+		"Pi's container is not reported yet": {pendingOn(v1alpha1.ContainerPi, "PodInitializing"), v1alpha1.PhaseStarting, v1alpha1.ReasonPodStarting},
+		"another is being created":           {pendingOn("proxy", "ContainerCreating"), v1alpha1.PhaseStarting, v1alpha1.ReasonPodStarting},
+		"another can't start":                {pendingOn("proxy", "ImagePullBackOff"), v1alpha1.PhaseIdle, v1alpha1.ReasonPiRunning},
+	} {
+		f := idleFacts(c.pod)
+		f.conclude()
+		NewWithT(t).Expect(f.session.Status).To(And(HaveField("Phase", c.phase),
+			HaveField("Conditions", ContainElement(And(HaveField("Type", v1alpha1.ConditionReady), HaveField("Reason", c.reason))))), name)
+	}
+}
+
+func TestAResumeInAPendingPodIsToldOnce(t *testing.T) {
+	var before v1alpha1.PiSessionStatus
+	var reasons []string
+	for _, f := range []*facts{idleFacts(pendingOn(v1alpha1.ContainerPi, "PodInitializing")), idleFacts()} {
+		f.bridge.State.Pi.Resumed, f.session.Status.Pi.Process = true, 2
+		f.conclude()
+		for _, notice := range notices(&before, &f.session.Status, f.bridge.State) {
+			reasons = append(reasons, notice.reason)
+		}
+		before = f.session.Status
+	}
+	NewWithT(t).Expect(reasons).To(Equal([]string{v1alpha1.ReasonResumed}))
+}
+
 func TestAnUnboundClaimIsBlamedOnlyIfNothingElseKeepsThePodFromANode(t *testing.T) {
 	for message, reason := range map[string]string{
 		"": v1alpha1.ReasonVolumePending,

@@ -38,8 +38,18 @@ func diagnose(f *facts) *problem {
 	case bridge.Suspended || bridge.ShuttingDown || bridge.Lifecycle != protocol.LifecycleOpen:
 		return routinef(v1alpha1.ReasonPiStopping, "Pi is stopping")
 	default:
-		return diagnoseJournal(bridge.Journal)
+		return cmp.Or(diagnoseJournal(bridge.Journal), diagnosePending(f.pod))
 	}
+}
+
+// diagnosePending covers the time in which Pi answers and kubelet has yet to report so, since kubectl port-forward
+// refuses a Pending pod. Another container that can't start keeps the pod Pending for good, and is not waited for.
+func diagnosePending(pod *corev1.Pod) *problem {
+	stuck := func(status corev1.ContainerStatus) bool { return diagnoseContainer(pod, status.Name) != nil }
+	if pod.Status.Phase != corev1.PodPending || slices.ContainsFunc(pod.Status.ContainerStatuses, stuck) {
+		return nil
+	}
+	return routinef(v1alpha1.ReasonPodStarting, "Pi is running, and kubelet has yet to report the pod as running")
 }
 
 func diagnoseTermination(f *facts) *problem {

@@ -49,7 +49,7 @@ func notices(before, after *v1alpha1.PiSessionStatus, bridge *protocol.State) []
 		add(after.Phase == v1alpha1.PhaseDegraded, warning, ready.Reason, "%s", ready.Message)
 		add(ready.Status == metav1.ConditionTrue && !running, normal, ready.Reason, "%s", ready.Message)
 	}
-	if bridge != nil && bridge.Pi.Phase == protocol.PiRunning && bridge.Pi.Resumed {
+	if bridge != nil && bridge.Pi.Phase == protocol.PiRunning && bridge.Pi.Resumed && after.Phase != v1alpha1.PhaseStarting {
 		wasRunning := meta.IsStatusConditionTrue(before.Conditions, v1alpha1.ConditionReady) || before.Phase == v1alpha1.PhaseDegraded
 		started := after.Pi.Process != before.Pi.Process || !wasRunning && meta.IsStatusConditionTrue(after.Conditions, v1alpha1.ConditionReady)
 		add(started, normal, v1alpha1.ReasonResumed, "A new Pi process reopened conversation %s", after.Conversation.ID)
