@@ -9,6 +9,9 @@ metadata:
 spec:
   pi:
     model: mock/mock
+    env:
+      - name: PI_OFFLINE
+        value: "1"
     # A real provider needs only its key in env: see provider-session.yaml.
     setup:
       - name: add-mock-provider

@@ -61,6 +61,7 @@ deploy() {
   driver run helm upgrade --install pi-operator "$ROOT/charts/pi-operator" --namespace pi-operator-system --create-namespace \
     --set-string "image.repository=$REPOSITORY/manager,image.tag=$(tag_of manager)" \
     --set-string "bridge.image.repository=$REPOSITORY/pi-bridge,bridge.image.tag=$(tag_of pi-bridge)" \
+    --set-json 'session.pi.env=[{"name": "PI_OFFLINE", "value": "1"}]' \
     --set-string "session.pi.image=$(image_of pi)" --wait --timeout 3m >/dev/null
   driver run kubectl rollout status --namespace mock-model deployment/mock-model --timeout 3m >/dev/null
 }

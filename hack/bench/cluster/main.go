@@ -153,7 +153,6 @@ func (c *cluster) timeBarePod() {
 func (c *cluster) timeSession() {
 	session, secret := new(v1alpha1.PiSession), new(corev1.Secret)
 	apiclient.ReadYAML(c.r, session, "config", "samples", "mock-session.yaml")
-	session.Spec.Pi.Env = append(session.Spec.Pi.Env, offline)
 	began := begin()
 	c.create("session", session)
 	c.until("the session", func() bool {

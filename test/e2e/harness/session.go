@@ -29,6 +29,7 @@ func (n *Namespace) CreateSession(ctx context.Context, name string, edits ...fun
 	GinkgoHelper()
 	session := &v1alpha1.PiSession{ObjectMeta: metav1.ObjectMeta{Name: name}}
 	session.Spec.Pi.Model = mockmodel.Name
+	session.Spec.Pi.Env = []corev1.EnvVar{{Name: "PI_OFFLINE", Value: "1"}}
 	session.Spec.Pi.Config = []v1alpha1.ConfigSource{{ConfigMapName: ModelConfigMap}}
 	session.Spec.Storage.Size = new(resource.MustParse("512Mi"))
 	for _, edit := range edits {
