@@ -38,6 +38,8 @@ func startGitServer(ctx context.Context, ns *harness.Namespace) string {
 	pod := harness.NewPod("git", harness.PiImage)
 	pod.Spec.Containers[0].Command = []string{"sh", "-c", gitServer}
 	ns.Create(ctx, pod)
+	// The server may answer before kubelet has reported its address.
+	ns.WaitForPod(ctx, pod.Name, corev1.PodRunning)
 	Eventually(ctx, ns.Exec).WithArguments("git", harness.MainContainer, "git", "ls-remote", "http://127.0.0.1:8080/public").Should(ContainSubstring("v1"))
 	return fmt.Sprintf("http://%s:8080", harness.Must(ns.Pod(ctx, "git")).Status.PodIP)
 }
