@@ -151,6 +151,11 @@ type WorkspaceSpec struct {
 	// +kubebuilder:validation:Pattern=`^[a-z0-9]([-a-z0-9.]*[a-z0-9])?$`
 	// +optional
 	ClaimName string `json:"claimName,omitempty"`
+
+	// Trusted lets Pi load the workspace's own settings, skills, extensions and MCP servers, as its
+	// --approve does. They run with all that Pi has, its keys included.
+	// +optional
+	Trusted bool `json:"trusted,omitempty"`
 }
 
 // GitSource is a repository to clone.

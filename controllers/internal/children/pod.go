@@ -159,7 +159,7 @@ func piContainer(session *v1alpha1.PiSession, prepare string) corev1.Container {
 			binDir + "/pi-bridge", "launch", "--socket", linkSocket, "--lock", sessionsDir + "/.launcher.lock",
 			"--grace", (grace(session) - launcherReserve).String(), "--",
 		},
-		Args:                     piCommand(pi),
+		Args:                     piCommand(session.Spec),
 		WorkingDir:               session.Spec.Workspace.Path,
 		Env:                      env,
 		EnvFrom:                  pi.EnvFrom,
@@ -170,13 +170,17 @@ func piContainer(session *v1alpha1.PiSession, prepare string) corev1.Container {
 	}
 }
 
-func piCommand(pi v1alpha1.PiSpec) []string {
+func piCommand(spec v1alpha1.PiSessionSpec) []string {
+	pi := spec.Pi
 	command := []string{"pi", "--session-dir", sessionsDir}
 	if pi.Model != "" {
 		command = append(command, "--model", pi.Model)
 	}
 	if pi.Thinking != "" {
 		command = append(command, "--thinking", pi.Thinking)
+	}
+	if spec.Workspace.Trusted {
+		command = append(command, "--approve")
 	}
 	command = slices.Concat(command, pi.Args)
 	for i, arg := range command {

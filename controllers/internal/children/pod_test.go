@@ -125,3 +125,9 @@ func TestTheSessionsOwnClaimIsNotMountedAgain(t *testing.T) {
 		NewWithT(t).Expect(err).To(MatchError(ContainSubstring("the session's own")), spec)
 	}
 }
+
+func TestOnlyATrustedWorkspaceIsApproved(t *testing.T) {
+	g := NewWithT(t)
+	g.Expect(mustBuild(t, "", "").Spec.Containers[0].Args).NotTo(ContainElement("--approve"))
+	g.Expect(mustBuild(t, "", "workspace: {trusted: true}").Spec.Containers[0].Args).To(ContainElement("--approve"))
+}
