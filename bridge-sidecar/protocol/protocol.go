@@ -71,6 +71,8 @@ const (
 	MaxUnresolvedCommands = 256
 	// MaxOpenDialogs bounds dialogs; the bridge cancels further ones.
 	MaxOpenDialogs = 32
+	// MaxJobs bounds State.Background.
+	MaxJobs = 32
 	// RememberedKeys is how many of the newest keys, at least, keep their fate.
 	RememberedKeys = 1024
 	// MaxLaunchBytes bounds the files, arguments and environment of a Launch together.

@@ -24,6 +24,7 @@ type State struct {
 
 	Writer       Writer        `json:"writer"`
 	Journal      Journal       `json:"journal"`
+	Volume       Volume        `json:"volume,omitzero"`
 	Pi           Pi            `json:"pi"`
 	Conversation *Conversation `json:"conversation,omitempty"`
 	History      History       `json:"history"`
@@ -34,6 +35,9 @@ type State struct {
 	// Stopping is why the active turn is being stopped, if it is.
 	Stopping   Reason `json:"stopping,omitempty"`
 	Compacting bool   `json:"compacting,omitempty"`
+	// ModelSilentSince is set once the model call in flight has made no progress for a while. It is the
+	// time of the last progress.
+	ModelSilentSince time.Time `json:"modelSilentSince,omitzero"`
 	// LastTurn is the highest number given to a turn, the active one included.
 	LastTurn TurnNumber `json:"lastTurn"`
 	// HeadTurn is the ended turn that the conversation continues from; 0 for none.
@@ -45,8 +49,12 @@ type State struct {
 	Commands []UnresolvedCommand `json:"commands,omitempty"`
 	// Displays holds the newest setStatus, setWidget and setTitle frames that are still shown.
 	Displays []json.RawMessage `json:"displays,omitempty"`
+	// Background is the work that goes on beside Pi, oldest first, at most MaxJobs.
+	Background []Job `json:"background,omitempty"`
+	// BackgroundUntil is set while Background keeps the session from being idle, and is when that ends.
+	BackgroundUntil time.Time `json:"backgroundUntil,omitzero"`
 	// IdleSince is when work last ended or Pi last started. It is absent during work: a turn, a
-	// dialog, a compaction, Pi's start, or a command that is more than a read.
+	// dialog, a compaction, Pi's start, a command that is more than a read, or Background.
 	IdleSince time.Time `json:"idleSince,omitzero"`
 	// Usage sums all turns that ended in this session.
 	Usage Usage `json:"usage,omitzero"`
@@ -111,6 +119,31 @@ type Journal struct {
 	Drops   int64 `json:"drops,omitempty"`
 }
 
+// Space says how short of room a volume is. It is empty while there is enough.
+type Space string
+
+// The shortages.
+const (
+	SpaceLow  Space = "Low"
+	SpaceFull Space = "Full"
+)
+
+// Volume describes the file system that holds the session.
+type Volume struct {
+	CapacityBytes int64 `json:"capacityBytes"`
+	UsedBytes     int64 `json:"usedBytes"`
+	Space         Space `json:"space,omitempty"`
+}
+
+// Job is a process that a tool or an extension left at work.
+type Job struct {
+	// PID is as Pi's own container or machine sees it.
+	PID int `json:"pid"`
+	// Command is the start of its command line.
+	Command string    `json:"command"`
+	Since   time.Time `json:"since"`
+}
+
 // PiPhase is what Pi's process is doing.
 type PiPhase string
 
@@ -148,6 +181,26 @@ type Pi struct {
 	Failures  int       `json:"failures,omitempty"`
 	NextStart time.Time `json:"nextStart,omitzero"`
 	LastExit  *Exit     `json:"lastExit,omitempty"`
+	// Omissions are what the latest process was started without.
+	Omissions []Omission `json:"omissions,omitempty"`
+	// UnlinkedSince is set while no launcher is connected to the bridge.
+	UnlinkedSince time.Time `json:"unlinkedSince,omitzero"`
+	// AwaitingContainerExit is set while the bridge has lost Pi's container and waits for a ContainerExit.
+	AwaitingContainerExit bool `json:"awaitingContainerExit,omitempty"`
+}
+
+// Omission is a part of the workspace or of Pi's configuration that was left out.
+type Omission struct {
+	// Reason is one word, such as SubmodulesMissing.
+	Reason  string `json:"reason"`
+	Message string `json:"message"`
+}
+
+// ContainerExit is how kubelet says that Pi's container ended. The bridge ignores one from before the
+// start of the Pi that it has lost.
+type ContainerExit struct {
+	FinishedAt  time.Time `json:"finishedAt"`
+	OutOfMemory bool      `json:"outOfMemory,omitempty"`
 }
 
 // Exit is how one of Pi's processes ended.
@@ -162,6 +215,13 @@ type Exit struct {
 	Signal string `json:"signal,omitempty"`
 	// Message gives the cause in words, with the end of stderr.
 	Message string `json:"message"`
+	// EndedJobs is the work in the background that ended with the process.
+	EndedJobs []Job `json:"endedJobs,omitempty"`
+}
+
+// Voluntary reports that Pi chose to exit, as it does when an extension shuts it down.
+func (e Exit) Voluntary() bool {
+	return e.Reason == ReasonPiExited && !e.Expected && e.Code != nil && *e.Code == 0
 }
 
 // Conversation is Pi's native session.

@@ -22,10 +22,16 @@ const (
 	ReasonHandled Reason = "Handled"
 )
 
-// Reasons of a turn that failed. All but the first three also say why Pi exited.
+// Reasons of a turn that failed. Those from ReasonPiExited on also say why Pi exited.
 const (
 	// ReasonModelError: the provider's last answer was an error.
 	ReasonModelError Reason = "ModelError"
+	// ReasonModelSilent: a model call made no progress until its deadline.
+	ReasonModelSilent Reason = "ModelSilent"
+	// ReasonOutputLimit: the model's last answer was cut at its token limit. Turn.Reply has what came.
+	ReasonOutputLimit Reason = "OutputLimit"
+	// ReasonVolumeFull: Pi could not write to the session's volume.
+	ReasonVolumeFull Reason = "VolumeFull"
 	// ReasonNoReply: the run settled without any message from the model.
 	ReasonNoReply Reason = "NoReply"
 	// ReasonPromptRejected: Pi refused the prompt, so no run started.
@@ -62,6 +68,8 @@ const (
 	ReasonConfigFailed    Reason = "ConfigFailed"
 	ReasonWorkspaceFailed Reason = "WorkspaceFailed"
 	ReasonSetupFailed     Reason = "SetupFailed"
+	// ReasonWorkspaceMismatch: the volume's workspace is not the one that the spec asks for.
+	ReasonWorkspaceMismatch Reason = "WorkspaceMismatch"
 	// ReasonDialogAtStart: an extension awaited a dialog before Pi read its input, which ends Pi.
 	ReasonDialogAtStart Reason = "DialogAtStart"
 )
