@@ -23,6 +23,8 @@ type Prepare struct {
 	ConfigDirs []string `json:"configDirs,omitempty"`
 	// Git is cloned on the first start.
 	Git *Git `json:"git,omitempty"`
+	// OwnWorkspace tells that no other pod can write the workspace, so that a lock in it has no holder elsewhere.
+	OwnWorkspace bool `json:"ownWorkspace,omitempty"`
 	// Setup runs in order, in the launcher's working directory, which is also Pi's.
 	Setup []Step `json:"setup,omitempty"`
 }

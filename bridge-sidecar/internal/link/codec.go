@@ -21,6 +21,7 @@ const (
 	kindCommand
 	kindStop
 	kindQuit
+	kindBackground
 )
 
 const (
@@ -29,7 +30,7 @@ const (
 	// The fields in front of Output.Data and Command.Body.
 	outputFields  = 24
 	commandFields = 16
-	// maxPlain has room for the largest of the other messages, an Exited.
+	// maxPlain has room for the largest of the other messages: an Exited, a Started or a Background.
 	maxPlain = MaxDetail + 4*MaxName
 	// maxListItems keeps a Start full of empty strings from costing much more memory than its size.
 	maxListItems = 16 << 10
@@ -60,13 +61,27 @@ func (Start) kind() kind       { return kindStart }
 func (Command) kind() kind     { return kindCommand }
 func (Stop) kind() kind        { return kindStop }
 func (Quit) kind() kind        { return kindQuit }
+func (Background) kind() kind  { return kindBackground }
 
 func (m Hello) encode(e *encoder) {
 	e.name(m.LauncherID).uint(m.Process).uint(m.Written).bool(m.Terminating)
 }
 func (m Preparing) encode(e *encoder) { e.uint(m.Process).name(m.Step) }
-func (m Started) encode(e *encoder)   { e.uint(m.Process).int(int64(m.PID)).name(m.Version) }
-func (m Output) encode(e *encoder)    { e.uint(m.Process).offset(m.Offset).time(m.Time) }
+func (m Started) encode(e *encoder) {
+	e.uint(m.Process).int(int64(m.PID)).name(m.Version)
+	e.within("the number of omissions", int64(len(m.Omissions)), MaxOmissions)
+	for _, omission := range m.Omissions {
+		e.name(omission.Reason).string(omission.Message, MaxOmission)
+	}
+}
+func (m Background) encode(e *encoder) {
+	e.uint(m.Process)
+	e.within("the number of jobs", int64(len(m.Jobs)), MaxJobs)
+	for _, job := range m.Jobs {
+		e.int(int64(job.PID)).name(job.Command).time(job.Since)
+	}
+}
+func (m Output) encode(e *encoder) { e.uint(m.Process).offset(m.Offset).time(m.Time) }
 func (m Exited) encode(e *encoder) {
 	e.uint(m.Process).offset(m.Offset).time(m.Time).name(m.Stage).name(m.Step)
 	e.int(int64(m.Code)).name(m.Signal).bool(m.OutOfMemory).uint(m.Written).string(m.Detail, MaxDetail)
@@ -87,7 +102,9 @@ func (d *decoder) message(k kind) Message {
 	case kindPreparing:
 		return Preparing{Process: d.uint(), Step: d.name()}
 	case kindStarted:
-		return Started{Process: d.uint(), PID: int(d.int()), Version: d.name()}
+		return Started{Process: d.uint(), PID: int(d.int()), Version: d.name(), Omissions: d.omissions()}
+	case kindBackground:
+		return Background{Process: d.uint(), Jobs: d.jobs()}
 	case kindExited:
 		return Exited{
 			Process: d.uint(), Offset: d.offset(), Time: d.time(), Stage: d.name(), Step: d.name(),
@@ -242,4 +259,20 @@ func (d *decoder) list() []string {
 		items = append(items, d.string(MaxStart))
 	}
 	return items
+}
+
+func (d *decoder) omissions() []Omission {
+	var omissions []Omission
+	for len(d.buf) > 0 && d.within("the number of omissions", int64(len(omissions)+1), MaxOmissions) {
+		omissions = append(omissions, Omission{Reason: d.name(), Message: d.string(MaxOmission)})
+	}
+	return omissions
+}
+
+func (d *decoder) jobs() []Job {
+	var jobs []Job
+	for len(d.buf) > 0 && d.within("the number of jobs", int64(len(jobs)+1), MaxJobs) {
+		jobs = append(jobs, Job{PID: int(d.int()), Command: d.name(), Since: d.time()})
+	}
+	return jobs
 }

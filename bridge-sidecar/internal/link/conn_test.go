@@ -7,6 +7,7 @@ import (
 	"net"
 	"os"
 	"reflect"
+	"slices"
 	"strings"
 	"syscall"
 	"testing"
@@ -25,9 +26,11 @@ func (w *wire) Write(p []byte) (int, error) { return w.buf.Write(p) }
 func (w *wire) Close() error                { w.closed = true; return nil }
 
 func samples() []Message {
-	at := time.Unix(1, 2)
+	at, name := time.Unix(1, 2), strings.Repeat("x", MaxName)
 	return []Message{
-		Hello{"id", 1, 2, true}, Preparing{1, "clone"}, Started{1, 2, "1.10.0"},
+		Hello{"id", 1, 2, true}, Preparing{1, "clone"}, Started{1, 2, "1.10.0", nil},
+		Started{1, 2, "", slices.Repeat([]Omission{{name, strings.Repeat("x", MaxOmission)}}, MaxOmissions)},
+		Background{1, nil}, Background{1, slices.Repeat([]Job{{2, name, at}}, MaxJobs)},
 		Output{Process: 1, Offset: 2, Time: at, Data: []byte("out")},
 		Exited{1, 2, at, StageSetup, "step", -1, "SIGKILL", true, 3, "detail"}, Terminating{},
 		Resume{1, 2}, Confirm{3, 4}, Start{1, []string{"a", ""}, []string{"B=c"}, "1.3.0"},
@@ -83,7 +86,7 @@ func TestOutputOfEverySizeClassArrives(t *testing.T) {
 }
 
 func TestABadHeaderIsRefusedBeforeItsPayloadIsRead(t *testing.T) {
-	for k := range kindQuit + 2 {
+	for k := range kindBackground + 2 {
 		if _, err := decoded([]byte{version, byte(k), 0xff, 0xff, 0xff, 0xff}); !errors.Is(err, ErrMalformed) {
 			t.Errorf("4 GiB of kind %d got %v", k, err)
 		}
@@ -96,6 +99,7 @@ func TestABadHeaderIsRefusedBeforeItsPayloadIsRead(t *testing.T) {
 func TestSendRefusesWhatBreaksALimitAndWritesNothing(t *testing.T) {
 	for _, m := range []Message{
 		Output{Data: make([]byte, MaxOutput+1)}, Command{Size: MaxCommand + 1}, Command{Size: -1}, Confirm{Offset: -1},
+		Background{Jobs: make([]Job, MaxJobs+1)}, Started{Omissions: make([]Omission, MaxOmissions+1)},
 		Exited{Detail: strings.Repeat("x", MaxDetail+1)}, Start{Args: []string{strings.Repeat("x", MaxStart)}},
 	} {
 		var w wire

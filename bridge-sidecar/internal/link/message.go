@@ -10,7 +10,7 @@
 //
 // The payload holds the message's fields in the order of its struct. Integers, times (Unix nanoseconds) and
 // durations take 8 bytes, a boolean 1, and a string or a list starts with its 4-byte length, all big-endian.
-// Output.Data and Command.Body run to the end of the payload.
+// Output.Data, Command.Body, Started.Omissions and Background.Jobs run to the end of the payload.
 package link
 
 import (
@@ -31,10 +31,14 @@ const (
 	MaxCommand = 64<<20 + 64<<10
 	// MaxDetail bounds Exited.Detail.
 	MaxDetail = 8 << 10
-	// MaxName bounds the short strings: ids, versions, stages, steps and signals.
+	// MaxName bounds the short strings: ids, versions, stages, steps, signals, reasons and a job's command.
 	MaxName = 256
 	// MaxStart bounds an encoded Start, at about what an operating system accepts for a new process.
 	MaxStart = 2 << 20
+	// MaxOmissions bounds Started.Omissions, and MaxOmission the message of each.
+	MaxOmissions, MaxOmission = 8, 768
+	// MaxJobs bounds Background.Jobs.
+	MaxJobs = 32
 )
 
 // The stages at which a process can end.
@@ -49,8 +53,22 @@ const (
 	StageConfig = "Config"
 	// StageWorkspace means that the repository could not be cloned.
 	StageWorkspace = "Workspace"
+	// StageWorkspaceMismatch means that the workspace holds another repository or ref than the one asked for.
+	StageWorkspaceMismatch = "WorkspaceMismatch"
 	// StageSetup means that a setup step failed.
 	StageSetup = "Setup"
+)
+
+// The reasons of an Omission.
+const (
+	// ReasonSubmodulesMissing means that some of the repository's submodules could not be cloned.
+	ReasonSubmodulesMissing = "SubmodulesMissing"
+	// ReasonLFSFilesMissing means that some files are Git LFS pointers, and not their content.
+	ReasonLFSFilesMissing = "LFSFilesMissing"
+	// ReasonProjectNotTrusted means that Pi skips the workspace's own settings, extensions and skills.
+	ReasonProjectNotTrusted = "ProjectNotTrusted"
+	// ReasonPackagesMissing means that Pi skips packages that its settings list.
+	ReasonPackagesMissing = "PackagesMissing"
 )
 
 // Message is one of this package's message types, passed by value.
@@ -83,6 +101,34 @@ type Started struct {
 	PID     int
 	// Version is empty if it could not be read.
 	Version string
+	// Omissions is what this Pi runs without.
+	Omissions []Omission
+}
+
+// Omission is something that the user would expect Pi to have, and that it lacks.
+type Omission struct {
+	// Reason is one of the Reason constants.
+	Reason string
+	// Message names what is missing, and the way out.
+	Message string
+}
+
+// Background lists the work that goes on outside Pi's turns. It replaces the list before it, which is empty when
+// a process starts and once it has exited. It is sent when the list changes, and after Resume. A job that a turn
+// leaves behind is listed ahead of the output that ends the turn.
+type Background struct {
+	Process uint64
+	// Jobs has the oldest first. Helpers that only wait, and the tools of the active turn, are not among them.
+	Jobs []Job
+}
+
+// Job is a process that works in the background, together with its descendants.
+type Job struct {
+	PID int
+	// Command is the start of its command line, with control characters spelled out.
+	Command string
+	// Since is when the launcher first saw it.
+	Since time.Time
 }
 
 // Output is a piece of Pi's stdout, cut with no regard for lines.
@@ -122,8 +168,9 @@ type Exited struct {
 type Terminating struct{}
 
 // Resume answers Hello. If Process is the launcher's current one, the launcher repeats the latest Preparing
-// or Started, the output from Offset (or from the oldest byte that it still has, if that is later) and, if
-// the process has ended, Exited. Otherwise it repeats nothing. Resume confirms the output before Offset.
+// or Started, the latest Background, the output from Offset (or from the oldest byte that it still has, if that
+// is later) and, if the process has ended, Exited. Otherwise it repeats nothing. Resume confirms the output
+// before Offset.
 type Resume struct {
 	Process uint64
 	Offset  int64
