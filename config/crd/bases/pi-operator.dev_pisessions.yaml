@@ -3646,6 +3646,11 @@ spec:
                     - message: is immutable, since the session's conversations record
                         it
                       rule: self == oldSelf
+                  trusted:
+                    description: |-
+                      Trusted lets Pi load the workspace's own settings, skills, extensions and MCP servers, as its
+                      --approve does. They run with all that Pi has, its keys included.
+                    type: boolean
                 type: object
                 x-kubernetes-validations:
                 - message: set git or claimName, not both
