@@ -15,6 +15,11 @@ const (
 	ConditionHistorySynced = "HistorySynced"
 	// ConditionJournalHealthy is False while the journal has no room.
 	ConditionJournalHealthy = "JournalHealthy"
+	// ConditionVolumeHealthy is False while the volume is full, or nearly so.
+	ConditionVolumeHealthy = "VolumeHealthy"
+	// ConditionFullyPrepared is False when Pi started without something that it would be expected to
+	// have, such as a submodule or a package. It never affects Ready.
+	ConditionFullyPrepared = "FullyPrepared"
 	// ConditionUpToDate is False while a change waits for the session to be idle, or can't be made.
 	ConditionUpToDate = "UpToDate"
 	// ConditionStalled is present, and True, only while waiting will not help.
@@ -51,6 +56,9 @@ const (
 	ReasonPiStarting        = "PiStarting"
 	ReasonPiStopping        = "PiStopping"
 	ReasonJournalFull       = "JournalFull"
+	ReasonLauncherUnlinked  = "LauncherUnlinked"
+	ReasonVolumeMismatch    = "VolumeMismatch"
+	ReasonLoginInUse        = "LoginInUse"
 
 	ReasonForking            = "Forking"
 	ReasonForkSourceNotFound = "ForkSourceNotFound"
@@ -65,6 +73,9 @@ const (
 	ReasonResumed         = "Resumed"
 	ReasonNewConversation = "NewConversation"
 	ReasonHealthy         = "Healthy"
+	ReasonVolumeLow       = "VolumeLow"
+	ReasonVolumeFull      = "VolumeFull"
+	ReasonPrepared        = "Prepared"
 	ReasonUpToDate        = "UpToDate"
 	ReasonWaitingForIdle  = "WaitingForIdle"
 	ReasonResizing        = "Resizing"

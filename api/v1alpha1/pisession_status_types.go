@@ -1,6 +1,9 @@
 package v1alpha1
 
-import metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+import (
+	"k8s.io/apimachinery/pkg/api/resource"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+)
 
 // SessionPhase sums up a session for people. Programs should prefer conditions.
 type SessionPhase string
@@ -41,8 +44,8 @@ type PiSessionStatus struct {
 	// +optional
 	Phase SessionPhase `json:"phase,omitempty"`
 
-	// Conditions are Ready, Reachable, Attached, Resumed, HistorySynced, JournalHealthy and
-	// UpToDate, and Stalled while only a change of the spec can help.
+	// Conditions are Ready, Reachable, Attached, Resumed, HistorySynced, JournalHealthy,
+	// VolumeHealthy, FullyPrepared and UpToDate, and Stalled while only a change of the spec can help.
 	// +kubebuilder:validation:MaxItems=16
 	// +listType=map
 	// +listMapKey=type
@@ -79,6 +82,10 @@ type PiSessionStatus struct {
 	// +optional
 	Journal JournalStatus `json:"journal,omitzero"`
 
+	// Volume is how full the session's volume was at the last change of this status.
+	// +optional
+	Volume *VolumeStatus `json:"volume,omitempty"`
+
 	// Conversation is Pi's native session. A PiSession has many over time.
 	// +optional
 	Conversation ConversationStatus `json:"conversation,omitzero"`
@@ -86,6 +93,17 @@ type PiSessionStatus struct {
 	// ActiveTurn is the turn in flight.
 	// +optional
 	ActiveTurn *ActiveTurn `json:"activeTurn,omitempty"`
+
+	// ModelSilentSince is when a model call that seems stuck last made progress.
+	// +optional
+	ModelSilentSince *metav1.Time `json:"modelSilentSince,omitempty"`
+
+	// Background is the work that tools have left running. It keeps the session from being suspended
+	// or given a new pod. At most 16 jobs are shown.
+	// +kubebuilder:validation:MaxItems=16
+	// +listType=atomic
+	// +optional
+	Background []BackgroundJob `json:"background,omitempty"`
 
 	// LastTurnNumber is the highest number given to a turn, inherited ones included.
 	// +optional
@@ -108,6 +126,12 @@ type PiSessionStatus struct {
 	// Usage sums the turns that have ended in this session.
 	// +optional
 	Usage Usage `json:"usage,omitzero"`
+
+	// ForkSourceID is the bridge that the source of spec.forkFrom had when the manager first saw it.
+	// A later session of that name, with another history, does not take its place.
+	// +kubebuilder:validation:MaxLength=128
+	// +optional
+	ForkSourceID string `json:"forkSourceID,omitempty"`
 
 	// Fork is set once the history of spec.forkFrom has arrived.
 	// +optional
@@ -210,6 +234,33 @@ type JournalStatus struct {
 	// Drops counts the times that DropOldest took unacknowledged records.
 	// +optional
 	Drops int64 `json:"drops,omitempty"`
+}
+
+// VolumeStatus describes the file system on a session's volume.
+type VolumeStatus struct {
+	// Capacity is its size.
+	// +required
+	Capacity resource.Quantity `json:"capacity"`
+
+	// Used is how much of it is taken.
+	// +required
+	Used resource.Quantity `json:"used"`
+}
+
+// BackgroundJob is a process that works on after the tool that started it has returned.
+type BackgroundJob struct {
+	// PID is its process id in Pi's container.
+	// +optional
+	PID int64 `json:"pid,omitempty"`
+
+	// Command is the program that it runs.
+	// +kubebuilder:validation:MaxLength=256
+	// +optional
+	Command string `json:"command,omitempty"`
+
+	// StartTime is when it began.
+	// +optional
+	StartTime *metav1.Time `json:"startTime,omitempty"`
 }
 
 // ConversationStatus describes Pi's native session.

@@ -3697,6 +3697,30 @@ spec:
                   least.
                 format: date-time
                 type: string
+              background:
+                description: |-
+                  Background is the work that tools have left running. It keeps the session from being suspended
+                  or given a new pod. At most 16 jobs are shown.
+                items:
+                  description: BackgroundJob is a process that works on after the
+                    tool that started it has returned.
+                  properties:
+                    command:
+                      description: Command is the program that it runs.
+                      maxLength: 256
+                      type: string
+                    pid:
+                      description: PID is its process id in Pi's container.
+                      format: int64
+                      type: integer
+                    startTime:
+                      description: StartTime is when it began.
+                      format: date-time
+                      type: string
+                  type: object
+                maxItems: 16
+                type: array
+                x-kubernetes-list-type: atomic
               bridge:
                 description: Bridge identifies the journal.
                 properties:
@@ -3721,8 +3745,8 @@ spec:
                 type: boolean
               conditions:
                 description: |-
-                  Conditions are Ready, Reachable, Attached, Resumed, HistorySynced, JournalHealthy and
-                  UpToDate, and Stalled while only a change of the spec can help.
+                  Conditions are Ready, Reachable, Attached, Resumed, HistorySynced, JournalHealthy,
+                  VolumeHealthy, FullyPrepared and UpToDate, and Stalled while only a change of the spec can help.
                 items:
                   description: Condition contains details for one aspect of the current
                     state of this API Resource.
@@ -3879,6 +3903,12 @@ spec:
                     format: int64
                     type: integer
                 type: object
+              forkSourceID:
+                description: |-
+                  ForkSourceID is the bridge that the source of spec.forkFrom had when the manager first saw it.
+                  A later session of that name, with another history, does not take its place.
+                maxLength: 128
+                type: string
               headTurnNumber:
                 description: HeadTurnNumber is the ended turn that the conversation
                   continues from. A revert lowers it.
@@ -3935,6 +3965,11 @@ spec:
                   has considered for a mirror.
                 format: int64
                 type: integer
+              modelSilentSince:
+                description: ModelSilentSince is when a model call that seems stuck
+                  last made progress.
+                format: date-time
+                type: string
               observedGeneration:
                 description: ObservedGeneration is the generation of the spec that
                   this status reflects.
@@ -4004,6 +4039,30 @@ spec:
                     description: TotalTokens is the sum of the four counts.
                     format: int64
                     type: integer
+                type: object
+              volume:
+                description: Volume is how full the session's volume was at the last
+                  change of this status.
+                properties:
+                  capacity:
+                    anyOf:
+                    - type: integer
+                    - type: string
+                    description: Capacity is its size.
+                    maxLength: 64
+                    pattern: ^[+-]?([0-9]+([.][0-9]*)?|[.][0-9]+)([KMGTPE]i|[numkMGTPE]|[eE][+-]?[0-9]{1,2})?$
+                    x-kubernetes-int-or-string: true
+                  used:
+                    anyOf:
+                    - type: integer
+                    - type: string
+                    description: Used is how much of it is taken.
+                    maxLength: 64
+                    pattern: ^[+-]?([0-9]+([.][0-9]*)?|[.][0-9]+)([KMGTPE]i|[numkMGTPE]|[eE][+-]?[0-9]{1,2})?$
+                    x-kubernetes-int-or-string: true
+                required:
+                - capacity
+                - used
                 type: object
               writer:
                 description: Writer describes the daemon that may prompt.
