@@ -2,8 +2,11 @@ package client
 
 import (
 	"context"
+	"fmt"
 	"io"
 	"net/http"
+	"net/url"
+	"strings"
 
 	"github.com/pi-operator/pi-operator/bridge-sidecar/protocol"
 )
@@ -94,5 +97,34 @@ func (c *Client) Fork(ctx context.Context, q ForkQuery) (io.ReadCloser, error) {
 
 // Seed gives a bundle from Fork to a session that awaits one. It needs the manager's token.
 func (c *Client) Seed(ctx context.Context, bundle io.Reader) (*protocol.State, error) {
-	return fetch[protocol.State](ctx, c, request{method: http.MethodPost, path: protocol.PathSeed, stream: bundle})
+	return c.SeedFrom(ctx, protocol.ForkOrigin{}, bundle)
+}
+
+// SeedFrom is Seed that names the bundle's source, for History.ForkedFrom. The turn is the bundle's.
+func (c *Client) SeedFrom(ctx context.Context, source protocol.ForkOrigin, bundle io.Reader) (*protocol.State, error) {
+	query := queryOf([]any{"session", source.Session, "bridgeId", source.BridgeID, "workspace", source.Workspace})
+	return fetch[protocol.State](ctx, c, request{method: http.MethodPost, path: protocol.PathSeed, query: query, stream: bundle})
+}
+
+// Reply returns the whole reply of a turn that has ended, where Turn.Reply may be cut short.
+func (c *Client) Reply(ctx context.Context, number protocol.TurnNumber) (string, error) {
+	return c.reply(ctx, fmt.Sprintf("%s/%d", protocol.PathTurns, number))
+}
+
+// SubmissionReply is Reply for the turn submitted under name, which may have started no run.
+func (c *Client) SubmissionReply(ctx context.Context, name string) (string, error) {
+	return c.reply(ctx, submissionPath(name))
+}
+
+func (c *Client) reply(ctx context.Context, turnPath string) (string, error) {
+	answer, err := fetch[protocol.Reply](ctx, c, get(turnPath+protocol.ReplySuffix))
+	if err != nil {
+		return "", err
+	}
+	return answer.Reply, nil
+}
+
+// submissionPath escapes dots too, as the name ".." would otherwise change the path.
+func submissionPath(name string) string {
+	return protocol.PathSubmissions + "/" + strings.ReplaceAll(url.PathEscape(name), ".", "%2E")
 }

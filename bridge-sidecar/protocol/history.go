@@ -30,8 +30,17 @@ const (
 	// State.HeadTurn), and workspace=true to add the workspace.
 	PathFork = "/v1/fork"
 	// PathSeed is the manager's: POST takes a bundle into a session that awaits one, and gives State.
+	// Query: session, bridgeId and workspace, which are kept as History.ForkedFrom.
 	PathSeed = "/v1/seed"
 )
+
+// ReplySuffix follows PathTurns/NUMBER or PathSubmissions/NAME: GET gives the Reply of a turn that has ended.
+const ReplySuffix = "/reply"
+
+// Reply is the whole of what Turn.Reply starts.
+type Reply struct {
+	Reply string `json:"reply"`
+}
 
 // HistoryStatus is how the bridge's copy of the conversation stands against Pi's.
 type HistoryStatus string
@@ -56,6 +65,19 @@ type History struct {
 	// Cursor is the newest entry that is confirmed to be in Pi's history.
 	Cursor EntryID `json:"cursor,omitempty"`
 	Counts Counts  `json:"counts,omitzero"`
+	// ForkedFrom is set if the volume got its history as a fork.
+	ForkedFrom *ForkOrigin `json:"forkedFrom,omitempty"`
+}
+
+// ForkOrigin says where a fork's history came from. Only Turn is set if the seed named no source.
+type ForkOrigin struct {
+	// Session is the source's name, and BridgeID tells it from a later session of that name.
+	Session  string `json:"session,omitempty"`
+	BridgeID string `json:"bridgeId,omitempty"`
+	// Turn is the last turn that was inherited, or 0.
+	Turn TurnNumber `json:"turn"`
+	// Workspace is set if the source's files came too.
+	Workspace bool `json:"workspace,omitempty"`
 }
 
 // Counts spans all branches of a conversation.
@@ -202,6 +224,8 @@ type Seeded struct {
 	LastTurn     TurnNumber   `json:"lastTurn"`
 	HeadTurn     TurnNumber   `json:"headTurn"`
 	Conversation Conversation `json:"conversation"`
+	// ForkedFrom is set for a fork.
+	ForkedFrom *ForkOrigin `json:"forkedFrom,omitempty"`
 }
 
 // EventType implements Event.

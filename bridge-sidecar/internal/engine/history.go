@@ -41,6 +41,8 @@ type historyKeeper struct {
 	// uncommitted holds what the active turn's frames have announced in this cycle, as no reader of
 	// the journal sees those yet.
 	uncommitted []sessionfile.Entry
+	// unnamedOrigin stands in for a ForkedFrom that the journal lacks.
+	unnamedOrigin *protocol.ForkOrigin
 	// receiving is set during an import or a seed.
 	receiving bool
 	// reverting lets one revert through at a time, and drafting is set while that one writes. Any
@@ -56,6 +58,9 @@ func (e *Engine) openHistory() (err error) {
 		sessions.Root = ""
 	}
 	e.history.piAlive = e.state.Pi.Alive
+	if e.history.unnamedOrigin, err = e.findUnnamedOrigin(); err != nil {
+		return err
+	}
 	e.history.store, err = history.Open(history.Config{FS: e.config.Store, Dir: historyDir, Sessions: sessions, Cwd: e.config.Paths.Workspace})
 	return err
 }

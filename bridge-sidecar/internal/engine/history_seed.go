@@ -12,14 +12,44 @@ import (
 	"github.com/pi-operator/pi-operator/bridge-sidecar/protocol"
 )
 
-// turnsPerPut is how many received turns go to the ledger in one write.
-const turnsPerPut = 256
+const (
+	// turnsPerPut is how many received turns go to the ledger in one write.
+	turnsPerPut = 256
+	// maxSourceBytes is the length of Kubernetes' longest names.
+	maxSourceBytes = 253
+)
 
 // awaitingSeed is false on a volume that an earlier session of the same name has left a history on: a
 // seed would take the place of its turns and files.
 func (e *Engine) awaitingSeed() bool {
 	s := e.state
 	return e.config.AwaitSeed && !s.History.Seeded && s.Active == nil && s.EndedTurns() == 0 && s.History.Counts.Messages == 0
+}
+
+// forkedFrom returns where the volume's history came from, if it is a fork's.
+func (e *Engine) forkedFrom() *protocol.ForkOrigin {
+	return cmp.Or(e.state.History.ForkedFrom, e.history.unnamedOrigin)
+}
+
+// findUnnamedOrigin is for a volume whose journal does not say that it is a fork's. Its turns do.
+func (e *Engine) findUnnamedOrigin() (origin *protocol.ForkOrigin, _ error) {
+	s := e.state
+	if !s.History.Seeded || s.History.ForkedFrom != nil {
+		return nil, nil
+	}
+	for number := protocol.TurnNumber(1); number <= s.LastTurn; number++ {
+		turn, err := e.lookUp(number, s.Unfiled)
+		switch {
+		case err != nil:
+			return nil, err
+		case turn == nil:
+		case !turn.Inherited:
+			return origin, nil
+		default:
+			origin = &protocol.ForkOrigin{Turn: number}
+		}
+	}
+	return origin, nil
 }
 
 // Import gives a session that has no turns the conversation in a session file.
@@ -51,8 +81,11 @@ func (e *Engine) checkImport() error {
 	return e.checkReplaceable()
 }
 
-// Seed gives a session that awaits it the bundle of a fork.
-func (e *Engine) Seed(ctx context.Context, body io.Reader) (protocol.State, error) {
+// Seed gives a session that awaits it the bundle of a fork, which the caller fetched from source.
+func (e *Engine) Seed(ctx context.Context, source protocol.ForkOrigin, body io.Reader) (protocol.State, error) {
+	if max(len(source.Session), len(source.BridgeID)) > maxSourceBytes {
+		return protocol.State{}, protocol.Errorf(protocol.CodeBadRequest, "the source's name and its bridge's id may have %d bytes each", maxSourceBytes)
+	}
 	var stage bundle.Stage
 	check := func() error {
 		stage = e.stage()
@@ -73,7 +106,8 @@ func (e *Engine) Seed(ctx context.Context, body io.Reader) (protocol.State, erro
 			err = in.Finish(stage, draft.Conversation().ID)
 		}
 		return draft, func() error {
-			e.moveTo(&protocol.Seeded{LastTurn: in.Turn, HeadTurn: in.Turn, Conversation: draft.Conversation()})
+			source.Turn = in.Turn
+			e.moveTo(&protocol.Seeded{LastTurn: in.Turn, HeadTurn: in.Turn, Conversation: draft.Conversation(), ForkedFrom: &source})
 			// No order to start Pi leaves before this has run. After a failure the next bridge carries on.
 			e.afterCommit(func() { e.failure = cmp.Or(e.failure, e.settleStage()) })
 			return nil
@@ -95,8 +129,10 @@ func (e *Engine) settleStage() error {
 
 func (e *Engine) checkSeed() error {
 	switch {
-	case !e.awaitingSeed():
+	case !e.config.AwaitSeed:
 		return protocol.Errorf(protocol.CodeNotEmpty, "the session does not wait for a fork's history")
+	case !e.awaitingSeed():
+		return protocol.Errorf(protocol.CodeNotEmpty, "the volume has a history already, which a fork would replace; fork into a new volume")
 	case e.state.Lifecycle() == protocol.LifecycleArchived:
 		return errArchived()
 	}

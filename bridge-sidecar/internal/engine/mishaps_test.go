@@ -223,7 +223,7 @@ func TestAForkThatFindsAHistoryOnItsVolumeKeepsIt(t *testing.T) {
 
 	r.awaitSeed = true
 	bt.Must(t, r.boot())
-	_, err = r.engine.Seed(t.Context(), &bundle)
+	_, err = r.engine.Seed(t.Context(), protocol.ForkOrigin{}, &bundle)
 	bt.Refusal(t, err, protocol.CodeNotEmpty)
 	r.mustSend("next", prompt("hello"))
 	r.until(func(state protocol.State) bool { return state.EndedTurns == 2 })

@@ -42,7 +42,7 @@ func (s *Server) historyRoutes() []route {
 		{"GET " + protocol.PathExport, observer, s.getExport},
 		{"GET " + protocol.PathFork, manager, s.getFork},
 		{"POST " + protocol.PathImport, writer, receiving(s.Engine.Import)},
-		{"POST " + protocol.PathSeed, manager, receiving(s.Engine.Seed)},
+		{"POST " + protocol.PathSeed, manager, s.postSeed},
 	}
 }
 
@@ -132,6 +132,18 @@ func (s *Server) getFork(w http.ResponseWriter, r *http.Request) error {
 		return err
 	}
 	return s.download(w, "application/x-tar", write)
+}
+
+func (s *Server) postSeed(w http.ResponseWriter, r *http.Request) error {
+	workspace, err := queryFlag(r, "workspace")
+	if err != nil {
+		return err
+	}
+	query := r.URL.Query()
+	source := protocol.ForkOrigin{Session: query.Get("session"), BridgeID: query.Get("bridgeId"), Workspace: workspace}
+	return receiving(func(ctx context.Context, bundle io.Reader) (protocol.State, error) {
+		return s.Engine.Seed(ctx, source, bundle)
+	})(w, r)
 }
 
 // download holds back the start of a body, so that an early fault is still a refusal. A later one

@@ -60,7 +60,7 @@ func (s *State) applyHistory(event protocol.Event) {
 	case *protocol.Reverted:
 		s.moveTo(e.Conversation, e.Turn)
 	case *protocol.Seeded:
-		s.LastTurn, h.Seeded = e.LastTurn, true
+		s.LastTurn, h.Seeded, h.ForkedFrom = e.LastTurn, true, e.ForkedFrom
 		s.moveTo(e.Conversation, e.HeadTurn)
 	}
 }
