@@ -13,8 +13,8 @@ import (
 
 	"github.com/pi-operator/pi-operator/bridge-sidecar/protocol"
 	"github.com/pi-operator/pi-operator/cmd/pi-attach/internal/config"
-	"github.com/pi-operator/pi-operator/cmd/pi-attach/internal/piargs"
 	"github.com/pi-operator/pi-operator/cmd/pi-attach/internal/relay"
+	"github.com/pi-operator/pi-operator/internal/piargs"
 	"github.com/pi-operator/pi-operator/internal/version"
 )
 

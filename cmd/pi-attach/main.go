@@ -21,8 +21,8 @@ import (
 	"github.com/pi-operator/pi-operator/cmd/pi-attach/internal/config"
 	"github.com/pi-operator/pi-operator/cmd/pi-attach/internal/handles"
 	"github.com/pi-operator/pi-operator/cmd/pi-attach/internal/local"
-	"github.com/pi-operator/pi-operator/cmd/pi-attach/internal/piargs"
 	"github.com/pi-operator/pi-operator/cmd/pi-attach/internal/relay"
+	"github.com/pi-operator/pi-operator/internal/piargs"
 )
 
 //go:embed launcher/pi-attach.mts

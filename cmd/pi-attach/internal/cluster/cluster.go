@@ -26,9 +26,9 @@ import (
 	"github.com/pi-operator/pi-operator/cmd/internal/kube"
 	"github.com/pi-operator/pi-operator/cmd/pi-attach/internal/config"
 	"github.com/pi-operator/pi-operator/cmd/pi-attach/internal/handles"
-	"github.com/pi-operator/pi-operator/cmd/pi-attach/internal/piargs"
 	"github.com/pi-operator/pi-operator/cmd/pi-attach/internal/relay"
 	"github.com/pi-operator/pi-operator/cmd/pi-attach/internal/settings"
+	"github.com/pi-operator/pi-operator/internal/piargs"
 )
 
 const (

@@ -17,19 +17,12 @@ import (
 	"github.com/pi-operator/pi-operator/bridge-sidecar/protocol"
 	"github.com/pi-operator/pi-operator/cmd/pi-attach/internal/config"
 	"github.com/pi-operator/pi-operator/cmd/pi-attach/internal/handles"
-	"github.com/pi-operator/pi-operator/cmd/pi-attach/internal/piargs"
+	"github.com/pi-operator/pi-operator/internal/piargs"
 )
 
 const maxFolderDepth = 32
 
 var (
-	// These always name a file or a folder, unless they name a package.
-	pathFlags = []string{"--extension", "--skill", "--prompt-template", "--theme", "--mcp-config", "--mcp-config="}
-	// These take a file's name or the text itself.
-	promptFlags = []string{"--system-prompt", "--append-system-prompt"}
-	// These name places on this machine that have no meaning in the pod.
-	localFlags = []string{"--session-dir", "--agent-dir"}
-
 	packageSource = regexp.MustCompile(`^(npm|git|builtin|https?|ssh):`)
 	loopbackURL   = regexp.MustCompile(`(?i)\b(https?|wss?)://(localhost|127(\.\d+){3}|\[::1\]|0\.0\.0\.0)(:\d+)?`)
 	approvalName  = regexp.MustCompile(`APPROV|PERMISSION|SANDBOX`)
@@ -55,12 +48,12 @@ type launch struct {
 // newLaunch reads the files at once: daemons remove them when they close.
 func newLaunch(c *config.Config, folder handles.Folder, args piargs.Args, environ []string) (*launch, error) {
 	l := &launch{uploaded: map[int]bool{}, env: map[string]string{}, read: map[string]bool{}, rewriter: newRewriter(c.Cluster.RewriteURLs)}
-	l.args = args.Settings().Without(localFlags...)
+	l.args = args.Settings().Except(piargs.Folder)
 	for i, option := range l.args {
 		source := folder.Abs(option.Value)
 		info, err := os.Stat(source)
-		named := slices.Contains(pathFlags, option.Name) && !packageSource.MatchString(option.Value)
-		if !named && (!slices.Contains(promptFlags, option.Name) || err != nil || !info.Mode().IsRegular()) {
+		named := option.Is(piargs.Path) && !packageSource.MatchString(option.Value)
+		if !named && (!option.Is(piargs.Prompt) || err != nil || !info.Mode().IsRegular()) {
 			continue
 		}
 		remote, err := l.upload(option.Name, source)
@@ -143,7 +136,7 @@ func (l *launch) upload(flag, source string) (string, error) {
 	digest := sha256.New()
 	for i, file := range files {
 		switch {
-		case strings.HasPrefix(flag, "--mcp-config"):
+		case flag == "--mcp-config":
 			files[i].Content = []byte(l.rewrite("the file of --mcp-config", string(file.Content)))
 		case flag == "--extension":
 			for _, match := range variableRead.FindAllSubmatch(file.Content, -1) {

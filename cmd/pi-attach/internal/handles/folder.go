@@ -13,7 +13,7 @@ import (
 	"github.com/tidwall/gjson"
 
 	"github.com/pi-operator/pi-operator/cmd/pi-attach/internal/config"
-	"github.com/pi-operator/pi-operator/cmd/pi-attach/internal/piargs"
+	"github.com/pi-operator/pi-operator/internal/piargs"
 )
 
 // maxHeaderBytes is how far Pi looks for a header.

@@ -9,7 +9,7 @@ import (
 	"regexp"
 	"strings"
 
-	"github.com/pi-operator/pi-operator/cmd/pi-attach/internal/piargs"
+	"github.com/pi-operator/pi-operator/internal/piargs"
 )
 
 // Handle names a conversation. A new one may have neither an id nor a file yet.
@@ -69,7 +69,7 @@ func checkChoice(args piargs.Args) error {
 	if args.Has("--resume") {
 		return errors.New("--resume needs a terminal; use --session or --continue")
 	}
-	for _, option := range args.Choice().Without("--continue", "--no-session") {
+	for _, option := range args.With(piargs.Choice).Without("--continue", "--no-session") {
 		if option.Value == "" {
 			return fmt.Errorf("%s needs a value", option.Name)
 		}

@@ -8,7 +8,7 @@ import (
 	"testing"
 	"time"
 
-	"github.com/pi-operator/pi-operator/cmd/pi-attach/internal/piargs"
+	"github.com/pi-operator/pi-operator/internal/piargs"
 )
 
 func must(t *testing.T, err error) {

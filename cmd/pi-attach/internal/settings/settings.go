@@ -14,7 +14,7 @@ import (
 	"strings"
 
 	"github.com/pi-operator/pi-operator/cmd/pi-attach/internal/config"
-	"github.com/pi-operator/pi-operator/cmd/pi-attach/internal/piargs"
+	"github.com/pi-operator/pi-operator/internal/piargs"
 )
 
 // maxFolderEntries bounds the search of a folder for changes.
@@ -37,13 +37,6 @@ type Fingerprint struct {
 	all, policy string
 }
 
-// These say nothing of what Pi may do. An extension's own flag might.
-var harmlessFlags = []string{
-	"--provider", "--model", "--models", "--thinking", "--name", "--api-key", "--system-prompt", "--append-system-prompt",
-	"--skill", "--no-skills", "--prompt-template", "--no-prompt-templates", "--theme", "--no-themes", "--no-context-files",
-	"--session-dir", "--offline", "--verbose", "--mcp-config",
-}
-
 // Take sums up the arguments, the files that they name, and the variables that bear on Pi. The rest of
 // the environment changes with each start of a daemon, and is no reason to restart Pi.
 func Take(c *config.Config, pi string, args piargs.Args, environ []string) Fingerprint {
@@ -53,7 +46,7 @@ func Take(c *config.Config, pi string, args piargs.Args, environ []string) Finge
 		content := contentDigest(option)
 		fmt.Fprintf(all, "%q%s", option.Words, content)
 		switch {
-		case slices.Contains(harmlessFlags, option.Name):
+		case option.Is(piargs.Harmless):
 		case content == "":
 			fmt.Fprintf(policy, "%q%q", option.Name, option.Value)
 		default:

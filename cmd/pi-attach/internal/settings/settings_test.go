@@ -7,7 +7,7 @@ import (
 
 	"github.com/pi-operator/pi-operator/cmd/pi-attach/internal/config"
 	"github.com/pi-operator/pi-operator/cmd/pi-attach/internal/handles"
-	"github.com/pi-operator/pi-operator/cmd/pi-attach/internal/piargs"
+	"github.com/pi-operator/pi-operator/internal/piargs"
 )
 
 func TestAChangeInANamedFolderCountsOnlyIfPiLoadsTheFile(t *testing.T) {
