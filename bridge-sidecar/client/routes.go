@@ -4,8 +4,6 @@ import (
 	"context"
 	"fmt"
 	"net/http"
-	"net/url"
-	"strings"
 
 	"github.com/pi-operator/pi-operator/bridge-sidecar/protocol"
 )
@@ -32,11 +30,7 @@ func (c *Client) Submit(ctx context.Context, submit protocol.SubmitRequest) (*pr
 
 // Submission returns the turn submitted under name, or [protocol.CodeNotFound].
 func (c *Client) Submission(ctx context.Context, name string) (*protocol.Turn, error) {
-	segment := url.PathEscape(name)
-	if name == "." || name == ".." {
-		segment = strings.ReplaceAll(name, ".", "%2E")
-	}
-	return fetch[protocol.Turn](ctx, c, get(protocol.PathSubmissions+"/"+segment))
+	return fetch[protocol.Turn](ctx, c, get(submissionPath(name)))
 }
 
 // Abort stops the work in flight.
@@ -92,4 +86,9 @@ func (c *Client) Suspend(ctx context.Context, suspend protocol.SuspendRequest) (
 // CancelSuspend undoes Suspend. It needs the manager's token.
 func (c *Client) CancelSuspend(ctx context.Context) (*protocol.State, error) {
 	return fetch[protocol.State](ctx, c, request{method: http.MethodDelete, path: protocol.PathSuspend})
+}
+
+// ReportContainerExit tells the bridge how Pi's container ended. It needs the manager's token.
+func (c *Client) ReportContainerExit(ctx context.Context, exit protocol.ContainerExit) (*protocol.State, error) {
+	return fetch[protocol.State](ctx, c, post(protocol.PathContainerExit, exit))
 }

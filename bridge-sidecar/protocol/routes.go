@@ -38,6 +38,8 @@ const (
 	PathSettings = "/v1/settings"
 	// PathSuspend is the manager's: POST takes a SuspendRequest and DELETE cancels it. Both give State.
 	PathSuspend = "/v1/suspend"
+	// PathContainerExit is the manager's: POST takes a ContainerExit and gives State.
+	PathContainerExit = "/v1/container-exit"
 )
 
 // SubmitRequest runs a prompt as a turn of its own, at most once for its Name. Sent again, it gives

@@ -18,6 +18,7 @@ func (e *Engine) view() protocol.State {
 	view := e.state.View()
 	view.Paths, view.Sealed, view.AwaitingSeed = e.config.Paths, e.sealWritten, e.awaitingSeed()
 	view.Journal.First, view.Journal.SizeBytes = e.state.Cursor(e.oldest()), e.journal.Size()
+	view.History.ForkedFrom = e.forkedFrom()
 	return view
 }
 

@@ -41,7 +41,7 @@ func (v Volume) Path(name string) string { return filepath.Join(string(v), name)
 func (v Volume) MakeShared() error {
 	defer unix.Umask(unix.Umask(0o007))
 	var err error
-	for _, dir := range []string{v.Path("agent"), v.Sessions(), v.Launch(), v.Workspace()} {
+	for _, dir := range []string{v.Path("agent"), v.Path("home"), v.Sessions(), v.Launch(), v.Workspace()} {
 		err = errors.Join(err, os.MkdirAll(dir, 0o770))
 	}
 	return err
