@@ -4,7 +4,8 @@
 FROM node:24-bookworm-slim AS pi
 ARG PI_VERSION=1.10.0
 RUN apt-get update \
-    && apt-get install --yes --no-install-recommends ca-certificates curl fd-find git openssh-client procps ripgrep \
+    && apt-get install --yes --no-install-recommends \
+        ca-certificates curl fd-find git git-lfs openssh-client procps python3-pip python3-venv ripgrep \
     && rm -rf /var/lib/apt/lists/* \
     && useradd --uid 65532 --user-group --create-home --shell /bin/bash pi
 COPY hack/tools/pi-${PI_VERSION}/package*.json /opt/pi/

@@ -77,3 +77,10 @@ from_system() {
 release_shellcheck() { from_system shellcheck; }
 
 release_redis_server() { from_system redis-server; }
+
+release_git_lfs() { from_system git-lfs; }
+
+release_openssh() {
+  PATH=$PATH:/usr/sbin from_system sshd
+  from_system ssh
+}

@@ -7,6 +7,8 @@ NODE_VERSION=24.16.0
 GOLANGCI_LINT_VERSION=2.12.2
 SHELLCHECK_VERSION=0.11.0
 REDIS_VERSION=8.8.0
+GIT_LFS_VERSION=3.7.1
+OPENSSH_VERSION=10.5p1
 PI_VERSION=1.10.0
 # The Kubernetes project publishes no API server for macOS; controller-tools does, for fewer versions.
 DARWIN_APISERVER_VERSION=1.34.1

@@ -31,13 +31,20 @@ add_git() {
   add_program "$1" "$core/git-daemon" "$core/git-daemon"
   ln -s git-remote-http "$1$core/git-remote-https"
   for name in git git-upload-pack git-receive-pack; do ln -s /usr/bin/git "$1$core/$name"; done
+  cp "$core"/git-{submodule,sh-setup,sh-i18n} "$1$core"
   mkdir -p "$1/usr/share/git-core/templates"
+}
+
+add_node() {
+  add_program "$1" "$TOOLS/bin/node" /usr/local/bin/node
+  mkdir -p "$1/usr/local/lib/node_modules"
+  cp -R "$(dirname "$(dirname "$(realpath "$TOOLS/bin/npm")")")" "$1/usr/local/lib/node_modules/npm"
+  ln -s ../lib/node_modules/npm/bin/npm-cli.js "$1/usr/local/bin/npm"
 }
 
 add_pi() {
   local tree
   tree=$(dirname "$(dirname "$(readlink "$TOOLS/bin/pi")")")
-  add_program "$1" "$TOOLS/bin/node" /usr/local/bin/node
   mkdir -p "$1/opt/pi/node_modules" "$1/opt/extensions"
   tar -C "$tree" --exclude '*.map' --exclude '*.d.ts' --exclude '*.d.mts' -cf - . | tar -C "$1/opt/pi/node_modules" -xf -
   ln -s /opt/pi/node_modules/.bin/pi "$1/usr/local/bin/pi"
@@ -54,6 +61,7 @@ load_pi_image() {
     echo 'pi:x:65532:65532::/home/pi:/bin/bash' >"$rootfs/etc/passwd"
     add_shell "$rootfs"
     add_git "$rootfs"
+    add_node "$rootfs"
     add_pi "$rootfs"
     pack "$rootfs" "$1" "$archive"
     rm -rf "$rootfs"
