@@ -296,6 +296,9 @@ func (e *Engine) finishHistory() bool {
 	}
 	e.catchUp()
 	e.copyConversation(e.state.PisConversation())
+	if !e.remakeAll() {
+		return false
+	}
 	_ = e.history.store.Close() // all that it wrote is synced
 	return true
 }

@@ -1,18 +1,10 @@
 package engine
 
 import (
-	"bytes"
-	"cmp"
-	"io"
-	"iter"
 	"time"
 
-	"github.com/tidwall/gjson"
-
 	"github.com/pi-operator/pi-operator/bridge-sidecar/internal/history"
-	"github.com/pi-operator/pi-operator/bridge-sidecar/internal/journal"
 	"github.com/pi-operator/pi-operator/bridge-sidecar/internal/piwire"
-	"github.com/pi-operator/pi-operator/bridge-sidecar/internal/sessionfile"
 	"github.com/pi-operator/pi-operator/bridge-sidecar/internal/state"
 	"github.com/pi-operator/pi-operator/bridge-sidecar/protocol"
 )
@@ -56,8 +48,7 @@ func (e *Engine) anchorTurn(at time.Time) {
 	}
 	run, previousKnown := e.activeRun()
 	run.EndedAt, run.Interrupted = at, !s.Pi.Alive
-	// With DropOldest, the start of a long turn may be gone.
-	run.Announced = e.announced(max(s.Active.StartSeq, e.oldest()), s.Seq, uncommitted)
+	run.Announced = e.announced(extent{number: s.Active.Number, start: s.Active.StartSeq, end: s.Seq}, uncommitted)
 	anchor, err := keeper.store.Settle(run)
 	if anchor.Entries.First == "" && !previousKnown {
 		anchor.Entries = protocol.TurnEntries{}
@@ -123,52 +114,4 @@ func (e *Engine) findHead(branch *history.Cut, err error) {
 		}
 	}
 	e.note(state.HeadMoved{Turn: head})
-}
-
-// announced yields what the committed frames after one record and through another announce, and then more.
-func (e *Engine) announced(after, through uint64, more []sessionfile.Entry) iter.Seq2[sessionfile.Entry, error] {
-	return func(yield func(sessionfile.Entry, error) bool) {
-		if after < e.journal.Last() {
-			records := Records{journal: e.journal, after: after}
-			defer records.Close()
-			for records.after < min(through, e.journal.Last()) {
-				record, err := records.Next()
-				frame, at, frameErr := announcingFrame(record)
-				entry, ok := piwire.Announced(piwire.Parse(frame), at)
-				if err = cmp.Or(err, frameErr); (ok || err != nil) && (!yield(entry, err) || err != nil) {
-					return
-				}
-			}
-		}
-		for _, entry := range more {
-			if !yield(entry, nil) {
-				return
-			}
-		}
-	}
-}
-
-// announcingFrame returns a record's frame and time if the frame may announce an entry. It reads no other whole.
-func announcingFrame(record journal.Entry) (frame []byte, at time.Time, _ error) {
-	data := record.Data
-	if record.Body != nil {
-		data = make([]byte, maxHeadBytes)
-		if _, err := io.ReadFull(record.Body, data); err != nil {
-			return nil, at, err
-		}
-	}
-	// The kind stands before any text that a client or Pi chose.
-	head, kind, _ := bytes.Cut(data, []byte(`"kind":"`))
-	frame, ok := bytes.CutPrefix(kind, []byte(protocol.KindFrame+`","frame":`))
-	if !ok || !piwire.MayAnnounce(frame) {
-		return nil, at, nil
-	}
-	if record.Body != nil {
-		whole := make([]byte, int64(len(frame))+record.Size-maxHeadBytes)
-		if _, err := io.ReadFull(record.Body, whole[copy(whole, frame):]); err != nil {
-			return nil, at, err
-		}
-		frame = whole
-	}
-	return frame[:len(frame)-len(closingBrace)], gjson.GetBytes(head, "time").Time(), nil
 }

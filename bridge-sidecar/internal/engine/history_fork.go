@@ -90,16 +90,19 @@ func (e *Engine) cutCopy(anchor protocol.TurnEntries) (*history.Cut, error) {
 func (e *Engine) remake(previous protocol.TurnEntries, turns []*protocol.Turn) (*history.Cut, error) {
 	var runs []history.Run
 	for _, turn := range turns {
-		start, startErr := e.state.Locate(turn.StartCursor, e.oldest())
-		end, endErr := e.state.Locate(turn.EndCursor, e.oldest())
-		if startErr != nil || endErr != nil || e.state.Sealed {
+		extent, known := e.extentOf(turn)
+		whole, err := e.hasAllFrames(extent)
+		if err != nil {
+			return nil, err
+		}
+		if !known || !whole || e.state.Sealed {
 			return nil, protocol.Errorf(protocol.CodeNotFound,
 				"Pi saved nothing of turn %d, and it can't be rebuilt from the journal any more; the history is whole through turn %d", turn.Number, turn.Parent)
 		}
 		if slices.ContainsFunc(e.state.Unfiled, func(t state.Turn) bool { return t.Number == turn.Number }) {
 			return nil, protocol.Errorf(protocol.CodeUnavailable, "turn %d is not stored yet; send this again later", turn.Number)
 		}
-		runs = append(runs, history.Run{Announced: e.announced(start, end, nil)})
+		runs = append(runs, history.Run{Announced: e.announced(extent, nil)})
 	}
 	anchors, err := e.history.store.Remake(previous, runs...)
 	if err != nil {
@@ -115,7 +118,12 @@ func (e *Engine) remake(previous protocol.TurnEntries, turns []*protocol.Turn) (
 		entries = append(entries, *entry)
 	}
 	if err := e.ledger.Put(entries...); err != nil {
+		// Unless the volume is only full, the ledger now shows anchors that a power cut could take back.
+		e.retryLater(err)
 		return nil, err
+	}
+	for _, turn := range turns {
+		e.history.store.DropFrames(turn.Number)
 	}
 	e.reportRepair(anchors[0].ConversationID, history.RemadeMessage)
 	return e.history.store.Cut(anchors[len(anchors)-1])

@@ -6,6 +6,7 @@
 //	catalog.log    a logfile with one JSON record for each copy; a later one with its number replaces it
 //	NUMBER.jsonl   a copy's entries as Pi wrote them, one a line, parents first
 //	NUMBER.log     a logfile with one batch for each time that entries were added
+//	turn-N.log     a logfile with frames of a turn that the journal has let go, and no copy held
 //	commands.json  Pi's slash commands
 //
 // Entries are synced before their batch, and a first batch before its record, so whatever a crash
@@ -46,7 +47,8 @@ type Config struct {
 }
 
 // Store holds the copies. One goroutine may call Sync, Locate, Settle, Remake, Prepare, Publish,
-// SetCommands and Close. Any may call the rest, of which only those that return a Draft write.
+// Held, KeepFrames, DropFrames, SetCommands and Close. Any may call the rest, of which only those
+// that return a Draft write.
 type Store struct {
 	Config
 
@@ -168,6 +170,18 @@ func (s *Store) settleCatalog() error {
 	return catalog.Close()
 }
 
+// settleCopy makes durable all that view shows of a copy, as settleCatalog does for its record.
+func (s *Store) settleCopy(number int) error {
+	if s.active != nil && s.active.Number == number {
+		return nil
+	}
+	index, err := logfile.Open(s.FS, s.indexName(record{Number: number}), nil)
+	if err != nil {
+		return markDamage(err)
+	}
+	return errors.Join(index.Close(), s.settleCatalog())
+}
+
 // newest returns the last record that fits.
 func (s *Store) newest(fits func(record) bool) (record, bool) {
 	for _, r := range slices.Backward(s.list()) {
@@ -220,8 +234,12 @@ func (s *Store) viewOf(c protocol.Conversation, rows bool) (snapshot, error) {
 var ErrDamaged = errors.New("the bridge's copy is damaged")
 
 func damaged(r record, err error) error {
+	return fmt.Errorf("conversation %s: %w", r.ID, markDamage(err))
+}
+
+func markDamage(err error) error {
 	if _, ok := errors.AsType[*logfile.DamageError](err); ok || errors.Is(err, fs.ErrNotExist) {
-		err = fmt.Errorf("%w: %w", ErrDamaged, err)
+		return fmt.Errorf("%w: %w", ErrDamaged, err)
 	}
-	return fmt.Errorf("conversation %s: %w", r.ID, err)
+	return err
 }

@@ -3,6 +3,7 @@
 package ledger
 
 import (
+	"cmp"
 	"encoding/json"
 	"fmt"
 	"sync"
@@ -63,7 +64,8 @@ func (l *Ledger) index(offset int64, data []byte) {
 	}
 }
 
-// Put stores entries durably. Each takes the place of an earlier one with its number or name.
+// Put stores entries durably. Each takes the place of an earlier one with its number or name. If it
+// fails for lack of room, those before the one that did not fit are stored.
 func (l *Ledger) Put(entries ...Entry) error {
 	for _, entry := range entries {
 		data, err := json.Marshal(entry)
@@ -72,7 +74,7 @@ func (l *Ledger) Put(entries ...Entry) error {
 		}
 		offset, err := l.file.Append(data)
 		if err != nil {
-			return err
+			return cmp.Or(l.file.Sync(), err)
 		}
 		l.index(offset, data)
 	}
