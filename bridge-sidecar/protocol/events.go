@@ -56,7 +56,8 @@ type DialogEnd string
 // The ways in which a dialog closes.
 const (
 	DialogAnswered DialogEnd = "Answered"
-	// DialogCancelled: by a client's answer, by a stop, or for being past MaxOpenDialogs.
+	// DialogCancelled: by a client's answer or a stop, after its turn or too long outside any, or for
+	// being past MaxOpenDialogs.
 	DialogCancelled DialogEnd = "Cancelled"
 	DialogExpired   DialogEnd = "Expired"
 	DialogPiExited  DialogEnd = "PiExited"

@@ -65,6 +65,11 @@ func (m *Model) obey(out *stream, text string) {
 	switch verb := prompt.at(0); {
 	case verb == "hang":
 		<-out.ctx.Done()
+	case verb == "comments":
+		out.comments()
+	case verb == "length":
+		out.deltas(0, prompt.number(1, 1), 0)
+		out.finish("length", defaultPromptTokens)
 	case verb == "fail" && m.attempt(text) <= prompt.number(2, math.MaxInt):
 		status := prompt.number(1, 0)
 		if status < 400 || status > 599 {

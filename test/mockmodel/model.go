@@ -4,6 +4,8 @@
 //	gate NAME N      N deltas, then wait until NAME is released, then N more, numbered on from the first
 //	bash COMMAND     one bash tool call, then "tool said: " and the start of the tool's output
 //	hang             accept the request and never answer
+//	comments         begin a stream, and then send nothing but comments
+//	length N         N deltas, and then a stop at the token limit
 //	fail STATUS [N]  HTTP error STATUS; with N, only the first N times for that text
 //	overflow         a "context too long" error, the first time only for that text
 //	tokens N         a short reply that reports N prompt tokens, to provoke compaction

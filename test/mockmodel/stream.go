@@ -39,6 +39,14 @@ func (s *stream) deltas(from, to int, pause time.Duration) {
 	}
 }
 
+// comments keeps the connection busy until the client goes.
+func (s *stream) comments() {
+	s.chunk(object{}, nil, nil)
+	for ticks := time.Tick(100 * time.Millisecond); s.ctx.Err() == nil; <-ticks {
+		s.write(": still there")
+	}
+}
+
 func (s *stream) callBash(command string) {
 	call := object{
 		"index": 0, "id": fmt.Sprint("call_", s.serial), "type": "function",
@@ -64,11 +72,13 @@ func (s *stream) chunk(delta object, finishReason, usage any) {
 	}))
 }
 
-func (s *stream) event(data string) {
+func (s *stream) event(data string) { s.write("data: " + data) }
+
+func (s *stream) write(line string) {
 	if s.ctx.Err() != nil {
 		return
 	}
-	_, _ = fmt.Fprintf(s.w, "data: %s\n\n", data)
+	_, _ = fmt.Fprintf(s.w, "%s\n\n", line)
 	_ = http.NewResponseController(s.w).Flush()
 }
 

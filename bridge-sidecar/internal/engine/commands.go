@@ -170,7 +170,7 @@ func (e *Engine) ask(purpose state.Purpose, t piwire.CommandType, members ...any
 // dispatch binds waiting commands to Pi's process, in order.
 func (e *Engine) dispatch() {
 	s := e.state
-	if s.Pi.PID == 0 || s.Pi.Ending != "" {
+	if s.Pi.PID == 0 || s.Pi.Ending != "" || e.loss != nil {
 		return
 	}
 	var last *state.Command

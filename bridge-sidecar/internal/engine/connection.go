@@ -108,7 +108,7 @@ func (l *launcher) receive() error {
 		l.receiveOutput(message)
 	case link.Exited:
 		l.inbox, l.status.exited = append(l.inbox, message), true
-	case link.Started, link.Preparing:
+	case link.Started, link.Preparing, link.Background:
 		l.inbox = append(l.inbox, message)
 	case link.Terminating:
 		l.status.terminating = true

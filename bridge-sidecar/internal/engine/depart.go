@@ -43,7 +43,7 @@ func (e *Engine) noticeShutdown() {
 
 func (e *Engine) depart() {
 	s := e.state
-	active := len(e.attachments) > 0 || s.Busy()
+	active := len(e.attachments) > 0 || s.Busy() || e.jobsHold()
 	if active || e.active {
 		e.activeAt = e.now
 	}

@@ -54,6 +54,8 @@ type Config struct {
 	Paths protocol.Paths
 	// Workspace is where the bridge itself finds Pi's workspace.
 	Workspace string
+	// WorkspaceMounts are where, relative to the workspace, Pi's container has other volumes.
+	WorkspaceMounts []string
 	// Local is set when Pi runs as the bridge's own user, and its session files may lie anywhere.
 	Local bool
 	// FirstArgs choose Pi's conversation while the bridge knows of none.
@@ -67,6 +69,7 @@ type Config struct {
 	StopGrace time.Duration
 	// IdleExit, if set, shuts down after that long with no client and no work.
 	IdleExit time.Duration
+	Deadlines
 
 	Version string
 	Log     *slog.Logger
@@ -85,12 +88,15 @@ type Engine struct {
 	changed   atomic.Pointer[chan struct{}]
 	revoked   atomic.Pointer[[]string]
 	readFault atomic.Pointer[error]
+	managers  atomic.Int32
 
 	// The rest belongs to the goroutine of Run.
 	state *state.State
 	cycle
 	intake
 	departure
+	lossWatch
+	silence     silence
 	history     historyKeeper
 	launcher    *launcher
 	unlinkedAt  time.Time
@@ -107,6 +113,7 @@ func Open(config Config) (_ *Engine, err error) {
 	if config.Settings, err = completeSettings(config.Settings); err != nil {
 		return nil, err
 	}
+	config.Deadlines = config.WithDefaults()
 	e := &Engine{
 		config:      config,
 		requests:    make(chan *request),
@@ -119,7 +126,7 @@ func Open(config Config) (_ *Engine, err error) {
 	}
 	e.changed.Store(new(make(chan struct{})))
 	e.tick()
-	e.activeAt = e.now
+	e.activeAt, e.unlinkedAt = e.now, e.now
 	if err := e.openStore(); err != nil {
 		return nil, errors.Join(err, e.Close())
 	}
@@ -175,6 +182,7 @@ func (e *Engine) boot() {
 		e.emit(&protocol.WriterDetached{Generation: s.Writer.Generation})
 	}
 	if e.config.PodID == "" || e.config.PodID != s.PodID {
+		e.otherPodsProcess = s.Pi.Number
 		e.note(state.PodChanged{ID: e.config.PodID})
 		e.configure(e.config.Settings)
 	}

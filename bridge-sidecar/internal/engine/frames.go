@@ -50,7 +50,10 @@ func (e *Engine) afterFrame(frame piwire.Frame, command *state.Command, at time.
 	if frame == nil {
 		return
 	}
+	e.followModelCall(frame)
 	switch frame := frame.(type) {
+	case piwire.CallStarted, piwire.CallProgressed:
+		return
 	case piwire.Response:
 		if command != nil {
 			e.takeResponse(command, frame)
@@ -113,7 +116,7 @@ func (e *Engine) takeResponse(command *state.Command, response piwire.Response) 
 	if command.Type.ReplacesSession() && response.CarriedOut() {
 		e.dropQueue(command.Number)
 	}
-	if handled || command.Type.MayChangeConversation() {
+	if (handled || command.Type.MayChangeConversation()) && command.Origin != protocol.OriginBridge {
 		e.ask(purposeConversation, piwire.GetState)
 	}
 	if isSubmission(command) && !response.Started() {
@@ -121,6 +124,12 @@ func (e *Engine) takeResponse(command *state.Command, response piwire.Response) 
 	}
 	switch command.Purpose {
 	case purposeHello:
+		e.restoreChoice(response)
+	case purposeModel:
+		e.restoreThinkingLevel()
+	case purposeLevel:
+		e.ask(purposeRestored, piwire.GetState)
+	case purposeRestored:
 		e.piReady(response)
 	case purposeConversation:
 		if e.takeConversation(response); response.QueueIsEmpty() {

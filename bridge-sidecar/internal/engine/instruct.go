@@ -39,7 +39,11 @@ type instructed struct {
 // greet answers a launcher's hello.
 func (e *Engine) greet(l *launcher) {
 	pi, hello := &e.state.Pi, l.hello
-	e.launcher = l
+	if e.loss != nil {
+		e.loss.successor = l
+		return
+	}
+	e.launcher, e.transition = l, true
 	l.instructed = instructed{since: e.now, process: hello.Process, command: hello.Written, holds: hello.Written}
 	known := hello.LauncherID == pi.LauncherID
 	switch {
@@ -51,8 +55,10 @@ func (e *Engine) greet(l *launcher) {
 		l.send(link.Resume{})
 		l.dismiss()
 		return
+	case !known && pi.Alive:
+		e.launcher, e.loss = nil, &loss{noticedAt: e.now, successor: l}
+		return
 	case !known:
-		e.loseLauncher()
 		e.note(state.LauncherChanged{ID: hello.LauncherID})
 	}
 	resume := link.Resume{}

@@ -25,6 +25,8 @@ type intake struct {
 	lines jsonscan.Series
 	// offset and spooled run ahead of the state's fields of those names until noteOffset.
 	offset, spooled int64
+	// calling runs ahead in the same way.
+	calling bool
 	// line is the unfinished line after offset. It is unconfirmed, so the launcher has it too.
 	line []byte
 	// current is the message being taken, and unread what is left of it if it is output.
@@ -39,12 +41,13 @@ type intake struct {
 // rewind forgets what is not in the state.
 func (e *Engine) rewind() {
 	e.offset, e.spooled, e.line = e.state.Pi.Offset, e.state.Pi.Spooled, nil
+	e.calling = e.state.Pi.Calling
 	e.current, e.unread, e.blocked = nil, nil, ""
 }
 
 func (e *Engine) noteOffset() {
 	if pi := &e.state.Pi; pi.Alive && (pi.Offset != e.offset || pi.Spooled != e.spooled) {
-		e.noteQuietly(state.OutputTaken{Offset: e.offset, Spooled: e.spooled})
+		e.noteQuietly(state.OutputTaken{Offset: e.offset, Spooled: e.spooled, Calling: e.calling})
 	}
 }
 
@@ -76,7 +79,7 @@ func (e *Engine) takeOutput() {
 	e.noteOffset()
 	if status.closed && !e.again {
 		// If output was waiting for room, the launcher sends it again.
-		e.launcher, e.unlinkedAt = nil, e.now
+		e.launcher, e.unlinkedAt, e.transition = nil, e.now, true
 		e.rewind()
 	}
 }
@@ -105,7 +108,11 @@ func (e *Engine) takeMessage(exited bool) bool {
 		}
 	case link.Started:
 		if e.isCurrent(message.Process) && e.state.Pi.PID == 0 {
-			e.note(state.PiSpawned{PID: max(message.PID, 1), Version: message.Version})
+			e.note(spawned(message))
+		}
+	case link.Background:
+		if e.isCurrent(message.Process) && e.state.Pi.PID != 0 {
+			e.takeJobs(message.Jobs)
 		}
 	case link.Exited:
 		if l := e.launcher; e.isCurrent(message.Process) {
@@ -114,6 +121,14 @@ func (e *Engine) takeMessage(exited bool) bool {
 		}
 	}
 	return true
+}
+
+func spawned(started link.Started) state.PiSpawned {
+	note := state.PiSpawned{PID: max(started.PID, 1), Version: started.Version}
+	for _, omission := range started.Omissions {
+		note.Omissions = append(note.Omissions, protocol.Omission(omission))
+	}
+	return note
 }
 
 // align finds the first byte of output that is new.

@@ -4,7 +4,6 @@ import (
 	"cmp"
 	"context"
 	"slices"
-	"time"
 
 	"github.com/pi-operator/pi-operator/bridge-sidecar/internal/seal"
 	"github.com/pi-operator/pi-operator/bridge-sidecar/internal/state"
@@ -88,6 +87,8 @@ func (e *Engine) Suspend(ctx context.Context, request protocol.SuspendRequest) (
 			return nil
 		case busy || request.EndedTurns != s.EndedTurns() || request.Generation != s.Writer.Generation:
 			return protocol.Errorf(protocol.CodeBusy, "the session has work in flight, or has changed since it was seen idle")
+		case e.jobsHold():
+			return protocol.Errorf(protocol.CodeBusy, "the background job %q is at work", s.Pi.Jobs[0].Command)
 		case s.Writer.Connected && !request.EvenIfAttached:
 			return protocol.Errorf(protocol.CodeWriterAttached, "writer %q is attached", s.Writer.Client)
 		}
@@ -177,16 +178,4 @@ func (e *Engine) seal() {
 			e.sealWritten, e.transition, e.again = true, true, true
 		}
 	})
-}
-
-// trackIdleness keeps the state's IdleSince true.
-func (e *Engine) trackIdleness() {
-	s := e.state
-	starting := s.Pi.Alive && s.Pi.ReadyAt.IsZero() && s.Pi.Failures == 0
-	switch idle := !s.Busy() && !starting; {
-	case idle && s.IdleSince.IsZero():
-		e.note(state.Idled{Since: e.now})
-	case !idle && !s.IdleSince.IsZero():
-		e.note(state.Idled{Since: time.Time{}})
-	}
 }

@@ -19,20 +19,21 @@ const catchUpTime = time.Second
 const reasonFlood = protocol.ReasonPiExited
 
 var stopMessages = map[protocol.Reason]string{
-	reasonFlood:               "an extension opened dialogs faster than Pi took their cancels",
-	protocol.ReasonAborted:    "the turn was aborted",
-	protocol.ReasonTimedOut:   "the turn ran past its timeout",
-	protocol.ReasonUnattended: "the turn ran for too long with no writer attached",
-	protocol.ReasonClosed:     "the session was closed",
-	protocol.ReasonArchived:   "the session was archived",
-	protocol.ReasonSuspended:  "the session was suspended",
-	protocol.ReasonRestart:    "Pi was restarted",
-	protocol.ReasonShutdown:   "the pod or the bridge was shut down before the turn could finish",
+	reasonFlood:                "an extension opened dialogs faster than Pi took their cancels",
+	protocol.ReasonAborted:     "the turn was aborted",
+	protocol.ReasonTimedOut:    "the turn ran past its timeout",
+	protocol.ReasonModelSilent: "the model made no progress until the deadline; check its provider, and prompt again",
+	protocol.ReasonUnattended:  "the turn ran for too long with no writer attached",
+	protocol.ReasonClosed:      "the session was closed",
+	protocol.ReasonArchived:    "the session was archived",
+	protocol.ReasonSuspended:   "the session was suspended",
+	protocol.ReasonRestart:     "Pi was restarted",
+	protocol.ReasonShutdown:    "the pod or the bridge was shut down before the turn could finish",
 }
 
-// stopVerdict counts a shutdown or a flood as a failure, since nobody meant to end the turn.
+// stopVerdict counts a shutdown, a flood or a silent model as a failure, since nobody meant to end the turn.
 func stopVerdict(reason protocol.Reason) verdict {
-	if reason == protocol.ReasonShutdown || reason == reasonFlood {
+	if reason == protocol.ReasonShutdown || reason == reasonFlood || reason == protocol.ReasonModelSilent {
 		return verdict{protocol.OutcomeFailed, reason, stopMessages[reason]}
 	}
 	return verdict{protocol.OutcomeAborted, reason, stopMessages[reason]}
@@ -106,7 +107,9 @@ func (e *Engine) advanceStop() {
 	}
 }
 
+// enforceDeadlines stops the work that has gone on for too long.
 func (e *Engine) enforceDeadlines() {
+	e.watchSilence()
 	s := e.state
 	if s.Stop != nil || e.launcher == nil {
 		return

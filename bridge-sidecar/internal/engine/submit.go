@@ -3,19 +3,15 @@ package engine
 import (
 	"cmp"
 	"context"
-	"time"
 
 	"github.com/pi-operator/pi-operator/bridge-sidecar/internal/piwire"
 	"github.com/pi-operator/pi-operator/bridge-sidecar/internal/state"
 	"github.com/pi-operator/pi-operator/bridge-sidecar/protocol"
 )
 
-// maxTimeoutMillis keeps a deadline within what a time can hold.
-const maxTimeoutMillis = int64(100 * 365 * 24 * time.Hour / time.Millisecond)
-
 func checkTimeout(field string, millis int64) error {
-	if millis < 0 || millis > maxTimeoutMillis {
-		return protocol.Errorf(protocol.CodeBadRequest, "%s must be from 0 to %d", field, maxTimeoutMillis)
+	if millis < 0 || millis > protocol.MaxTimeout.Milliseconds() {
+		return protocol.Errorf(protocol.CodeBadRequest, "%s must be from 0 to %d", field, protocol.MaxTimeout.Milliseconds())
 	}
 	return nil
 }

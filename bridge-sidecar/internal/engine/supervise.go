@@ -2,7 +2,6 @@ package engine
 
 import (
 	"fmt"
-	"math"
 	"slices"
 	"strings"
 	"time"
@@ -22,9 +21,7 @@ const (
 	// A crash loop is this many failures in a row; fewer if Pi did not even become ready.
 	crashLoopFailures      = 6
 	crashLoopStartFailures = 3
-	// launcherCheckEvery is how often a launcher that is not connected is checked for life.
-	launcherCheckEvery = 200 * time.Millisecond
-	maxStderrBytes     = 2 << 10
+	maxStderrBytes         = 2 << 10
 )
 
 // supervise starts Pi when it is wanted, and again when its launch settings have changed.
@@ -34,7 +31,7 @@ func (e *Engine) supervise() {
 	case s.Resting() != "" || e.awaitingSeed():
 	case s.Pi.Alive:
 		answering := s.Pi.Ready() && s.FindCommand(func(c *state.Command) bool { return c.Number != 0 && !c.Queued }) != nil
-		if s.Pi.Launch != s.Launch && !s.Occupied() && !answering {
+		if s.Pi.Launch != s.Launch && !s.Occupied() && !answering && !e.jobsHold() {
 			e.endPi(protocol.ReasonRestart)
 		}
 	case e.launcher != nil && !e.launcher.dismissed && !e.leaving && s.Full == "" && e.due(s.Pi.NextStart):
@@ -46,7 +43,7 @@ func (e *Engine) startPi() {
 	args, resuming, err := e.prepareConversation()
 	e.emit(&protocol.PiStarted{Process: e.state.Pi.Number + 1})
 	e.note(state.PiPlanned{Args: append(piwire.RPCArgs(), args...), Resuming: resuming})
-	e.offset, e.spooled, e.line = 0, 0, nil
+	e.offset, e.spooled, e.line, e.calling = 0, 0, nil, false
 	if err != nil {
 		e.piExited(protocol.Exit{Reason: protocol.ReasonSpawnFailed, Message: "the conversation can't be reopened: " + err.Error()}, 0)
 		e.again = true
@@ -81,34 +78,15 @@ func (e *Engine) endPi(reason protocol.Reason) {
 	}
 }
 
-func (e *Engine) noticeLauncherLoss() {
-	if e.launcher != nil || !e.state.Pi.Alive || !e.due(e.unlinkedAt.Add(launcherCheckEvery)) {
-		return
-	}
-	if !e.config.LauncherGone() {
-		e.unlinkedAt = e.now
-		e.due(e.now.Add(launcherCheckEvery))
-		return
-	}
-	e.loseLauncher()
-	e.note(state.LauncherChanged{})
-}
-
-func (e *Engine) loseLauncher() {
-	if e.state.Pi.Alive {
-		// Any command that was dispatched may have reached Pi.
-		e.piExited(protocol.Exit{Reason: protocol.ReasonLauncherLost, Message: "Pi was lost with its launcher, container, pod or machine"}, math.MaxUint64)
-	}
-}
-
 var stageFailures = map[string]struct {
 	reason protocol.Reason
 	what   string
 }{
-	link.StageSpawn:     {protocol.ReasonSpawnFailed, "Pi could not be started"},
-	link.StageVersion:   {protocol.ReasonPiTooOld, "this Pi is not supported"},
-	link.StageConfig:    {protocol.ReasonConfigFailed, "Pi's configuration could not be copied"},
-	link.StageWorkspace: {protocol.ReasonWorkspaceFailed, "the workspace could not be cloned"},
+	link.StageSpawn:             {protocol.ReasonSpawnFailed, "Pi could not be started"},
+	link.StageVersion:           {protocol.ReasonPiTooOld, "this Pi is not supported"},
+	link.StageConfig:            {protocol.ReasonConfigFailed, "Pi's configuration could not be copied"},
+	link.StageWorkspace:         {protocol.ReasonWorkspaceFailed, "the workspace could not be cloned"},
+	link.StageWorkspaceMismatch: {protocol.ReasonWorkspaceMismatch, "Pi was not started"},
 }
 
 func (e *Engine) explainExit(exited link.Exited) protocol.Exit {
@@ -153,6 +131,8 @@ func (e *Engine) piExited(exit protocol.Exit, written uint64) {
 	if s.Stop != nil {
 		v = stopVerdict(s.Stop.Reason)
 	}
+	exit.EndedJobs = pi.Jobs
+	exit.Message += describeEndedJobs(pi.Jobs)
 	e.emit(&protocol.PiExited{Exit: exit})
 	for _, dialog := range slices.Clone(s.Dialogs) {
 		e.emit(&protocol.DialogClosed{ID: dialog.ID, Reason: protocol.DialogPiExited})

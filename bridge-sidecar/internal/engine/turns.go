@@ -65,6 +65,10 @@ func (e *Engine) takeTurnMessage(message piwire.MessageEnded) {
 			StopReason: cmp.Or(piwire.Clip(message.StopReason, 64), "unknown"),
 			Error:      piwire.Clip(message.Error, maxMessageBytes),
 		})
+		if c := e.state.Conversation; c != nil && message.Model != "" && message.Model != c.Model {
+			// No frame tells that an extension has chosen another model.
+			e.ask(purposeConversation, piwire.GetState)
+		}
 	case turn.Prompt == "" && turn.StopReason == "":
 		e.noteQuietly(state.TurnPrompted{Prompt: preview(message.Text)})
 	}
@@ -96,6 +100,8 @@ func (e *Engine) settleTurn(aborted bool, at time.Time) {
 		e.endTurn(verdict{protocol.OutcomeAborted, protocol.ReasonAborted, "a command or an extension aborted the run"}, at)
 	case turn.StopReason == piwire.StopError:
 		e.endTurn(verdict{protocol.OutcomeFailed, protocol.ReasonModelError, cmp.Or(turn.Error, "the model's provider gave an error")}, at)
+	case turn.StopReason == piwire.StopLength:
+		e.endTurn(verdict{protocol.OutcomeFailed, protocol.ReasonOutputLimit, piwire.LengthMessage}, at)
 	case turn.StopReason == "":
 		e.endTurn(verdict{protocol.OutcomeFailed, protocol.ReasonNoReply, "the run ended with no message from the model"}, at)
 	default:

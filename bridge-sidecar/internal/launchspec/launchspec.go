@@ -17,6 +17,7 @@ import (
 	"github.com/pi-operator/pi-operator/bridge-sidecar/internal/disk"
 	"github.com/pi-operator/pi-operator/bridge-sidecar/internal/piwire"
 	"github.com/pi-operator/pi-operator/bridge-sidecar/protocol"
+	"github.com/pi-operator/pi-operator/internal/piargs"
 )
 
 const (
@@ -79,8 +80,8 @@ func (s Spec) checkStrings() error {
 	if slices.ContainsFunc(s.Args, func(arg string) bool { return strings.ContainsRune(arg, 0) }) {
 		return errors.New("an argument can't hold a NUL")
 	}
-	always, first, err := piwire.SplitArgs(s.Args)
-	if len(first) > 0 || slices.Contains(always, "--no-session") || slices.Contains(always, "--session-dir") {
+	_, first, err := piwire.SplitArgs(s.Args)
+	if len(first) > 0 || piargs.Parse(s.Args).Has("--no-session", "--session-dir") {
 		return errors.New("a launch can't choose the session or its folder; use revert, import or Pi's own session commands")
 	}
 	return err
@@ -162,13 +163,13 @@ func (s Spec) Install(dir string) error {
 		err = errors.Join(err, root.RemoveAll(entry.Name()))
 	}
 	for _, file := range s.Files {
-		// Pi may run as another user of the volume's group.
-		mode := fs.FileMode(0o640)
+		// Pi, or a later bridge, may run as another user of the volume's group.
+		mode := fs.FileMode(0o660)
 		if file.Executable {
-			mode = 0o750
+			mode = 0o770
 		}
 		if err == nil {
-			err = errors.Join(root.MkdirAll(filepath.Dir(file.Path), 0o750), root.WriteFile(file.Path, file.Content, mode))
+			err = errors.Join(root.MkdirAll(filepath.Dir(file.Path), 0o770), root.WriteFile(file.Path, file.Content, mode))
 		}
 	}
 	return err

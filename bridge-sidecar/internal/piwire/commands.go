@@ -42,7 +42,7 @@ func (t CommandType) Unblocks() bool {
 // MayChangeConversation reports that Pi may be on another session, model or thinking level after
 // the command. So may it after a prompt that an extension handles.
 func (t CommandType) MayChangeConversation() bool {
-	return t.ReplacesSession() || slices.Contains([]CommandType{"set_model", "cycle_model", "set_thinking_level", "cycle_thinking_level"}, t)
+	return t.ReplacesSession() || t == SetModel || t == "cycle_model" || t.PicksThinkingLevel()
 }
 
 // ReplacesSession reports that Pi discards its session, and with it its queue, if it carries out the command.

@@ -30,6 +30,10 @@ type (
 	RunStarted struct{}
 	// RunSettled is the only frame that ends a run.
 	RunSettled struct{ Aborted bool }
+	// CallStarted comes before each call of the model in a run.
+	CallStarted struct{}
+	// CallProgressed is a piece of the model's answer.
+	CallProgressed struct{}
 	// MessageEnded is a complete message.
 	MessageEnded struct {
 		Role       string
@@ -37,6 +41,8 @@ type (
 		StopReason string
 		Error      string
 		Usage      protocol.Usage
+		// Model is the "provider/id" that wrote an assistant message.
+		Model string
 		// JSON is the message itself, or its outline if the frame is large.
 		JSON string
 	}
@@ -77,6 +83,8 @@ func (Response) frame()          {}
 func (Progress) frame()          {}
 func (RunStarted) frame()        {}
 func (RunSettled) frame()        {}
+func (CallStarted) frame()       {}
+func (CallProgressed) frame()    {}
 func (MessageEnded) frame()      {}
 func (QueueChanged) frame()      {}
 func (CompactionStarted) frame() {}
@@ -93,7 +101,11 @@ const (
 	RoleAssistant = "assistant"
 	StopError     = "error"
 	StopAborted   = "aborted"
+	StopLength    = "length"
 )
+
+// LengthMessage explains StopLength.
+const LengthMessage = "the model's answer was cut at its token limit; ask it to go on, or raise the model's maxTokens"
 
 // TypeOf returns a frame's type.
 func TypeOf(line []byte) string { return gjson.GetBytes(line, "type").Str }
@@ -102,7 +114,7 @@ func TypeOf(line []byte) string { return gjson.GetBytes(line, "type").Str }
 // passes on. The result shares no memory with line.
 func Parse(line []byte) Frame {
 	if bytes.HasPrefix(line, []byte(`{"type":"message_update",`)) {
-		return nil
+		return CallProgressed{}
 	}
 	if parse, ok := parsers[TypeOf(line)]; ok {
 		return parse(gjson.ParseBytes(line))
@@ -117,6 +129,8 @@ var parsers = map[string]func(gjson.Result) Frame{
 	"bash_execution_update": func(f gjson.Result) Frame { return Progress{ID: f.Get("id").Str} },
 	"agent_start":           func(gjson.Result) Frame { return RunStarted{} },
 	"agent_settled":         func(f gjson.Result) Frame { return RunSettled{Aborted: f.Get("aborted").Bool()} },
+	"turn_start":            func(gjson.Result) Frame { return CallStarted{} },
+	"message_update":        func(gjson.Result) Frame { return CallProgressed{} },
 	"message_end":           parseMessage,
 	"queue_update":          func(f gjson.Result) Frame { return QueueChanged{Messages: parseQueue(f)} },
 	"compaction_start":      func(gjson.Result) Frame { return CompactionStarted{} },
@@ -149,7 +163,12 @@ func parseMessage(f gjson.Result) Frame {
 			}
 		}
 	}
+	var model string
+	if provider := message.Get("provider").Str; provider != "" {
+		model = provider + "/" + message.Get("model").Str
+	}
 	return MessageEnded{
+		Model:      model,
 		Role:       message.Get("role").Str,
 		Text:       text.String(),
 		StopReason: message.Get("stopReason").Str,

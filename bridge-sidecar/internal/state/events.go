@@ -79,7 +79,7 @@ func remember(list []string, item string) []string {
 func (s *State) applyPi(event protocol.Event, at time.Time) {
 	switch e := event.(type) {
 	case *protocol.PiStarted:
-		s.Pi.Number, s.Pi.Process = e.Process, Process{Alive: true, Launch: s.Launch}
+		s.Pi.Number, s.Pi.Process = e.Process, Process{Alive: true, Launch: s.Launch, StartedAt: at}
 		s.Pi.NextStart, s.Pi.Resumed = time.Time{}, false
 	case *protocol.PiPreparing:
 		s.Pi.Step = e.Step
@@ -90,6 +90,7 @@ func (s *State) applyPi(event protocol.Event, at time.Time) {
 		s.Pi.Process, s.Pi.LastExit = Process{}, new(e.Exit)
 		s.Queue, s.Displays, s.Compacting = nil, nil, false
 	case *protocol.ConversationChanged:
+		s.takeChoice(e.Conversation)
 		s.Conversation = new(e.Conversation)
 	case *protocol.LaunchSet:
 		s.Launch = e.Digest
@@ -110,6 +111,7 @@ func (s *State) applyWork(event protocol.Event, at time.Time) {
 		if s.Stop != nil {
 			s.Stop.Sent = false
 		}
+		s.adoptDialogs(e.Turn)
 	case *protocol.TurnEnded:
 		s.endTurn(s.Active, e.Turn)
 		s.Active, s.Compacting, s.HeadTurn = nil, false, e.Number
@@ -136,6 +138,16 @@ func (s *State) applyWork(event protocol.Event, at time.Time) {
 	}
 }
 
+// adoptDialogs gives a turn the dialogs that were opened between its prompt and its start.
+func (s *State) adoptDialogs(turn protocol.Turn) {
+	prompt := s.FindCommand(func(c *Command) bool { return c.IsOpenPrompt() && c.Origin == turn.Origin && c.Key == turn.Key })
+	for i, dialog := range s.Dialogs {
+		if prompt != nil && dialog.Seq > prompt.Seq {
+			s.Dialogs[i].Turn = turn.Number
+		}
+	}
+}
+
 func (s *State) endTurn(open *Turn, ended protocol.Turn) {
 	turn := Turn{Turn: ended}
 	if open != nil {
@@ -145,7 +157,8 @@ func (s *State) endTurn(open *Turn, ended protocol.Turn) {
 		s.Outcomes = map[protocol.Outcome]int64{}
 	}
 	s.Outcomes[ended.Outcome]++
-	s.Unfiled, s.Usage, s.IdleSince = append(s.Unfiled, turn), s.Usage.Add(ended.Usage), time.Time{}
+	s.Unfiled, s.Usage = append(s.Unfiled, turn), s.Usage.Add(ended.Usage)
+	s.resetIdleness()
 }
 
 func (s *State) resolve(seq uint64, fate protocol.Fate) {

@@ -67,7 +67,8 @@ type PodChanged struct {
 }
 
 func (n PodChanged) apply(s *State) {
-	s.PodID, s.Suspended, s.ShutdownAt, s.IdleSince = n.ID, false, time.Time{}, time.Time{}
+	s.PodID, s.Suspended, s.ShutdownAt = n.ID, false, time.Time{}
+	s.resetIdleness()
 	s.Pi.forgive()
 }
 
@@ -156,13 +157,21 @@ type PiPlanned struct {
 
 func (n PiPlanned) apply(s *State) { s.Pi.Args, s.Pi.Resuming = n.Args, n.Resuming }
 
-// PiSpawned says that the process exists.
+// PiSpawned holds what the launcher says of the process. It comes again when the jobs change.
 type PiSpawned struct {
 	PID     int    `json:"pid"`
 	Version string `json:"version,omitempty"`
+	// Flags holds what piwire.ModelFlags makes of its arguments.
+	Flags     Selection           `json:"flags,omitzero"`
+	Omissions []protocol.Omission `json:"omissions,omitempty"`
+	Jobs      []protocol.Job      `json:"jobs,omitempty"`
 }
 
-func (n PiSpawned) apply(s *State) { s.Pi.PID, s.Pi.Version, s.Pi.Step = n.PID, n.Version, "" }
+func (n PiSpawned) apply(s *State) {
+	s.Pi.PID, s.Pi.Version, s.Pi.Step = n.PID, n.Version, ""
+	s.Pi.Omissions, s.Pi.Jobs = n.Omissions, n.Jobs
+	s.takeFlags(n.Flags)
+}
 
 // PiEnding records the intent to end the process.
 type PiEnding struct {
@@ -187,9 +196,12 @@ func (n PiLost) apply(s *State) {
 type OutputTaken struct {
 	Offset  int64 `json:"offset"`
 	Spooled int64 `json:"spooled,omitempty"`
+	Calling bool  `json:"calling,omitempty"`
 }
 
-func (n OutputTaken) apply(s *State) { s.Pi.Offset, s.Pi.Spooled = n.Offset, n.Spooled }
+func (n OutputTaken) apply(s *State) {
+	s.Pi.Offset, s.Pi.Spooled, s.Pi.Calling = n.Offset, n.Spooled, n.Calling
+}
 
 // CommandTaken follows a command's record.
 type CommandTaken struct {
@@ -199,7 +211,7 @@ type CommandTaken struct {
 func (n CommandTaken) apply(s *State) {
 	s.Commands = append(s.Commands, &n.Command)
 	if n.isWork() {
-		s.IdleSince = time.Time{}
+		s.resetIdleness()
 	}
 }
 
@@ -225,7 +237,12 @@ func (n CommandAnswered) apply(s *State) {
 	if memo := s.memoOf(n.Seq); memo != nil {
 		memo.ResponseSeq, memo.Fate = s.Seq, protocol.FateQueued
 	}
-	if command := s.Command(n.Seq); command != nil && n.Queued {
+	command := s.Command(n.Seq)
+	if command != nil && command.Type.PicksThinkingLevel() && s.Pi.Ready() {
+		// The level is chosen from now on. conversation_changed follows if it is another.
+		s.Choice.ThinkingLevel = s.Conversation.ThinkingLevel
+	}
+	if command != nil && n.Queued {
 		command.Queued = true
 		return
 	}
@@ -342,7 +359,8 @@ func (StopFinished) apply(s *State) { s.Stop = nil }
 
 // Idled says since when there has been no work, or with the zero time that there is some.
 type Idled struct {
-	Since time.Time `json:"since,omitzero"`
+	Since         time.Time `json:"since,omitzero"`
+	JobsHoldUntil time.Time `json:"jobsHoldUntil,omitzero"`
 }
 
-func (n Idled) apply(s *State) { s.IdleSince = n.Since }
+func (n Idled) apply(s *State) { s.IdleSince, s.JobsHoldUntil = n.Since, n.JobsHoldUntil }

@@ -5,7 +5,7 @@
 // them, so a later release that reads frames differently still recovers the same state.
 //
 // The JSON of State is the checkpoint, and the JSON of each note is stored too: add fields freely, but
-// rename none.
+// rename none. An earlier release ignores a new field, and refuses a new kind of note or event.
 package state
 
 import (
@@ -49,7 +49,9 @@ type State struct {
 	// Launch is the digest of what Pi's next start gets.
 	Launch       string                 `json:"launch,omitempty"`
 	Conversation *protocol.Conversation `json:"conversation,omitempty"`
-	History      History                `json:"history"`
+	// Choice is what was chosen while Pi ran, and since its flags last changed.
+	Choice  Selection `json:"choice,omitzero"`
+	History History   `json:"history"`
 
 	Commands   []*Command `json:"commands,omitempty"`
 	Queue      []Queued   `json:"queue,omitempty"`
@@ -60,6 +62,8 @@ type State struct {
 	Active     *Turn      `json:"active,omitempty"`
 	Stop       *Stop      `json:"stop,omitempty"`
 	IdleSince  time.Time  `json:"idleSince,omitzero"`
+	// JobsHoldUntil is when Pi's jobs cease to count as work. It is zero during any other work.
+	JobsHoldUntil time.Time `json:"jobsHoldUntil,omitzero"`
 
 	LastTurn protocol.TurnNumber        `json:"lastTurn,omitempty"`
 	HeadTurn protocol.TurnNumber        `json:"headTurn,omitempty"`
@@ -104,6 +108,9 @@ type Pi struct {
 	CrashLoop  bool           `json:"crashLoop,omitempty"`
 	NextStart  time.Time      `json:"nextStart,omitzero"`
 	LastExit   *protocol.Exit `json:"lastExit,omitempty"`
+	// Flags and Omissions are those of the last process that was spawned.
+	Flags     Selection           `json:"flags,omitzero"`
+	Omissions []protocol.Omission `json:"omissions,omitempty"`
 }
 
 // Process is what ends with Pi's process.
@@ -111,18 +118,22 @@ type Process struct {
 	// Alive is set from the request to start it until its exit is recorded.
 	Alive bool `json:"alive,omitempty"`
 	// Args and Launch are what it was asked to start with; Resuming, whether on a known conversation.
-	Args     []string  `json:"args,omitempty"`
-	Launch   string    `json:"launch,omitempty"`
-	Resuming bool      `json:"resuming,omitempty"`
-	Step     string    `json:"step,omitempty"`
-	PID      int       `json:"pid,omitempty"`
-	ReadyAt  time.Time `json:"readyAt,omitzero"`
+	Args      []string       `json:"args,omitempty"`
+	Launch    string         `json:"launch,omitempty"`
+	Resuming  bool           `json:"resuming,omitempty"`
+	Step      string         `json:"step,omitempty"`
+	PID       int            `json:"pid,omitempty"`
+	StartedAt time.Time      `json:"startedAt,omitzero"`
+	ReadyAt   time.Time      `json:"readyAt,omitzero"`
+	Jobs      []protocol.Job `json:"jobs,omitempty"`
 	// Ending is why the bridge has asked for its end, if it has.
 	Ending protocol.Reason `json:"ending,omitempty"`
 	// Offset is how much of its output is in the journal or the spool, and Spooled how much of the
 	// unfinished line there is.
 	Offset  int64 `json:"offset,omitempty"`
 	Spooled int64 `json:"spooled,omitempty"`
+	// Calling is set if, as of Offset, its run waits for the model.
+	Calling bool `json:"calling,omitempty"`
 	// Dispatched is the highest command number given out.
 	Dispatched uint64 `json:"dispatched,omitempty"`
 }
@@ -274,6 +285,9 @@ func (s *State) Busy() bool { return s.Occupied() || s.FindCommand((*Command).is
 func (c *Command) isWork() bool {
 	return !c.Type.IsRead() && !c.Queued && c.Type != piwire.DialogAnswer
 }
+
+// resetIdleness makes the time without work count anew.
+func (s *State) resetIdleness() { s.IdleSince, s.JobsHoldUntil = time.Time{}, time.Time{} }
 
 // EndedTurns counts all outcomes.
 func (s *State) EndedTurns() (n int64) {

@@ -2,6 +2,7 @@ package state
 
 import (
 	"cmp"
+	"slices"
 
 	"github.com/pi-operator/pi-operator/bridge-sidecar/protocol"
 )
@@ -31,12 +32,16 @@ func (s *State) View() protocol.State {
 		LastTurn:     s.LastTurn,
 		HeadTurn:     s.HeadTurn,
 		EndedTurns:   s.EndedTurns(),
+		Background:   s.Pi.Jobs,
 		IdleSince:    s.IdleSince,
 		Usage:        s.Usage,
 	}
 	view.History.Status = cmp.Or(view.History.Status, protocol.HistoryPending)
 	if s.Writer.Acked != 0 {
 		view.Journal.Acked = s.Cursor(s.Writer.Acked)
+	}
+	if len(s.Pi.Jobs) > 0 && s.IdleSince.IsZero() {
+		view.BackgroundUntil = s.JobsHoldUntil
 	}
 	if s.Stop != nil {
 		view.Stopping = s.Stop.Reason
@@ -76,6 +81,7 @@ func (s *State) viewPi() protocol.Pi {
 		Phase: s.piPhase(), Process: pi.Number, PID: pi.PID, Version: pi.Version, Step: pi.Step, Resumed: pi.Resumed,
 		LaunchPending: pi.Alive && pi.Launch != s.Launch,
 		Restarts:      pi.Restarts, Failures: pi.Failures, NextStart: pi.NextStart, LastExit: pi.LastExit,
+		Omissions: slices.Concat(pi.Omissions, s.omittedChoice()),
 	}
 }
 

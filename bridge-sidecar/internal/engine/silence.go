@@ -1,0 +1,70 @@
+package engine
+
+import (
+	"time"
+
+	"github.com/pi-operator/pi-operator/bridge-sidecar/internal/piwire"
+	"github.com/pi-operator/pi-operator/bridge-sidecar/internal/state"
+	"github.com/pi-operator/pi-operator/bridge-sidecar/protocol"
+)
+
+const (
+	// silenceShownDivisor gives the part of a call's timeout after which its silence shows in the state.
+	silenceShownDivisor = 20
+	// compactionPatience multiplies the timeout for a compaction, of whose progress no frame tells.
+	compactionPatience = 3
+)
+
+// silence is the clock on the model call in flight. It is not journaled, as the bridge can vouch only for
+// the time in which it was listening.
+type silence struct {
+	since time.Time
+	shown bool
+}
+
+// followModelCall learns from a frame whether Pi waits for the model.
+func (e *Engine) followModelCall(frame piwire.Frame) {
+	switch frame := frame.(type) {
+	case piwire.CallStarted:
+		e.calling = true
+	case piwire.CallProgressed, piwire.CompactionStarted, piwire.CompactionEnded:
+		e.silence.since = time.Time{}
+	case piwire.MessageEnded:
+		// Pi gives up on a silent call and tries again. That is no progress.
+		gaveUp := frame.StopReason == piwire.StopError && e.silence.shown
+		if frame.Role == piwire.RoleAssistant && !gaveUp {
+			e.calling, e.silence.since = false, time.Time{}
+		}
+	case piwire.RunSettled:
+		e.calling, e.silence.since = false, time.Time{}
+	}
+}
+
+// silenceTimeout returns how long the model may now be silent, or 0 if Pi does not wait for it.
+func silenceTimeout(s *state.State, timeout time.Duration) time.Duration {
+	switch {
+	case len(s.Dialogs) > 0 || s.Full != "" || s.Stop != nil || !s.Pi.Ready():
+		return 0
+	case s.Compacting:
+		return compactionPatience * timeout
+	case s.Active != nil && s.Pi.Calling:
+		return timeout
+	}
+	return 0
+}
+
+// watchSilence shows that a model call makes no progress, and in the end stops it.
+func (e *Engine) watchSilence() {
+	var next silence
+	if timeout := silenceTimeout(e.state, e.config.ModelSilenceTimeout); timeout > 0 && e.launcher != nil {
+		if next.since = e.silence.since; next.since.IsZero() {
+			next.since = e.now
+		}
+		next.shown = e.due(next.since.Add(timeout / silenceShownDivisor))
+		if e.due(next.since.Add(timeout)) {
+			e.requestStop(protocol.ReasonModelSilent)
+		}
+	}
+	e.transition = e.transition || next.shown != e.silence.shown
+	e.silence = next
+}
