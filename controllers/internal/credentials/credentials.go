@@ -3,6 +3,7 @@ package credentials
 
 import (
 	"bytes"
+	"cmp"
 	"crypto/rand"
 	"crypto/tls"
 	"fmt"
@@ -18,6 +19,9 @@ import (
 // KeyManagerToken holds the manager's token in the bridge's Secret.
 const KeyManagerToken = "manager-token"
 
+// unfitRecheck is how often to look again at a user's certificate, which may just not be valid yet.
+const unfitRecheck = time.Minute
+
 // Data is the content of a Secret.
 type Data = map[string][]byte
 
@@ -28,19 +32,34 @@ type Access struct {
 	ServerName string
 	// Token is the manager's.
 	Token string
-	// RenewAt is when Bridge must be called again. It is zero for the user's own certificate.
+	// RenewAt is when Bridge must be called again.
 	RenewAt time.Time
+	// Unfit says why a client that follows the writer's Secret would not accept the user's own certificate.
+	Unfit error
 }
 
 // Bridge brings the data of the bridge's Secret up to date. The certificate is custom, the content
-// of the user's own Secret, or else one issued for hosts.
+// of the user's own Secret, or else one issued for hosts. It is the latter too if the manager could not verify custom, so
+// that the session can still be closed.
 func Bridge(data, custom Data, hosts []string, now time.Time) (Access, error) {
 	access := Access{Token: ensureToken(data, KeyManagerToken), ServerName: hosts[0]}
+	var recheck time.Time
 	if custom != nil {
-		return access, adopt(data, custom, &access)
+		chain, err := verifyChain(custom, now)
+		if err == nil {
+			access.RenewAt = expiry(chain)
+			if chain[0].VerifyHostname(hosts[0]) != nil {
+				access.Unfit = fmt.Errorf("its certificate lacks the name %s, which clients dial; add it to the certificate's DNS names", hosts[0])
+			}
+			err = adopt(data, custom, &access)
+			return access, err
+		}
+		access.Unfit = fmt.Errorf("no client would accept its certificate, so the bridge serves one of the manager's: %w", err)
+		recheck = now.Add(unfitRecheck)
 	}
 	var err error
 	access.RenewAt, err = renew(data, hosts, now)
+	access.RenewAt = cmp.Or(recheck, access.RenewAt)
 	access.CA = data[keyCACert]
 	return access, err
 }
@@ -68,11 +87,8 @@ func adopt(data, custom Data, access *Access) error {
 		return err
 	}
 	data[corev1.TLSCertKey], data[corev1.TLSPrivateKeyKey] = custom[corev1.TLSCertKey], custom[corev1.TLSPrivateKeyKey]
-	if access.CA = custom[v1alpha1.SecretKeyCA]; len(access.CA) == 0 {
-		access.CA = custom[corev1.TLSCertKey]
-	}
-	// A certificate for an ingress need not name the Service. The manager dials the pod's address
-	// anyway, so any of its names will do.
+	access.CA = rootsOf(custom)
+	// The manager dials the pod's address, so any of the certificate's names will do for it.
 	if leaf := pair.Leaf; leaf.VerifyHostname(access.ServerName) != nil {
 		if len(leaf.DNSNames) > 0 {
 			access.ServerName = strings.Replace(leaf.DNSNames[0], "*", "any", 1)

@@ -77,3 +77,28 @@ func TestEachRoleGetsItsOwnTokenAndKeepsTheUsers(t *testing.T) {
 	g.Expect(b["token"]).To(And(HaveLen(52), Not(Equal(a["token"]))))
 	g.Expect(typed["token"]).To(BeEquivalentTo("typed"))
 }
+
+func TestUsersCertificateMustNameTheService(t *testing.T) {
+	for name, fit := range map[string]bool{"s.ns.svc": true, "*.ns.svc": true, "s.ns.svc.cluster.local": false, "pi.example.com": false} {
+		g, custom, data := NewWithT(t), Data{}, Data{}
+		g.Expect(Bridge(custom, nil, []string{name}, start)).Error().NotTo(HaveOccurred())
+		unfit := fill(g, data, custom, start).Unfit
+		g.Expect(data["tls.crt"]).To(Equal(custom["tls.crt"]), "it is served either way")
+		if fit {
+			g.Expect(unfit).NotTo(HaveOccurred(), name)
+		} else {
+			g.Expect(unfit).To(MatchError(ContainSubstring("lacks the name s.ns.svc")), name)
+		}
+	}
+}
+
+func TestUsersCertificateThatDoesNotVerifyLeavesTheBridgeWithinReach(t *testing.T) {
+	g, custom, data := NewWithT(t), Data{}, Data{}
+	fill(g, custom, nil, start)
+	expired := fill(g, data, custom, start).RenewAt
+	g.Expect(fill(g, data, custom, expired.Add(-time.Second)).Unfit).NotTo(HaveOccurred())
+	g.Expect(fill(g, data, custom, expired).Unfit).To(MatchError(ContainSubstring("valid only from")))
+
+	custom["ca.crt"] = fill(g, Data{}, nil, start).CA
+	g.Expect(fill(g, Data{}, custom, start).Unfit).To(MatchError(ContainSubstring("unknown authority")))
+}
