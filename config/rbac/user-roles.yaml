@@ -12,6 +12,20 @@ metadata:
     rbac.authorization.k8s.io/aggregate-to-view: "true"
 rules:
   - apiGroups: [pi-operator.dev]
+    resources: [pisessions, pisessions/status]
+    verbs: [get, list, watch]
+---
+apiVersion: rbac.authorization.k8s.io/v1
+kind: ClusterRole
+metadata:
+  name: pi-operator-turn-reader
+  labels:
+    app.kubernetes.io/name: pi-operator
+    app.kubernetes.io/component: manager
+    app.kubernetes.io/instance: "pi-operator"
+    app.kubernetes.io/version: "0.1.0"
+rules:
+  - apiGroups: [pi-operator.dev]
     resources: [pisessions, pisessions/status, piturns, piturns/status]
     verbs: [get, list, watch]
 ---
@@ -29,3 +43,6 @@ rules:
   - apiGroups: [pi-operator.dev]
     resources: [pisessions, piturns]
     verbs: [get, list, watch, create, update, patch, delete, deletecollection]
+  - apiGroups: [pi-operator.dev]
+    resources: [piturns/status]
+    verbs: [get]

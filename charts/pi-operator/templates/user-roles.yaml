@@ -1,4 +1,4 @@
-{{- /* Neither role grants Secrets, so neither gives out a token; nor status, which holds the writer's fence. */ -}}
+{{- /* No role grants Secrets, so none gives out a token; nor status, which holds the writer's fence. */ -}}
 {{- if .Values.rbac.aggregateToView }}
 ---
 apiVersion: rbac.authorization.k8s.io/v1
@@ -8,6 +8,17 @@ metadata:
   labels:
     {{- include "pi-operator.labels" . | nindent 4 }}
     rbac.authorization.k8s.io/aggregate-to-view: "true"
+rules:
+  - apiGroups: [pi-operator.dev]
+    resources: [pisessions, pisessions/status]
+    verbs: [get, list, watch]
+---
+apiVersion: rbac.authorization.k8s.io/v1
+kind: ClusterRole
+metadata:
+  name: {{ include "pi-operator.fullname" . }}-turn-reader
+  labels:
+    {{- include "pi-operator.labels" . | nindent 4 }}
 rules:
   - apiGroups: [pi-operator.dev]
     resources: [pisessions, pisessions/status, piturns, piturns/status]
@@ -26,4 +37,7 @@ rules:
   - apiGroups: [pi-operator.dev]
     resources: [pisessions, piturns]
     verbs: [get, list, watch, create, update, patch, delete, deletecollection]
+  - apiGroups: [pi-operator.dev]
+    resources: [piturns/status]
+    verbs: [get]
 {{- end }}
