@@ -72,6 +72,24 @@ var _ = Describe("A PiSession", func() {
 		Expect(kube.Update(ctx, session)).To(Succeed())
 	})
 
+	DescribeTable("can be closed by a Go client, which spells its values in its own way", func(ctx context.Context, spec string) {
+		obj := object("PiSession", spec)
+		Expect(create(ctx, obj)).To(Succeed())
+		session := &v1alpha1.PiSession{}
+		Expect(kube.Get(ctx, client.ObjectKeyFromObject(obj), session)).To(Succeed())
+		session.Spec.State = v1alpha1.SessionClosed
+		Expect(kube.Update(ctx, session)).To(Succeed())
+	},
+		EntryDescription("%[1]s"),
+		Entry(nil, "idleTimeout: 1000ms, turnTimeout: 3600000ms, pi: {setup: [{name: a, command: [x], timeout: 1.000000001s}]}"),
+		Entry(nil, "idleTimeout: 999999h999999h, turnTimeout: 999999h999999h, pi: {setup: [{name: a, command: [x], timeout: 999999h999999h}]}"),
+		Entry(nil, "storage: {size: 16Mi}, journal: {maxSize: 1Mi}"),
+		Entry(nil, "storage: {size: '16777216.5'}, journal: {maxSize: '1048576000001m'}"),
+		Entry(nil, "storage: {size: 9223372036854775807}, journal: {maxSize: 9223372036854775807}"),
+		Entry(nil, "storage: {size: 99Ei}, journal: {maxSize: 99Ei}"),
+		Entry(nil, "storage: {size: '9e99'}, journal: {maxSize: '9e99'}"),
+	)
+
 	DescribeTable("is refused a name that can't name its children", func(ctx context.Context, name, reason string) {
 		obj := object("PiSession", "")
 		obj.SetName(name)
@@ -114,6 +132,8 @@ var _ = Describe("A PiSession", func() {
 		Entry(nil, "workspace: {path: work}", "spec.workspace.path", "absolute"),
 		Entry(nil, "workspace: {path: /x/../data}", "spec.workspace.path", "absolute"),
 		Entry(nil, "workspace: {path: /data/bridge}", "spec.workspace.path", "/data"),
+		Entry(nil, "workspace: {workingDir: a}", "spec.workspace", "claimName must be set"),
+		Entry(nil, "workspace: {claimName: c, workingDir: a/../..}", "spec.workspace.workingDir", "relative path"),
 		Entry(nil, "workspace: {git: {url: u}, claimName: c}", "spec.workspace", "not both"),
 		Entry(nil, "workspace: {git: {url: '--upload-pack=x'}}", "spec.workspace.git.url", "must not start"),
 		Entry(nil, "workspace: {git: {url: 'https://me:pw@example.com/r'}}", "spec.workspace.git.url", "password"),
@@ -138,6 +158,7 @@ var _ = Describe("A PiSession", func() {
 		Entry(nil, "state: Archived", "state: Open", "fork it"),
 		Entry(nil, "state: Archived", "", "fork it"),
 		Entry(nil, "", "workspace: {path: /other}", "immutable"),
+		Entry(nil, "workspace: {claimName: c, workingDir: a}", "workspace: {claimName: c}", "workingDir is immutable"),
 		Entry(nil, "storage: {storageClassName: a}", "", "storageClassName is immutable"),
 		Entry(nil, "", "storage: {accessMode: ReadWriteMany}", "accessMode is immutable"),
 		Entry(nil, "storage: {size: 2Gi}", "storage: {size: 1Gi}", "can't shrink"),

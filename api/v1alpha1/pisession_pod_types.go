@@ -53,7 +53,8 @@ type PiSpec struct {
 	EnvFrom []corev1.EnvFromSource `json:"envFrom,omitempty"`
 
 	// Resources are those of Pi's container, which Pi shares with its tools. Unset, they come
-	// from the operator's settings.
+	// from the operator's settings, and so does the request for ephemeral-storage unless they name it.
+	// The memory limit is also the size of /dev/shm.
 	// +optional
 	Resources corev1.ResourceRequirements `json:"resources,omitzero"`
 
@@ -137,7 +138,7 @@ type SetupStep struct {
 	// +kubebuilder:default="10m"
 	// +kubebuilder:validation:Type=string
 	// +kubebuilder:validation:MaxLength=32
-	// +kubebuilder:validation:XValidation:rule="self.matches('^([0-9]{1,6}([.][0-9]+)?(ms|s|m|h))+$') && duration(self) >= duration('1s')",message="must be a duration of at least 1s, in units of h, m, s or ms, such as 30m or 1h30m"
+	// +kubebuilder:validation:XValidation:rule="self.matches('^([0-9]+([.][0-9]+)?(ms|s|m|h))+$') && duration(self) >= duration('1s')",message="must be a duration of at least 1s, in units of h, m, s or ms, such as 30m or 1h30m"
 	// +optional
 	Timeout *metav1.Duration `json:"timeout,omitempty"`
 }
@@ -186,7 +187,8 @@ type PodSpec struct {
 	ImagePullSecrets []corev1.LocalObjectReference `json:"imagePullSecrets,omitempty"`
 
 	// SecurityContext is laid, field by field, over the default: user, group and fsGroup 65532,
-	// non-root, and the runtime's seccomp profile.
+	// non-root, and the runtime's seccomp profile. A cluster that refuses those ids and assigns its own,
+	// as OpenShift does, is left to do so.
 	// +optional
 	SecurityContext *corev1.PodSecurityContext `json:"securityContext,omitempty"`
 
@@ -209,7 +211,7 @@ type PodSpec struct {
 	// +optional
 	Volumes []Volume `json:"volumes,omitempty"`
 
-	// VolumeMounts are added to Pi's container. One at /tmp or /home/pi replaces the emptyDir there.
+	// VolumeMounts are added to Pi's container. One at /home/pi, /tmp or /dev/shm replaces the operator's.
 	// +kubebuilder:validation:MaxItems=32
 	// +listType=map
 	// +listMapKey=mountPath

@@ -101,14 +101,15 @@ type PiSessionSpec struct {
 	// or the pi-operator.dev/wake-at annotation brings it back. Unset, the session never suspends.
 	// +kubebuilder:validation:Type=string
 	// +kubebuilder:validation:MaxLength=32
-	// +kubebuilder:validation:XValidation:rule="self.matches('^([0-9]{1,6}([.][0-9]+)?(ms|s|m|h))+$') && duration(self) >= duration('1s')",message="must be a duration of at least 1s, in units of h, m, s or ms, such as 30m or 1h30m"
+	// +kubebuilder:validation:XValidation:rule="self.matches('^([0-9]+([.][0-9]+)?(ms|s|m|h))+$') && duration(self) >= duration('1s')",message="must be a duration of at least 1s, in units of h, m, s or ms, such as 30m or 1h30m"
 	// +optional
 	IdleTimeout *metav1.Duration `json:"idleTimeout,omitempty"`
 
 	// TurnTimeout aborts any turn that runs for longer, whoever started it. Unset, there is no limit.
+	// More than 100 years counts as 100 years.
 	// +kubebuilder:validation:Type=string
 	// +kubebuilder:validation:MaxLength=32
-	// +kubebuilder:validation:XValidation:rule="self.matches('^([0-9]{1,6}([.][0-9]+)?(ms|s|m|h))+$') && duration(self) >= duration('1s')",message="must be a duration of at least 1s, in units of h, m, s or ms, such as 30m or 1h30m"
+	// +kubebuilder:validation:XValidation:rule="self.matches('^([0-9]+([.][0-9]+)?(ms|s|m|h))+$') && duration(self) >= duration('1s')",message="must be a duration of at least 1s, in units of h, m, s or ms, such as 30m or 1h30m"
 	// +optional
 	TurnTimeout *metav1.Duration `json:"turnTimeout,omitempty"`
 
@@ -132,6 +133,8 @@ type PiSessionSpec struct {
 // WorkspaceSpec describes Pi's working directory. By default it is an empty folder on the session's volume.
 //
 // +kubebuilder:validation:XValidation:rule="!(has(self.git) && has(self.claimName))",message="set git or claimName, not both"
+// +kubebuilder:validation:XValidation:rule="!has(self.workingDir) || has(self.claimName)",message="workingDir is a folder of a claim, so claimName must be set"
+// +kubebuilder:validation:XValidation:rule="has(self.workingDir) == has(oldSelf.workingDir) && (!has(self.workingDir) || self.workingDir == oldSelf.workingDir)",message="workingDir is immutable, since the session's conversations record it"
 type WorkspaceSpec struct {
 	// Path is where Pi's container sees the workspace. Conversations record it, so it is immutable.
 	// +kubebuilder:default="/workspace"
@@ -142,7 +145,7 @@ type WorkspaceSpec struct {
 	// +optional
 	Path string `json:"path,omitempty"`
 
-	// Git is cloned into the workspace before Pi first starts. Later changes leave the clone alone.
+	// Git is cloned into the workspace before Pi first starts. It is never fetched or reset afterwards.
 	// +optional
 	Git *GitSource `json:"git,omitempty"`
 
@@ -151,6 +154,13 @@ type WorkspaceSpec struct {
 	// +kubebuilder:validation:Pattern=`^[a-z0-9]([-a-z0-9.]*[a-z0-9])?$`
 	// +optional
 	ClaimName string `json:"claimName,omitempty"`
+
+	// WorkingDir is the folder of the claim, relative to Path, in which Pi and the setup steps start,
+	// such as a git worktree. Conversations record it, so it is immutable.
+	// +kubebuilder:validation:MaxLength=1024
+	// +kubebuilder:validation:XValidation:rule="self.matches('^[^/[:cntrl:]]+(/[^/[:cntrl:]]+)*$') && !self.matches('(^|/)[.][.]?(/|$)')",message="must be a relative path with no trailing slash, '.' or '..'"
+	// +optional
+	WorkingDir string `json:"workingDir,omitempty"`
 
 	// Trusted lets Pi load the workspace's own settings, skills, extensions and MCP servers, as its
 	// --approve does. They run with all that Pi has, its keys included.
@@ -198,7 +208,8 @@ const (
 // +kubebuilder:validation:XValidation:rule="has(self.accessMode) == has(oldSelf.accessMode) && (!has(self.accessMode) || self.accessMode == oldSelf.accessMode)",message="accessMode is immutable"
 type StorageSpec struct {
 	// Size of the volume. It can grow where the storage class allows, and never shrinks. The
-	// default comes from the operator's settings, and is 10Gi unless they say otherwise.
+	// default comes from the operator's settings, and is 10Gi unless they say otherwise. More than
+	// 4Pi counts as 4Pi.
 	// +kubebuilder:validation:XValidation:rule="type(self) == int ? self >= 16777216 : quantity(self).compareTo(quantity('16Mi')) >= 0",message="must be at least 16Mi"
 	// +kubebuilder:validation:XValidation:rule="quantity(string(self)).compareTo(quantity(string(oldSelf))) >= 0",message="a volume can't shrink"
 	// +optional
@@ -209,7 +220,8 @@ type StorageSpec struct {
 	// +optional
 	StorageClassName *string `json:"storageClassName,omitempty"`
 
-	// AccessMode is immutable. Unset, it is the operator's default or else ReadWriteOnce.
+	// AccessMode is immutable. Unset, it is the operator's default or else ReadWriteOnce, the one mode
+	// to which every version of Kubernetes applies fsGroup under a CSI driver's default policy.
 	// +kubebuilder:validation:Enum=ReadWriteOnce;ReadWriteOncePod;ReadWriteMany
 	// +optional
 	AccessMode string `json:"accessMode,omitempty"`
@@ -255,7 +267,7 @@ type AccessSpec struct {
 	From []networkingv1.NetworkPolicyPeer `json:"from,omitempty"`
 
 	// TLSSecretName is a Secret with tls.crt, tls.key and, optionally, ca.crt, which the bridge
-	// serves in place of the certificate that the manager issues.
+	// serves in place of the certificate that the manager issues. It must be valid for NAME.NAMESPACE.svc.
 	// +kubebuilder:validation:MaxLength=253
 	// +kubebuilder:validation:Pattern=`^[a-z0-9]([-a-z0-9.]*[a-z0-9])?$`
 	// +optional

@@ -57,6 +57,8 @@ session:
       requests:
         cpu: 50m
         memory: 256Mi
+        # For /tmp and the logs. It also holds for a session whose own resources don't name it.
+        ephemeral-storage: 4Gi
       limits:
         memory: 2Gi
     # Variables for every Pi, such as a proxy's.
@@ -84,10 +86,10 @@ crds:
 rbac:
   # Creates the manager's roles and bindings.
   create: true
-  # Lets whoever has the built-in view role read PiSessions and PiTurns, and so the prompts and replies
-  # in PiTurns. It gives no access to tokens, which are in Secrets.
+  # Lets whoever has the built-in view role read PiSessions, but not PiTurns, which hold prompts and replies.
+  # For those it creates the ClusterRole RELEASE-turn-reader, for you to bind.
   aggregateToView: true
-  # Lets whoever has the built-in edit or admin role create and change them. Those roles can already create
+  # Lets whoever has the built-in edit or admin role read, create and change both kinds. Those roles can already create
   # pods and read the tokens.
   aggregateToEdit: true
 

@@ -22,6 +22,7 @@ session:
         memory: 2Gi
       requests:
         cpu: 50m
+        ephemeral-storage: 4Gi
         memory: 256Mi
   pod: {}
   storage:

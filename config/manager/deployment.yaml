@@ -28,6 +28,7 @@ spec:
         app.kubernetes.io/version: 0.1.0
       annotations:
         kubectl.kubernetes.io/default-container: manager
+        traffic.sidecar.istio.io/excludeOutboundPorts: "7420"
     spec:
       serviceAccountName: "pi-operator"
       securityContext:

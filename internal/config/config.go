@@ -94,8 +94,8 @@ func (c Config) validate() error {
 		return errors.New("session.pi.image is required")
 	case c.Session.Storage.Size.Cmp(resource.MustParse("16Mi")) < 0:
 		return errors.New("session.storage.size must be at least 16Mi")
-	case grace != nil && *grace < 15:
-		return errors.New("session.pod.terminationGracePeriodSeconds must be at least 15")
+	case grace != nil && (*grace < 15 || *grace > 604800):
+		return errors.New("session.pod.terminationGracePeriodSeconds must be from 15 to 604800")
 	case c.WakeWindow.Duration < time.Second:
 		return errors.New("wakeWindow must be at least 1s")
 	}

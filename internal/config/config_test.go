@@ -32,8 +32,9 @@ func TestABadFileIsRefusedByField(t *testing.T) {
 		"bridge: {image: b}":                     "session.pi.image",
 		images + "wakeWindow: 0s":                "wakeWindow",
 		images + "networkPolicy: {enable: true}": `"enable"`,
-		"bridge: {image: b}\nsession: {pi: {image: p}, storage: {size: 10}}":                     "session.storage.size",
-		"bridge: {image: b}\nsession: {pi: {image: p}, pod: {terminationGracePeriodSeconds: 1}}": "terminationGracePeriodSeconds",
+		"bridge: {image: b}\nsession: {pi: {image: p}, storage: {size: 10}}":                              "session.storage.size",
+		"bridge: {image: b}\nsession: {pi: {image: p}, pod: {terminationGracePeriodSeconds: 1}}":          "terminationGracePeriodSeconds",
+		"bridge: {image: b}\nsession: {pi: {image: p}, pod: {terminationGracePeriodSeconds: 9999999999}}": "terminationGracePeriodSeconds",
 	} {
 		if _, err := load(t, text); err == nil || !strings.Contains(err.Error(), field) {
 			t.Errorf("%q: got %v, want an error that names %s", text, err, field)

@@ -2,6 +2,8 @@ package manifests_test
 
 import (
 	"maps"
+	"os"
+	"path/filepath"
 	"regexp"
 	"slices"
 	"strings"
@@ -9,6 +11,8 @@ import (
 	. "github.com/onsi/ginkgo/v2"
 	. "github.com/onsi/gomega"
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
+
+	"github.com/pi-operator/pi-operator/internal/config"
 )
 
 // can answers "yes" or "no" for a request such as "get secrets".
@@ -79,13 +83,49 @@ rbac: {aggregateToView: false, aggregateToEdit: false}`))
 			Expect(kubectl("", "get", "clusterroles", "--output=name", "--selector=rbac.authorization.k8s.io/aggregate-to-"+role+"=true")).
 				To(ContainSubstring("/pi-operator-" + role + "\n"))
 			must(kubectl("", "create", "rolebinding", role, "--clusterrole=pi-operator-"+role, "--user="+role))
-			Eventually(can, "1m").WithArguments(role, "default", "watch piturns").Should(Equal("yes"))
+			Eventually(can, "1m").WithArguments(role, "default", "watch pisessions").Should(Equal("yes"))
 			Expect(can(role, "default", "get secrets")).To(Equal("no"))
 			Expect(can(role, "default", "update pisessions --subresource=status")).To(Equal("no"))
 		}
 		Expect(can("view", "default", "create piturns")).To(Equal("no"))
 		Expect(can("edit", "default", "create piturns")).To(Equal("yes"))
 	})
+
+	It("keeps prompts and replies from viewers, unless they are given the role for that", func() {
+		for _, role := range []string{"view", "edit", "turn-reader"} {
+			must(kubectl("", "create", "rolebinding", "turns-"+role, "--clusterrole=pi-operator-"+role, "--user=turns-"+role))
+			Eventually(can, "1m").WithArguments("turns-"+role, "default", "get pisessions").Should(Equal("yes"))
+		}
+		for _, request := range []string{"get piturns", "list piturns", "watch piturns", "get piturns --subresource=status"} {
+			Expect(can("turns-view", "default", request)).To(Equal("no"), request)
+			Expect(can("turns-edit", "default", request)).To(Equal("yes"), request)
+			Expect(can("turns-turn-reader", "default", request)).To(Equal("yes"), request)
+		}
+		Expect(can("turns-turn-reader", "default", "create piturns")).To(Equal("no"))
+		Expect(kubectl("", "get", "clusterrole", "pi-operator-turn-reader", "--output=jsonpath={.metadata.labels}")).NotTo(ContainSubstring("aggregate"))
+	})
+
+	It("lets the manager dial past a mesh, and names no user or group that a cluster could refuse", func() {
+		pod := must(kubectl("", "get", "deployment", "pi-operator", "--namespace=pi-operator-system", "--output=jsonpath={.spec.template}"))
+		Expect(pod).To(ContainSubstring(`"traffic.sidecar.istio.io/excludeOutboundPorts":"7420"`))
+		Expect(pod).NotTo(MatchRegexp("runAsUser|runAsGroup|fsGroup"))
+	})
+
+	DescribeTable("gives the manager a file that it takes", func(values string) {
+		text, _, _ := unstructured.NestedString(objects(must(render("a", "a", values)))["ConfigMap/a/a-pi-operator-config"].Object, "data", "config.yaml")
+		file := filepath.Join(GinkgoT().TempDir(), "config.yaml")
+		Expect(os.WriteFile(file, []byte(text), 0o600)).To(Succeed())
+		loaded, err := config.Load(file)
+		Expect(err).NotTo(HaveOccurred())
+		Expect(loaded.Session.Pi.Resources.Requests.StorageEphemeral().String()).To(Equal("4Gi"))
+	},
+		EntryDescription("%[1]s"),
+		Entry(nil, "{wakeWindow: 1s, session: {storage: {size: 16Mi}, pod: {terminationGracePeriodSeconds: 15}}}"),
+		Entry(nil, "{wakeWindow: "+strings.Repeat("9999999m", 8)+", session: {storage: {size: '9e99'}, pod: {terminationGracePeriodSeconds: 604800}}}"),
+		Entry(nil, "session: {storage: {size: 10737418240}}"),
+		Entry(nil, "session: {storage: {size: 0.5G}}"),
+		Entry(nil, "session: {storage: null}"),
+	)
 
 	It("renders valid objects with the longest release name and every pod option", func() {
 		manifests := must(render(strings.Repeat("r", 53), "default", `
@@ -131,6 +171,14 @@ extraEnv: [{name: A, value: b}]`))
 		Entry("a tag in a repository", "image: {repository: 'a/b:1'}", "repository"),
 		Entry("a tag that YAML reads as a fraction", "image: {tag: 1.10}", "tag"),
 		Entry("a size that is no quantity", "session: {storage: {size: 10GB}}", "size"),
+		Entry("a size with no unit", "session: {storage: {size: 10}}", "session.storage.size"),
+		Entry("a size in thousandths", "session: {storage: {size: 500m}}", "session.storage.size"),
+		Entry("a size just too small", "session: {storage: {size: 16M}}", "session.storage.size"),
+		Entry("a quantity that takes for ever to read", "bridge: {resources: {limits: {memory: '1e999999999'}}}", "memory"),
+		Entry("no time to be awake", "wakeWindow: 0m0s", "wakeWindow"),
+		Entry("more time than Go can hold", "wakeWindow: 9999999h", "wakeWindow"),
+		Entry("no time between scrapes", "metrics: {podMonitor: {interval: 0s}}", "interval"),
+		Entry("a count that Helm prints with an exponent", "workers: 1000000", "workers"),
 		Entry("two namespaces in one string", "watchNamespaces: ['a,b']", "watchNamespaces"),
 		Entry("no service account", "serviceAccount: {create: false}", "serviceAccount.name"),
 		Entry("alerts with nothing to read", "metrics: {prometheusRule: {enabled: true}}", "metrics.podMonitor.enabled"),

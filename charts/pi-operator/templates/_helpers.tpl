@@ -38,8 +38,18 @@ helm.sh/chart: {{ printf "%s-%s" .Chart.Name .Chart.Version | replace "+" "_" | 
 {{- end -}}
 {{- end -}}
 
+{{/* The number that a quantity stands for. */}}
+{{- define "pi-operator.number" -}}
+{{- $factors := dict "" 1 "m" 1e-3 "k" 1e3 "M" 1e6 "G" 1e9 "T" 1e12 "P" 1e15 "E" 1e18 "Ki" 0x1p10 "Mi" 0x1p20 "Gi" 0x1p30 "Ti" 0x1p40 "Pi" 0x1p50 "Ei" 0x1p60 -}}
+{{- $unit := regexFind "[a-zA-Z]*$" (toString .) -}}
+{{- toString . | trimSuffix $unit | float64 | mulf (get $factors $unit) -}}
+{{- end -}}
+
 {{/* The manager's configuration file. */}}
 {{- define "pi-operator.config" -}}
+{{- if lt (dig "storage" "size" "10Gi" .Values.session | include "pi-operator.number" | float64) 0x1p24 -}}
+{{- fail "session.storage.size must be at least 16Mi" -}}
+{{- end -}}
 {{- $bridge := dict "image" (include "pi-operator.image" (list .Values.bridge.image .Chart)) "imagePullPolicy" .Values.bridge.image.pullPolicy "resources" .Values.bridge.resources -}}
 {{- dict "bridge" $bridge "session" .Values.session "networkPolicy" .Values.networkPolicy "wakeWindow" .Values.wakeWindow | toYaml -}}
 {{- end -}}

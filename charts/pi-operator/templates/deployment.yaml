@@ -19,9 +19,8 @@ spec:
       annotations:
         kubectl.kubernetes.io/default-container: manager
         checksum/config: {{ include "pi-operator.config" . | sha256sum | quote }}
-        {{- with .Values.podAnnotations }}
-        {{- toYaml . | nindent 8 }}
-        {{- end }}
+        {{- /* The manager dials each pod's address, which a mesh that admits only its own registry would refuse. */}}
+        {{- merge (dict) (.Values.podAnnotations | default dict) (dict "traffic.sidecar.istio.io/excludeOutboundPorts" "7420") | toYaml | nindent 8 }}
     spec:
       serviceAccountName: {{ include "pi-operator.serviceAccountName" . | quote }}
       {{- with .Values.podSecurityContext }}

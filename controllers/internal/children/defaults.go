@@ -7,28 +7,68 @@ import (
 	"slices"
 
 	corev1 "k8s.io/api/core/v1"
+	"k8s.io/apimachinery/pkg/api/resource"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
 	"github.com/pi-operator/pi-operator/api/v1alpha1"
+	"github.com/pi-operator/pi-operator/bridge-sidecar/protocol"
 )
 
 const (
 	defaultUser         = 65532
 	defaultGraceSeconds = 300
+	// maxBytes is more than any volume holds, and exact as a number in JavaScript. A quantity can exceed an int64.
+	maxBytes = 4 << 50
 )
 
-// Effective returns a copy of the session whose spec.pi and spec.pod have the defaults filled in.
+// Effective returns a copy of the session with the defaults filled in, and with no value that a bridge would refuse.
 func (b Builder) Effective(session *v1alpha1.PiSession) *v1alpha1.PiSession {
 	effective := *session
-	pi, defaults := &effective.Spec.Pi, b.Config.Session
+	spec := &effective.Spec
+	// A fork is open until it has its history, whatever its spec says.
+	if spec.State == v1alpha1.SessionArchived && (spec.ForkFrom == nil || session.Status.Fork != nil) {
+		dropPi(spec)
+	}
+	pi, defaults := &spec.Pi, b.Config.Session
 	if pi.Image == "" {
 		pi.Image, pi.ImagePullPolicy = defaults.Pi.Image, cmp.Or(pi.ImagePullPolicy, defaults.Pi.ImagePullPolicy)
 	}
-	if reflect.ValueOf(pi.Resources).IsZero() {
-		pi.Resources = defaults.Pi.Resources
-	}
+	pi.Resources = resources(defaults.Pi.Resources, pi.Resources)
 	pi.Env = join(defaults.Pi.Env, pi.Env, envName)
-	effective.Spec.Pod = overlayPod(overlayPod(restrictedPod(), defaults.Pod), session.Spec.Pod)
+	spec.Pod = overlayPod(overlayPod(restrictedPod(), defaults.Pod), spec.Pod)
+	if timeout := spec.TurnTimeout; timeout != nil {
+		spec.TurnTimeout = &metav1.Duration{Duration: min(timeout.Duration, protocol.MaxTimeout)}
+	}
+	spec.Storage.Size = bounded(spec.Storage.Size)
+	spec.Journal.MaxSize = bounded(spec.Journal.MaxSize)
 	return effective.DeepCopy()
+}
+
+func bounded(size *resource.Quantity) *resource.Quantity {
+	if size != nil && size.AsApproximateFloat64() > maxBytes {
+		return resource.NewQuantity(maxBytes, resource.BinarySI)
+	}
+	return size
+}
+
+// dropPi removes what only a running Pi needs, so that none of it can keep an archive from being sealed, read or forked.
+func dropPi(spec *v1alpha1.PiSessionSpec) {
+	spec.Pi = v1alpha1.PiSpec{Image: spec.Pi.Image, ImagePullPolicy: spec.Pi.ImagePullPolicy}
+	spec.Workspace.Git = nil
+	spec.Pod.Volumes, spec.Pod.VolumeMounts = nil, nil
+}
+
+// resources returns a session's own, or else the defaults. The default request for disk holds unless the session
+// names that resource: few think of it, and GKE Autopilot evicts a pod that asks for none at 1 GiB.
+func resources(defaults, own corev1.ResourceRequirements) corev1.ResourceRequirements {
+	if reflect.ValueOf(own).IsZero() {
+		return defaults
+	}
+	disk, hasDefault := defaults.Requests[corev1.ResourceEphemeralStorage]
+	if _, limited := own.Limits[corev1.ResourceEphemeralStorage]; hasDefault && !limited {
+		own.Requests = union(corev1.ResourceList{corev1.ResourceEphemeralStorage: disk}, own.Requests)
+	}
+	return own
 }
 
 func restrictedPod() v1alpha1.PodSpec {
@@ -90,8 +130,8 @@ func join[T any](base, top []T, key func(T) string) []T {
 	return append(kept, top...)
 }
 
-func union(base, top map[string]string) map[string]string {
-	result := make(map[string]string, len(base)+len(top))
+func union[M ~map[K]V, K comparable, V any](base, top M) M {
+	result := make(M, len(base)+len(top))
 	maps.Copy(result, base)
 	maps.Copy(result, top)
 	return result

@@ -42,6 +42,8 @@ type PodInputs struct {
 	Credentials string
 	Settings    protocol.Settings
 	AwaitSeed   bool
+	// Claim is the session's volume, after NoteUsers.
+	Claim *corev1.PersistentVolumeClaim
 }
 
 // Pod builds the pod of a session that has been through Effective.
@@ -82,9 +84,13 @@ func (b Builder) Pod(session *v1alpha1.PiSession, in PodInputs) (*corev1.Pod, er
 	pod.Annotations = union(custom.Metadata.Annotations, map[string]string{
 		AnnotationRevision:                        revision,
 		AnnotationCredentials:                     in.Credentials,
+		annotationUsers:                           users(session),
 		"kubectl.kubernetes.io/default-container": v1alpha1.ContainerPi,
 	})
-	// These stay out of the revision: a running bridge takes them over HTTP.
+	hintMesh(pod)
+	hintSandbox(pod)
+	// These stay out of the revision: the first is needed once, and a running bridge takes the settings over HTTP.
+	takeOverVolume(pod, in.Claim)
 	bridge := &pod.Spec.InitContainers[0]
 	bridge.Args = append(bridge.Args, settingsArgs(in)...)
 	return pod, nil
@@ -112,7 +118,7 @@ func (b Builder) bridgeContainer(session *v1alpha1.PiSession) corev1.Container {
 			"serve", "--dir", dataDir, "--install", binDir, "--socket", linkSocket, "--credentials", credentialsDir,
 			"--listen", ":" + strconv.Itoa(v1alpha1.BridgePort), "--probe-listen", ":" + strconv.Itoa(metricsPort),
 			"--pod-id", "$(POD_UID)", "--grace", (grace(session) - turnReserve).String(),
-			"--workspace", workspaceInBridge(session), "--pi-workspace", literal(session.Spec.Workspace.Path),
+			"--workspace", workspaceInBridge(session), "--pi-workspace", literal(workingDir(session)),
 		},
 		Env: []corev1.EnvVar{{Name: "POD_UID", ValueFrom: &corev1.EnvVarSource{FieldRef: &corev1.ObjectFieldSelector{FieldPath: "metadata.uid"}}}},
 		Ports: []corev1.ContainerPort{
@@ -160,7 +166,7 @@ func piContainer(session *v1alpha1.PiSession, prepare string) corev1.Container {
 			"--grace", (grace(session) - launcherReserve).String(), "--",
 		},
 		Args:                     piCommand(session.Spec),
-		WorkingDir:               session.Spec.Workspace.Path,
+		WorkingDir:               workingDir(session),
 		Env:                      env,
 		EnvFrom:                  pi.EnvFrom,
 		Resources:                pi.Resources,
@@ -197,7 +203,7 @@ func grace(session *v1alpha1.PiSession) time.Duration {
 }
 
 func prepare(session *v1alpha1.PiSession) podspec.Prepare {
-	prepare := podspec.Prepare{AgentDir: agentDir}
+	prepare := podspec.Prepare{AgentDir: agentDir, OwnWorkspace: session.Spec.Workspace.ClaimName == ""}
 	for i := range session.Spec.Pi.Config {
 		prepare.ConfigDirs = append(prepare.ConfigDirs, configDir(i))
 	}

@@ -45,7 +45,7 @@ func TestPiSeesNeitherTheJournalNorAToken(t *testing.T) {
 		}
 		g.Expect(mount.ReadOnly).To(Equal(mount.Name == binVolume || mount.Name == linkVolume || mount.SubPath == "launch"), mount.MountPath)
 	}
-	g.Expect(ofVolume).To(ConsistOf("agent", "sessions", "launch", "workspace"))
+	g.Expect(ofVolume).To(ConsistOf("agent", "sessions", "launch", "workspace", "home"))
 	for _, source := range credentialsOf("s").Projected.Sources {
 		g.Expect(source.Secret.Items).To(And(Not(BeEmpty()), Not(ContainElement(HaveField("Key", "ca.key")))))
 	}
@@ -116,7 +116,7 @@ func TestUsersMountsReplaceTheScratchFolders(t *testing.T) {
 	pod := mustBuild(t, "", `workspace: {path: /home/pi, claimName: shared}, pod: {volumeMounts: [{name: fast, mountPath: /tmp/}]}`)
 	NewWithT(t).Expect(pod.Spec.Containers[0].VolumeMounts).To(And(
 		ContainElement(corev1.VolumeMount{Name: workspaceVolume, MountPath: "/home/pi"}),
-		Not(ContainElement(HaveField("Name", BeElementOf(homeVolume, tmpVolume))))))
+		Not(ContainElement(Or(HaveField("SubPath", "home"), HaveField("Name", tmpVolume))))))
 }
 
 func TestTheSessionsOwnClaimIsNotMountedAgain(t *testing.T) {
@@ -130,4 +130,68 @@ func TestOnlyATrustedWorkspaceIsApproved(t *testing.T) {
 	g := NewWithT(t)
 	g.Expect(mustBuild(t, "", "").Spec.Containers[0].Args).NotTo(ContainElement("--approve"))
 	g.Expect(mustBuild(t, "", "workspace: {trusted: true}").Spec.Containers[0].Args).To(ContainElement("--approve"))
+}
+
+func TestSharedMemoryIsAsLargeAsPisMemoryLimit(t *testing.T) {
+	g := NewWithT(t)
+	shm := func(spec string) *corev1.EmptyDirVolumeSource {
+		pod := mustBuild(t, "", spec)
+		g.Expect(pod.Spec.Containers[0].VolumeMounts).To(ContainElement(corev1.VolumeMount{Name: shmVolume, MountPath: "/dev/shm"}))
+		return pod.Spec.Volumes[slices.IndexFunc(pod.Spec.Volumes, func(v corev1.Volume) bool { return v.Name == shmVolume })].EmptyDir
+	}
+	g.Expect(shm("pi: {resources: {limits: {memory: 3Gi}}}")).To(And(
+		HaveField("Medium", corev1.StorageMediumMemory), HaveField("SizeLimit.String()", "3Gi")))
+	g.Expect(shm("").SizeLimit).To(BeNil())
+}
+
+func TestTheDefaultDiskRequestHoldsUnlessTheSessionNamesItsOwn(t *testing.T) {
+	for own, want := range map[string]string{
+		"limits: {memory: 8Gi}": "4Gi", "requests: {ephemeral-storage: 1Gi}": "1Gi", "limits: {ephemeral-storage: 1Gi}": "0",
+	} {
+		pod := mustBuild(t, "pi: {resources: {requests: {ephemeral-storage: 4Gi}}}", "pi: {resources: {"+own+"}}")
+		NewWithT(t).Expect(pod.Spec.Containers[0].Resources.Requests.StorageEphemeral().String()).To(Equal(want), own)
+	}
+}
+
+func TestANewClaimHasTheModeThatAlwaysGetsAnFSGroup(t *testing.T) {
+	claim := Builder{Config: config.Default()}.ClaimSpec(&v1alpha1.PiSession{})
+	NewWithT(t).Expect(claim.AccessModes).To(ConsistOf(corev1.ReadWriteOnce))
+}
+
+func TestThePodsPortsAreExemptFromAMesh(t *testing.T) {
+	g := NewWithT(t)
+	g.Expect(mustBuild(t, "", "").Annotations).To(HaveKeyWithValue("traffic.sidecar.istio.io/excludeInboundPorts", "7420,7421"))
+	pod := mustBuild(t, "", "pod: {metadata: {annotations: {traffic.sidecar.istio.io/excludeInboundPorts: '3000'}}}")
+	g.Expect(pod.Annotations).To(HaveKeyWithValue("traffic.sidecar.istio.io/excludeInboundPorts", "7420,7421,3000"))
+	g.Expect(pod.Labels).To(HaveKeyWithValue("security.istio.io/tlsMode", "disabled"))
+}
+
+func TestASandboxIsToldToShareTheLink(t *testing.T) {
+	pod, g := mustBuild(t, "", "pod: {runtimeClassName: gvisor}"), NewWithT(t)
+	for key, value := range map[string]string{"type": "tmpfs", "share": "pod", "options": "rw,rprivate"} {
+		g.Expect(pod.Annotations).To(HaveKeyWithValue("dev.gvisor.spec.mount.pi-operator-link."+key, value))
+	}
+	g.Expect(pod.Spec.Volumes).To(ContainElement(emptyDir("pi-operator-link", corev1.StorageMediumMemory)), "GKE takes tmpfs only for memory")
+}
+
+func TestKubeletMakesTheFoldersThatLeadToAMount(t *testing.T) {
+	for spec, want := range map[string][]string{
+		"pod: {volumeMounts: [{name: v, mountPath: /workspace/cache}, {name: v, mountPath: /workspace/cache/a/b}, {name: v, mountPath: /opt/a/b}]}": nil,
+		"pod: {volumeMounts: [{name: v, mountPath: /workspace/a/b/c/}, {name: v, mountPath: /home/pi/.cache/go}]}":                                  {dataVolume + ":workspace/a/b", dataVolume + ":home/.cache"},
+		"workspace: {claimName: c, workingDir: trees/a}": {workspaceVolume + ":trees/a"},
+	} {
+		var made []string
+		for _, mount := range mustBuild(t, "", spec).Spec.Containers[0].VolumeMounts {
+			if strings.HasPrefix(mount.MountPath, parentsDir) {
+				made = append(made, mount.Name+":"+mount.SubPath)
+			}
+		}
+		NewWithT(t).Expect(made).To(Equal(want), spec)
+	}
+}
+
+func TestPiCanStartBelowTheRootOfAClaim(t *testing.T) {
+	pod, g := mustBuild(t, "", "workspace: {claimName: c, workingDir: trees/a}"), NewWithT(t)
+	g.Expect(pod.Spec.Containers[0].WorkingDir).To(Equal("/workspace/trees/a"))
+	g.Expect(strings.Join(pod.Spec.InitContainers[0].Args, " ")).To(ContainSubstring("--pi-workspace /workspace/trees/a "))
 }

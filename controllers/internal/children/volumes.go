@@ -21,6 +21,7 @@ const (
 	linkDir        = "/run/pi-operator/link"
 	linkSocket     = linkDir + "/link.sock"
 	gitDir         = "/run/pi-operator/git"
+	parentsDir     = "/run/pi-operator/parents"
 	credentialsDir = "/etc/pi-operator/credentials"
 	homeDir        = "/home/pi"
 )
@@ -32,7 +33,7 @@ const (
 	credentialsVolume = "pi-operator-credentials"
 	binVolume         = "pi-operator-bin"
 	linkVolume        = "pi-operator-link"
-	homeVolume        = "pi-operator-home"
+	shmVolume         = "pi-operator-shm"
 	tmpVolume         = "pi-operator-tmp"
 	gitVolume         = "pi-operator-git"
 )
@@ -41,9 +42,13 @@ func configVolume(i int) string { return "pi-operator-config-" + strconv.Itoa(i)
 func configDir(i int) string    { return "/run/pi-operator/config/" + strconv.Itoa(i) }
 
 func volumes(session *v1alpha1.PiSession) []corev1.Volume {
-	volumes := []corev1.Volume{claim(dataVolume, session.Name), credentialsOf(session.Name)}
-	for _, name := range []string{binVolume, linkVolume, homeVolume, tmpVolume} {
-		volumes = append(volumes, corev1.Volume{Name: name, VolumeSource: corev1.VolumeSource{EmptyDir: &corev1.EmptyDirVolumeSource{}}})
+	volumes := []corev1.Volume{
+		claim(dataVolume, session.Name),
+		credentialsOf(session.Name),
+		emptyDir(binVolume, corev1.StorageMediumDefault),
+		emptyDir(linkVolume, corev1.StorageMediumMemory),
+		emptyDir(tmpVolume, corev1.StorageMediumDefault),
+		sharedMemory(session.Spec.Pi.Resources),
 	}
 	workspace := session.Spec.Workspace
 	if workspace.ClaimName != "" {
@@ -79,6 +84,19 @@ func claim(volume, claim string) corev1.Volume {
 	}}
 }
 
+func emptyDir(name string, medium corev1.StorageMedium) corev1.Volume {
+	return corev1.Volume{Name: name, VolumeSource: corev1.VolumeSource{EmptyDir: &corev1.EmptyDirVolumeSource{Medium: medium}}}
+}
+
+// sharedMemory takes the place of the runtime's /dev/shm, whose 64 MiB are too few for a browser.
+func sharedMemory(pi corev1.ResourceRequirements) corev1.Volume {
+	volume := emptyDir(shmVolume, corev1.StorageMediumMemory)
+	if limit := pi.Limits.Memory(); limit.Sign() > 0 {
+		volume.EmptyDir.SizeLimit = limit
+	}
+	return volume
+}
+
 func configSource(source v1alpha1.ConfigSource) corev1.VolumeSource {
 	if source.SecretName != "" {
 		return corev1.VolumeSource{Secret: &corev1.SecretVolumeSource{SecretName: source.SecretName, Optional: &source.Optional}}
@@ -110,6 +128,10 @@ func workspaceInBridge(session *v1alpha1.PiSession) string {
 		return "/workspace"
 	}
 	return dataDir + "/workspace"
+}
+
+func workingDir(session *v1alpha1.PiSession) string {
+	return path.Join(session.Spec.Workspace.Path, session.Spec.Workspace.WorkingDir)
 }
 
 func bridgeMounts(session *v1alpha1.PiSession) []corev1.VolumeMount {
@@ -148,6 +170,46 @@ func piMounts(session *v1alpha1.PiSession) []corev1.VolumeMount {
 	for _, m := range session.Spec.Pod.VolumeMounts {
 		mounts = append(mounts, corev1.VolumeMount{Name: m.Name, MountPath: m.MountPath, SubPath: m.SubPath, ReadOnly: m.ReadOnly})
 	}
-	scratch := []corev1.VolumeMount{{Name: homeVolume, MountPath: homeDir}, {Name: tmpVolume, MountPath: "/tmp"}}
-	return join(scratch, mounts, func(m corev1.VolumeMount) string { return path.Clean(m.MountPath) })
+	replaceable := []corev1.VolumeMount{
+		{Name: dataVolume, MountPath: homeDir, SubPath: "home"},
+		{Name: tmpVolume, MountPath: "/tmp"},
+		{Name: shmVolume, MountPath: "/dev/shm"},
+	}
+	mounts = join(replaceable, mounts, func(m corev1.VolumeMount) string { return path.Clean(m.MountPath) })
+	return append(mounts, parentMounts(mounts, workingDir(session))...)
+}
+
+// parentMounts mounts, out of the way, each folder of the workspace or the home that leads to another mount, and
+// the working folder. The runtime would make these for root alone. Kubelet comes first, and makes a subPath as open
+// as its volume.
+func parentMounts(mounts []corev1.VolumeMount, workingDir string) []corev1.VolumeMount {
+	dirs := []string{workingDir}
+	for _, mount := range mounts {
+		dirs = append(dirs, path.Dir(path.Clean(mount.MountPath)))
+	}
+	var parents []corev1.VolumeMount
+	for _, dir := range dirs {
+		outer, below := enclosing(mounts, dir)
+		if below == "" || outer.Name != dataVolume && outer.Name != workspaceVolume {
+			continue
+		}
+		parents = append(parents, corev1.VolumeMount{
+			Name: outer.Name, SubPath: path.Join(outer.SubPath, below),
+			MountPath: path.Join(parentsDir, strconv.Itoa(len(parents))), ReadOnly: true,
+		})
+	}
+	return parents
+}
+
+// enclosing returns the innermost mount that holds dir, and dir's path inside it. Both are zero if there is none.
+func enclosing(mounts []corev1.VolumeMount, dir string) (corev1.VolumeMount, string) {
+	for below := ""; path.Dir(dir) != dir; dir = path.Dir(dir) {
+		for _, mount := range mounts {
+			if path.Clean(mount.MountPath) == dir {
+				return mount, below
+			}
+		}
+		below = path.Join(path.Base(dir), below)
+	}
+	return corev1.VolumeMount{}, ""
 }

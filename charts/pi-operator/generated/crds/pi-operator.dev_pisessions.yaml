@@ -230,7 +230,7 @@ spec:
                   tlsSecretName:
                     description: |-
                       TLSSecretName is a Secret with tls.crt, tls.key and, optionally, ca.crt, which the bridge
-                      serves in place of the certificate that the manager issues.
+                      serves in place of the certificate that the manager issues. It must be valid for NAME.NAMESPACE.svc.
                     maxLength: 253
                     pattern: ^[a-z0-9]([-a-z0-9.]*[a-z0-9])?$
                     type: string
@@ -279,7 +279,7 @@ spec:
                 x-kubernetes-validations:
                 - message: must be a duration of at least 1s, in units of h, m, s
                     or ms, such as 30m or 1h30m
-                  rule: self.matches('^([0-9]{1,6}([.][0-9]+)?(ms|s|m|h))+$') && duration(self)
+                  rule: self.matches('^([0-9]+([.][0-9]+)?(ms|s|m|h))+$') && duration(self)
                     >= duration('1s')
               journal:
                 default: {}
@@ -620,7 +620,8 @@ spec:
                   resources:
                     description: |-
                       Resources are those of Pi's container, which Pi shares with its tools. Unset, they come
-                      from the operator's settings.
+                      from the operator's settings, and so does the request for ephemeral-storage unless they name it.
+                      The memory limit is also the size of /dev/shm.
                     properties:
                       claims:
                         description: |-
@@ -719,7 +720,7 @@ spec:
                           x-kubernetes-validations:
                           - message: must be a duration of at least 1s, in units of
                               h, m, s or ms, such as 30m or 1h30m
-                            rule: self.matches('^([0-9]{1,6}([.][0-9]+)?(ms|s|m|h))+$')
+                            rule: self.matches('^([0-9]+([.][0-9]+)?(ms|s|m|h))+$')
                               && duration(self) >= duration('1s')
                       required:
                       - command
@@ -1914,7 +1915,8 @@ spec:
                   securityContext:
                     description: |-
                       SecurityContext is laid, field by field, over the default: user, group and fsGroup 65532,
-                      non-root, and the runtime's seccomp profile.
+                      non-root, and the runtime's seccomp profile. A cluster that refuses those ids and assigns its own,
+                      as OpenShift does, is left to do so.
                     properties:
                       appArmorProfile:
                         description: |-
@@ -2378,7 +2380,7 @@ spec:
                     x-kubernetes-list-type: atomic
                   volumeMounts:
                     description: VolumeMounts are added to Pi's container. One at
-                      /tmp or /home/pi replaces the emptyDir there.
+                      /home/pi, /tmp or /dev/shm replaces the operator's.
                     items:
                       description: VolumeMount puts one of the added volumes in Pi's
                         container.
@@ -3524,8 +3526,9 @@ spec:
                   and the workspace.
                 properties:
                   accessMode:
-                    description: AccessMode is immutable. Unset, it is the operator's
-                      default or else ReadWriteOnce.
+                    description: |-
+                      AccessMode is immutable. Unset, it is the operator's default or else ReadWriteOnce, the one mode
+                      to which every version of Kubernetes applies fsGroup under a CSI driver's default policy.
                     enum:
                     - ReadWriteOnce
                     - ReadWriteOncePod
@@ -3545,7 +3548,8 @@ spec:
                     - type: string
                     description: |-
                       Size of the volume. It can grow where the storage class allows, and never shrinks. The
-                      default comes from the operator's settings, and is 10Gi unless they say otherwise.
+                      default comes from the operator's settings, and is 10Gi unless they say otherwise. More than
+                      4Pi counts as 4Pi.
                     maxLength: 64
                     pattern: ^[+-]?([0-9]+([.][0-9]*)?|[.][0-9]+)([KMGTPE]i|[numkMGTPE]|[eE][+-]?[0-9]{1,2})?$
                     x-kubernetes-int-or-string: true
@@ -3579,14 +3583,15 @@ spec:
                 minimum: 0
                 type: integer
               turnTimeout:
-                description: TurnTimeout aborts any turn that runs for longer, whoever
-                  started it. Unset, there is no limit.
+                description: |-
+                  TurnTimeout aborts any turn that runs for longer, whoever started it. Unset, there is no limit.
+                  More than 100 years counts as 100 years.
                 maxLength: 32
                 type: string
                 x-kubernetes-validations:
                 - message: must be a duration of at least 1s, in units of h, m, s
                     or ms, such as 30m or 1h30m
-                  rule: self.matches('^([0-9]{1,6}([.][0-9]+)?(ms|s|m|h))+$') && duration(self)
+                  rule: self.matches('^([0-9]+([.][0-9]+)?(ms|s|m|h))+$') && duration(self)
                     >= duration('1s')
               workspace:
                 default: {}
@@ -3600,7 +3605,7 @@ spec:
                     type: string
                   git:
                     description: Git is cloned into the workspace before Pi first
-                      starts. Later changes leave the clone alone.
+                      starts. It is never fetched or reset afterwards.
                     properties:
                       ref:
                         description: Ref is a branch, tag or commit. Unset, it is
@@ -3651,10 +3656,28 @@ spec:
                       Trusted lets Pi load the workspace's own settings, skills, extensions and MCP servers, as its
                       --approve does. They run with all that Pi has, its keys included.
                     type: boolean
+                  workingDir:
+                    description: |-
+                      WorkingDir is the folder of the claim, relative to Path, in which Pi and the setup steps start,
+                      such as a git worktree. Conversations record it, so it is immutable.
+                    maxLength: 1024
+                    type: string
+                    x-kubernetes-validations:
+                    - message: must be a relative path with no trailing slash, '.'
+                        or '..'
+                      rule: self.matches('^[^/[:cntrl:]]+(/[^/[:cntrl:]]+)*$') &&
+                        !self.matches('(^|/)[.][.]?(/|$)')
                 type: object
                 x-kubernetes-validations:
                 - message: set git or claimName, not both
                   rule: '!(has(self.git) && has(self.claimName))'
+                - message: workingDir is a folder of a claim, so claimName must be
+                    set
+                  rule: '!has(self.workingDir) || has(self.claimName)'
+                - message: workingDir is immutable, since the session's conversations
+                    record it
+                  rule: has(self.workingDir) == has(oldSelf.workingDir) && (!has(self.workingDir)
+                    || self.workingDir == oldSelf.workingDir)
             type: object
             x-kubernetes-validations:
             - message: forkFrom is immutable; create another session instead

@@ -1,0 +1,72 @@
+package children
+
+import (
+	"cmp"
+	"fmt"
+	"slices"
+
+	corev1 "k8s.io/api/core/v1"
+	"k8s.io/apimachinery/pkg/api/meta"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+
+	"github.com/pi-operator/pi-operator/api/v1alpha1"
+)
+
+// annotationUsers holds the user ids of the bridge and of Pi. On a claim it says who can use every file of
+// the volume, and is empty if nobody is known to.
+const annotationUsers = "pi-operator.dev/users"
+
+func users(session *v1alpha1.PiSession) string {
+	bridge := session.Spec.Pod.SecurityContext.RunAsUser
+	pi := cmp.Or(session.Spec.Pod.ContainerSecurityContext.RunAsUser, bridge)
+	return fmt.Sprintf("%d,%d", *bridge, *pi)
+}
+
+// NoteUsers records on a claim whether the session's users can use its files. The session has been through
+// Effective, and pod is nil if it has none.
+func NoteUsers(claim *corev1.PersistentVolumeClaim, session *v1alpha1.PiSession, pod *corev1.Pod) {
+	wanted := users(session)
+	noted, known := claim.Annotations[annotationUsers]
+	switch {
+	case claim.UID == "", pod != nil && pod.Annotations[annotationUsers] == wanted && hasMounted(pod):
+		noted = wanted
+	case !known && worksAsDefaultUser(session):
+		// Opening every file to the group has a price: ssh refuses such a key.
+		noted = wanted
+	case noted != wanted:
+		noted = ""
+	}
+	metav1.SetMetaDataAnnotation(&claim.ObjectMeta, annotationUsers, noted)
+}
+
+func hasMounted(pod *corev1.Pod) bool {
+	return slices.ContainsFunc(pod.Status.InitContainerStatuses, func(status corev1.ContainerStatus) bool {
+		return status.Name == v1alpha1.ContainerBridge && status.State.Running != nil
+	})
+}
+
+func worksAsDefaultUser(session *v1alpha1.PiSession) bool {
+	ready := session.Status.ObservedGeneration == session.Generation && meta.IsStatusConditionTrue(session.Status.Conditions, v1alpha1.ConditionReady)
+	return ready && users(session) == fmt.Sprintf("%d,%[1]d", defaultUser)
+}
+
+// takeOverVolume has kubelet open every file to the pod's fsGroup, if another user may have written the volume.
+func takeOverVolume(pod *corev1.Pod, claim *corev1.PersistentVolumeClaim) {
+	if claim == nil || claim.Annotations[annotationUsers] == pod.Annotations[annotationUsers] {
+		return
+	}
+	pod.Spec.SecurityContext = pod.Spec.SecurityContext.DeepCopy()
+	pod.Spec.SecurityContext.FSGroupChangePolicy = new(corev1.FSGroupChangeAlways)
+}
+
+// WithoutDefaultIDs returns a copy of a session's pod that leaves to the cluster the user and groups that nobody chose.
+func WithoutDefaultIDs(pod *corev1.Pod) *corev1.Pod {
+	pod = pod.DeepCopy()
+	security := pod.Spec.SecurityContext
+	for _, id := range []**int64{&security.RunAsUser, &security.RunAsGroup, &security.FSGroup} {
+		if **id == defaultUser {
+			*id = nil
+		}
+	}
+	return pod
+}

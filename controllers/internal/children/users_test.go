@@ -1,0 +1,57 @@
+package children
+
+import (
+	"testing"
+
+	. "github.com/onsi/gomega"
+	corev1 "k8s.io/api/core/v1"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+
+	"github.com/pi-operator/pi-operator/api/v1alpha1"
+)
+
+// startPod does what the manager and kubelet do for a new pod, and reports whether kubelet walks the volume.
+func startPod(g Gomega, claim *corev1.PersistentVolumeClaim, stored *v1alpha1.PiSession) bool {
+	session := Builder{}.Effective(stored)
+	session.Name = "s"
+	NoteUsers(claim, session, nil)
+	claim.UID = "stored"
+	pod, err := Builder{}.Pod(session, PodInputs{Claim: claim})
+	g.Expect(err).NotTo(HaveOccurred())
+
+	pod.Status.InitContainerStatuses = []corev1.ContainerStatus{{
+		Name: v1alpha1.ContainerBridge, State: corev1.ContainerState{Running: &corev1.ContainerStateRunning{}},
+	}}
+	NoteUsers(claim, session, pod)
+	later, err := Builder{}.Pod(session, PodInputs{Claim: claim})
+	g.Expect(err).NotTo(HaveOccurred())
+	g.Expect(later.Annotations[AnnotationRevision]).To(Equal(pod.Annotations[AnnotationRevision]), "the pod must stay")
+	return *pod.Spec.SecurityContext.FSGroupChangePolicy == corev1.FSGroupChangeAlways
+}
+
+func TestTheVolumeIsWalkedOnceForEachChangeOfUser(t *testing.T) {
+	g, claim := NewWithT(t), &corev1.PersistentVolumeClaim{}
+	g.Expect(startPod(g, claim, &v1alpha1.PiSession{})).To(BeFalse())
+	for _, pod := range []v1alpha1.PodSpec{
+		{SecurityContext: &corev1.PodSecurityContext{RunAsUser: new(int64(1000))}},
+		{},
+		{ContainerSecurityContext: &corev1.SecurityContext{RunAsUser: new(int64(1000))}},
+	} {
+		session := &v1alpha1.PiSession{Spec: v1alpha1.PiSessionSpec{Pod: pod}}
+		g.Expect(startPod(g, claim, session)).To(BeTrue())
+		g.Expect(startPod(g, claim, session)).To(BeFalse())
+	}
+}
+
+func TestAVolumeWithNoNoteIsWalkedUnlessItWorksAsTheDefaultUser(t *testing.T) {
+	g := NewWithT(t)
+	walked := func(session *v1alpha1.PiSession) bool {
+		return startPod(g, &corev1.PersistentVolumeClaim{ObjectMeta: metav1.ObjectMeta{UID: "stored"}}, session)
+	}
+	session := &v1alpha1.PiSession{}
+	g.Expect(walked(session)).To(BeTrue())
+	session.Status.Conditions = []metav1.Condition{{Type: v1alpha1.ConditionReady, Status: metav1.ConditionTrue}}
+	g.Expect(walked(session)).To(BeFalse())
+	session.Spec.Pod.SecurityContext = &corev1.PodSecurityContext{RunAsUser: new(int64(1000))}
+	g.Expect(walked(session)).To(BeTrue())
+}
