@@ -137,6 +137,10 @@ type PiSessionStatus struct {
 	// +optional
 	Fork *ForkStatus `json:"fork,omitempty"`
 
+	// LastEviction is the last time that kubelet evicted the session's pod.
+	// +optional
+	LastEviction *Eviction `json:"lastEviction,omitempty"`
+
 	// SuspendTime is when the session was suspended, for as long as it is.
 	// +optional
 	SuspendTime *metav1.Time `json:"suspendTime,omitempty"`
@@ -231,7 +235,7 @@ type JournalStatus struct {
 	// +optional
 	Repairs int64 `json:"repairs,omitempty"`
 
-	// Drops counts the times that DropOldest took unacknowledged records.
+	// Drops counts the times that the journal dropped unacknowledged records.
 	// +optional
 	Drops int64 `json:"drops,omitempty"`
 }
@@ -326,6 +330,18 @@ type ActiveTurn struct {
 	// StartTime is when it began.
 	// +optional
 	StartTime *metav1.Time `json:"startTime,omitempty"`
+}
+
+// Eviction says why kubelet evicted a pod.
+type Eviction struct {
+	// Time is when Pi's container ended, or else when the manager saw the eviction.
+	// +required
+	Time metav1.Time `json:"time"`
+
+	// Message has kubelet's words, and the way out.
+	// +kubebuilder:validation:MaxLength=1024
+	// +optional
+	Message string `json:"message,omitempty"`
 }
 
 // ForkStatus says what a fork inherited.

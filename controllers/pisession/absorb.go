@@ -23,43 +23,46 @@ func (f *facts) absorb(wakeWindow time.Duration) {
 		}
 	} else if f.pod == nil {
 		status.ActiveTurn, status.Dialogs, status.Writer.Connected = nil, nil, false
+		status.ModelSilentSince, status.Background = nil, nil
 		// With no Pi to stop, closing needs no bridge; the next one is told when it starts.
 		if f.state() == v1alpha1.SessionClosed {
 			status.State = v1alpha1.SessionClosed
 		}
 	}
+	f.absorbEviction()
 	if f.state() != v1alpha1.SessionOpen {
 		status.SuspendTime = nil
 	}
 	// A request to open is spent once there is nothing to open, so that it can't undo a later close.
 	if !status.ClosedByWriter && !f.connecting || f.state() == v1alpha1.SessionArchived || f.session.Spec.State != v1alpha1.SessionOpen {
-		status.LastHandledOpenAt = request(f.session, v1alpha1.AnnotationOpenAt)
+		status.LastHandledOpenAt = f.session.Request(v1alpha1.AnnotationOpenAt)
 	}
 }
 
+// absorbEviction keeps kubelet's words beyond the pod, which is about to be replaced.
+func (f *facts) absorbEviction() {
+	if f.pod == nil || f.pod.Status.Reason != v1alpha1.ReasonEvicted {
+		return
+	}
+	if last := f.session.Status.LastEviction; last != nil && last.Time.After(f.pod.CreationTimestamp.Time) {
+		return
+	}
+	at := f.now
+	if ended := containerStatus(f.pod, v1alpha1.ContainerPi).State.Terminated; ended != nil && !ended.FinishedAt.IsZero() {
+		at = ended.FinishedAt.Time
+	}
+	f.session.Status.LastEviction = &v1alpha1.Eviction{Time: *summary.Time(at), Message: summary.Line(explainEviction(f.pod), summary.MaxMessage)}
+}
+
 func (f *facts) grantWake(window time.Duration) {
-	if !wakeRequested(f.session) {
+	if !f.session.WakeRequested() {
 		return
 	}
 	if timeout := f.session.Spec.IdleTimeout; timeout != nil && f.state() == v1alpha1.SessionOpen {
 		window = min(window, timeout.Duration)
 	}
-	f.session.Status.LastHandledWakeAt = request(f.session, v1alpha1.AnnotationWakeAt)
+	f.session.Status.LastHandledWakeAt = f.session.Request(v1alpha1.AnnotationWakeAt)
 	f.session.Status.AwakeUntil = summary.Time(f.now.Add(window + time.Second))
-}
-
-func request(session *v1alpha1.PiSession, annotation string) string {
-	return summary.Clip(session.Annotations[annotation], 128)
-}
-
-func wakeRequested(session *v1alpha1.PiSession) bool {
-	value := request(session, v1alpha1.AnnotationWakeAt)
-	return value != "" && value != session.Status.LastHandledWakeAt
-}
-
-func openRequested(session *v1alpha1.PiSession) bool {
-	value := request(session, v1alpha1.AnnotationOpenAt)
-	return value != "" && value != session.Status.LastHandledOpenAt
 }
 
 func absorbState(status *v1alpha1.PiSessionStatus, bridge *protocol.State) {
@@ -102,4 +105,6 @@ func absorbState(status *v1alpha1.PiSessionStatus, bridge *protocol.State) {
 	}
 	status.LastTurnNumber, status.HeadTurnNumber = int64(bridge.LastTurn), int64(bridge.HeadTurn)
 	status.Dialogs, status.Usage = summary.Dialogs(bridge.Dialogs), summary.Usage(bridge.Usage)
+	status.Volume, status.Background = summary.Volume(bridge.Volume), summary.Jobs(bridge.Background)
+	status.ModelSilentSince = summary.Time(bridge.ModelSilentSince)
 }

@@ -31,6 +31,12 @@ func (r *reconciler) act(ctx context.Context, f *facts, next *plan) error {
 		err = bridge.Change(ctx, func(ctx context.Context) (*protocol.State, error) {
 			return bridge.Client.SetSettings(ctx, f.settings())
 		})
+	case reportExit:
+		end := lastEnd(f.pod)
+		exit := protocol.ContainerExit{FinishedAt: end.FinishedAt.Time, OutOfMemory: end.Reason == "OOMKilled"}
+		err = bridge.Change(ctx, func(ctx context.Context) (*protocol.State, error) {
+			return bridge.Client.ReportContainerExit(ctx, exit)
+		})
 	case reopen:
 		err = bridge.Change(ctx, bridge.Client.OpenSession)
 	case cancelSuspend:

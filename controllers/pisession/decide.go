@@ -1,6 +1,7 @@
 package pisession
 
 import (
+	"cmp"
 	"slices"
 	"time"
 
@@ -16,6 +17,7 @@ const (
 	wait          step = "wait"
 	createPod     step = "create the pod"
 	sendSettings  step = "send the settings"
+	reportExit    step = "tell the bridge how Pi's container ended"
 	reopen        step = "open the session"
 	seed          step = "copy the source's history"
 	cancelSuspend step = "cancel the suspension"
@@ -53,6 +55,8 @@ func decide(f *facts) plan {
 		return plan{step: wait}
 	case bridge != nil && !bridge.Sealed && settingsDiffer(f.settings(), bridge):
 		return plan{step: sendSettings}
+	case bridge != nil && bridge.Pi.AwaitingContainerExit && lastEnd(f.pod) != nil:
+		return plan{step: reportExit}
 	case f.terminating():
 		return plan{step: wait}
 	case f.pod.Status.Phase == corev1.PodFailed || f.pod.Status.Phase == corev1.PodSucceeded:
@@ -98,7 +102,7 @@ func decideUnreachable(f *facts) plan {
 func decideReachable(f *facts, bridge *protocol.State) plan {
 	restAt, cause := restTime(f, bridge)
 	switch {
-	case openRequested(f.session) && bridge.ClosedByWriter && bridge.Lifecycle == protocol.LifecycleClosed && !bridge.Suspended:
+	case f.session.OpenRequested() && bridge.ClosedByWriter && bridge.Lifecycle == protocol.LifecycleClosed && !bridge.Suspended:
 		return plan{step: reopen}
 	case cause != "" && !f.now.Before(restAt):
 		return plan{step: retirePod, cause: cause}
@@ -145,6 +149,12 @@ func restTime(f *facts, bridge *protocol.State) (time.Time, cause) {
 func working(bridge *protocol.State) bool {
 	return bridge.ActiveTurn != nil || bridge.Submitted != nil ||
 		bridge.Pi.Phase == protocol.PiRunning && bridge.IdleSince.IsZero() && !bridge.Suspended
+}
+
+// lastEnd returns how Pi's container last ended, or nil if it never has.
+func lastEnd(pod *corev1.Pod) *corev1.ContainerStateTerminated {
+	pi := containerStatus(pod, v1alpha1.ContainerPi)
+	return cmp.Or(pi.State.Terminated, pi.LastTerminationState.Terminated)
 }
 
 func settingsDiffer(wanted protocol.Settings, bridge *protocol.State) bool {

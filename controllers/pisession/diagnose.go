@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"regexp"
 	"slices"
+	"strings"
 	"time"
 
 	corev1 "k8s.io/api/core/v1"
@@ -15,6 +16,8 @@ import (
 const (
 	// bridgeStartTime is how long a running bridge may stay silent before that is news.
 	bridgeStartTime = 30 * time.Second
+	// linkTime is how long Pi's container may run with no link to the bridge before that is news.
+	linkTime = 30 * time.Second
 	// stopSlack is how long after the end of its grace period a pod should be gone.
 	stopSlack = 30 * time.Second
 )
@@ -34,11 +37,11 @@ func diagnose(f *facts) *problem {
 	case bridge.AwaitingSeed:
 		return cmp.Or(f.fork, routinef(v1alpha1.ReasonForking, "Waiting for the source's history"))
 	case bridge.Pi.Phase != protocol.PiRunning:
-		return cmp.Or(diagnoseContainer(f.pod, v1alpha1.ContainerPi), diagnosePull(f.pod, bridge), diagnosePi(bridge.Pi))
+		return cmp.Or(diagnoseContainer(f.pod, v1alpha1.ContainerPi), diagnoseLink(f), diagnoseJournal(bridge.Journal), diagnosePull(f.pod, bridge), diagnosePi(bridge))
 	case bridge.Suspended || bridge.ShuttingDown || bridge.Lifecycle != protocol.LifecycleOpen:
 		return routinef(v1alpha1.ReasonPiStopping, "Pi is stopping")
 	default:
-		return cmp.Or(diagnoseJournal(bridge.Journal), diagnosePending(f.pod))
+		return cmp.Or(diagnoseLink(f), diagnoseJournal(bridge.Journal), diagnosePending(f.pod))
 	}
 }
 
@@ -81,7 +84,19 @@ func nodeUnreachable(pod *corev1.Pod) *problem {
 }
 
 func podEnded(pod *corev1.Pod) *problem {
+	if pod.Status.Reason == v1alpha1.ReasonEvicted {
+		return problemf(v1alpha1.ReasonPodFailed, "%s The pod is replaced on the same volume", explainEviction(pod))
+	}
 	return problemf(v1alpha1.ReasonPodFailed, "The pod ended (%s) and is replaced on the same volume. %s", cmp.Or(pod.Status.Reason, string(pod.Status.Phase)), pod.Status.Message)
+}
+
+// explainEviction reads kubelet's message, since nothing else names the resource.
+func explainEviction(pod *corev1.Pod) string {
+	message := "Kubelet evicted the pod: " + strings.TrimRight(pod.Status.Message, ". ") + "."
+	if strings.Contains(message, "ephemeral") {
+		message += " Keep large files in the workspace, not in /tmp, or raise ephemeral-storage in spec.pi.resources."
+	}
+	return message
 }
 
 func diagnosePod(f *facts) *problem {
@@ -142,10 +157,31 @@ func diagnoseSilence(f *facts) *problem {
 	return cmp.Or(f.blocked, routinef(v1alpha1.ReasonPodStarting, "The pod is starting; if that takes long, see: kubectl describe pod %s", f.pod.Name))
 }
 
-func diagnosePi(pi protocol.Pi) *problem {
+// diagnoseLink covers a launcher that runs and does not reach the bridge's socket.
+func diagnoseLink(f *facts) *problem {
+	running, since := containerStatus(f.pod, v1alpha1.ContainerPi).State.Running, f.bridge.State.Pi.UnlinkedSince
+	if running == nil || since.IsZero() {
+		return nil
+	}
+	if running.StartedAt.After(since) {
+		since = running.StartedAt.Time
+	}
+	if due := since.Add(linkTime); f.now.Before(due) {
+		f.recheckAt(due)
+		return nil
+	}
+	return problemf(v1alpha1.ReasonLauncherUnlinked,
+		"Pi's container runs, but has not connected to the bridge. The pod's runtime must let its two containers share a unix socket and file locks; see: kubectl logs %s", f.pod.Name)
+}
+
+func diagnosePi(bridge *protocol.State) *problem {
+	pi := bridge.Pi
 	switch exit := pi.LastExit; {
 	// The cause stands through later attempts, so that the condition does not flap.
 	case exit != nil && !exit.Expected && (pi.Phase == protocol.PiCrashLoop || pi.Failures > 1):
+		if bridge.Volume.Space == protocol.SpaceFull {
+			return problemf(v1alpha1.ReasonVolumeFull, "The volume is full, and Pi can't start; raise spec.storage.size. Pi's last start ended with: %s", exit.Message)
+		}
 		if exit.Step != "" {
 			return problemf(string(exit.Reason), "Pi can't start because step %q failed: %s", exit.Step, exit.Message)
 		}
@@ -166,8 +202,38 @@ func diagnoseJournal(journal protocol.Journal) *problem {
 	case protocol.FullVolume:
 		return problemf(v1alpha1.ReasonJournalFull, "The volume is full, so Pi waits; raise spec.storage.size or free some of the workspace")
 	default:
-		return problemf(v1alpha1.ReasonJournalFull, "The journal is full, so Pi waits; let the writer acknowledge or release it, or raise spec.journal.maxSize")
+		return problemf(v1alpha1.ReasonJournalFull, "The journal is full, so Pi waits; let the writer acknowledge, disconnect it with kubectl pi fence, or raise spec.journal.maxSize")
 	}
+}
+
+// diagnoseVolume gives no figures, which would make each of their changes a change of the condition.
+func diagnoseVolume(volume protocol.Volume) *problem {
+	const advice = "have Pi delete files, or raise spec.storage.size"
+	switch volume.Space {
+	case protocol.SpaceLow:
+		return problemf(v1alpha1.ReasonVolumeLow, "The volume is nearly full; %s", advice)
+	case protocol.SpaceFull:
+		return problemf(v1alpha1.ReasonVolumeFull, "The volume is full; %s", advice)
+	default:
+		return nil
+	}
+}
+
+// diagnoseOmissions puts trust first, since that one waits for the user's decision.
+func diagnoseOmissions(omissions []protocol.Omission) *problem {
+	if len(omissions) == 0 {
+		return nil
+	}
+	var reason string
+	var messages []string
+	for _, omission := range omissions {
+		if omission.Reason == v1alpha1.ReasonProjectNotTrusted {
+			reason, messages = omission.Reason, slices.Insert(messages, 0, omission.Message)
+		} else {
+			reason, messages = cmp.Or(reason, omission.Reason), append(messages, omission.Message)
+		}
+	}
+	return problemf(reason, "%s", strings.Join(messages, ". "))
 }
 
 // containerStatus goes by name, since webhooks add containers in any place.

@@ -2,6 +2,9 @@ package pisession
 
 import (
 	"fmt"
+	"slices"
+	"strings"
+	"time"
 
 	corev1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/api/meta"
@@ -40,6 +43,11 @@ func notices(before, after *v1alpha1.PiSessionStatus, bridge *protocol.State) []
 	if bridge != nil && bridge.Pi.LastExit != nil {
 		add(after.Pi.Restarts > before.Pi.Restarts, warning, "PiLost", "Pi was lost (%s): %s", bridge.Pi.LastExit.Reason, bridge.Pi.LastExit.Message)
 	}
+	ended, why := endedJobs(before, after, bridge)
+	add(ended != "", warning, "BackgroundEnded", "Work in the background was ended %s: %s", why, ended)
+	if since := after.ModelSilentSince; since != nil {
+		add(before.ModelSilentSince == nil, warning, string(protocol.ReasonModelSilent), "The model has sent nothing since %s", since.UTC().Format(time.RFC3339))
+	}
 	if after.Fork != nil {
 		add(before.Fork == nil, normal, "Forked", "Inherited the history through turn %d", after.Fork.TurnNumber)
 	}
@@ -58,7 +66,32 @@ func notices(before, after *v1alpha1.PiSessionStatus, bridge *protocol.State) []
 		usual := history.Status == metav1.ConditionUnknown || history.Reason == string(protocol.HistoryInSync)
 		add(!usual, warning, "History"+history.Reason, "%s", history.Message)
 	}
+	for _, kind := range []string{v1alpha1.ConditionVolumeHealthy, v1alpha1.ConditionFullyPrepared} {
+		if condition, changed := changedReason(before, after, kind); changed {
+			add(condition.Status == metav1.ConditionFalse, warning, condition.Reason, "%s", condition.Message)
+		}
+	}
 	return result
+}
+
+// endedJobs names the jobs that have left the status because Pi or its pod ended, not because they were done.
+func endedJobs(before, after *v1alpha1.PiSessionStatus, bridge *protocol.State) (names, why string) {
+	var ended []v1alpha1.BackgroundJob
+	if bridge == nil {
+		ended, why = before.Background, "with the pod"
+	} else if exit := bridge.Pi.LastExit; exit != nil {
+		ended, why = summary.Jobs(exit.EndedJobs), fmt.Sprintf("with Pi (%s)", exit.Reason)
+	}
+	var found []string
+	for _, job := range ended {
+		same := func(other v1alpha1.BackgroundJob) bool {
+			return other.PID == job.PID && other.StartTime.Equal(job.StartTime)
+		}
+		if slices.ContainsFunc(before.Background, same) && !slices.ContainsFunc(after.Background, same) {
+			found = append(found, fmt.Sprintf("%s (pid %d)", job.Command, job.PID))
+		}
+	}
+	return strings.Join(found, ", "), why
 }
 
 func changedReason(before, after *v1alpha1.PiSessionStatus, kind string) (*metav1.Condition, bool) {

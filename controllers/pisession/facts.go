@@ -119,7 +119,7 @@ func (f *facts) settings() protocol.Settings {
 		settings.State = protocol.LifecycleOpen
 	}
 	if spec.TurnTimeout != nil {
-		settings.TurnTimeoutMillis = spec.TurnTimeout.Milliseconds()
+		settings.TurnTimeoutMillis = min(spec.TurnTimeout.Duration, protocol.MaxTimeout).Milliseconds()
 	}
 	if spec.Journal.MaxSize != nil {
 		settings.JournalMaxBytes = spec.Journal.MaxSize.Value()

@@ -152,7 +152,7 @@ func target(session types.UID, pod *corev1.Pod, access credentials.Access) bridg
 
 // needed reports whether anything waits for the session's bridge.
 func (r *reconciler) needed(ctx context.Context, session *v1alpha1.PiSession) (bool, error) {
-	if wakeRequested(session) || openRequested(session) {
+	if session.WakeRequested() || session.OpenRequested() {
 		return true, nil
 	}
 	key := client.ObjectKeyFromObject(session)

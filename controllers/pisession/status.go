@@ -67,10 +67,23 @@ func hasNews(before, after v1alpha1.PiSessionStatus) bool {
 	moving := before.Journal
 	moving.Repairs, moving.Drops = after.Journal.Repairs, after.Journal.Drops
 	after.Journal = moving
+	if volumeIsSimilar(before.Volume, after.Volume) {
+		after.Volume = before.Volume
+	}
 	if after.ActiveTurn != nil {
 		after.Conversation = before.Conversation
 	}
 	return !equality.Semantic.DeepEqual(before, after)
+}
+
+// volumeIsSimilar reports whether neither figure has moved by a twentieth of the volume.
+func volumeIsSimilar(before, after *v1alpha1.VolumeStatus) bool {
+	if before == nil || after == nil {
+		return before == after
+	}
+	step := before.Capacity.Value() / 20
+	grown, filled := after.Capacity.Value()-before.Capacity.Value(), after.Used.Value()-before.Used.Value()
+	return max(grown, -grown, filled, -filled) <= step
 }
 
 // conclude derives the phase and the conditions.
@@ -190,18 +203,19 @@ func activePhase(bridge *protocol.State) v1alpha1.SessionPhase {
 }
 
 func (f *facts) concludeUpToDate() {
+	const needsNewPod = "A change to the spec, to what it names or to the operator needs a new pod"
 	cause := f.blocked
 	switch {
 	case f.outdated() && f.terminating():
 		cause = routinef(v1alpha1.ReasonPodTerminating, "The change takes effect once the old pod has gone")
+	// PiTurns do not wait behind this one, since it can last for hours, and a prompt is how to end a job.
+	case f.outdated() && f.bridge.State != nil && !f.bridge.State.BackgroundUntil.IsZero():
+		cause = routinef(v1alpha1.ReasonWaitingForBackground,
+			"%s, and waits for the work in status.background; have Pi end that, or close and open the session", needsNewPod)
 	case f.outdated():
-		cause = routinef(v1alpha1.ReasonWaitingForIdle, "A change to the spec, to what it names or to the operator needs a new pod, and waits until the bridge says that no turn is active")
+		cause = routinef(v1alpha1.ReasonWaitingForIdle, "%s, and waits until the bridge says that no turn is active", needsNewPod)
 	}
-	if cause = cmp.Or(cause, f.resize); cause != nil {
-		f.set(v1alpha1.ConditionUpToDate, metav1.ConditionFalse, cause.reason, cause.message)
-	} else {
-		f.set(v1alpha1.ConditionUpToDate, metav1.ConditionTrue, v1alpha1.ReasonUpToDate, "")
-	}
+	f.setUnless(cmp.Or(cause, f.resize), v1alpha1.ConditionUpToDate, v1alpha1.ReasonUpToDate)
 }
 
 func (f *facts) concludeBridge(bridge *protocol.State) {
@@ -226,10 +240,21 @@ func (f *facts) concludeBridge(bridge *protocol.State) {
 	}
 	f.set(v1alpha1.ConditionHistorySynced, synced, string(bridge.History.Status), bridge.History.Message)
 
-	if cause := diagnoseJournal(bridge.Journal); cause != nil {
-		f.set(v1alpha1.ConditionJournalHealthy, metav1.ConditionFalse, cause.reason, cause.message)
+	f.setUnless(diagnoseJournal(bridge.Journal), v1alpha1.ConditionJournalHealthy, v1alpha1.ReasonHealthy)
+	if bridge.Volume.CapacityBytes > 0 {
+		f.setUnless(diagnoseVolume(bridge.Volume), v1alpha1.ConditionVolumeHealthy, v1alpha1.ReasonHealthy)
+	}
+	if bridge.Pi.Phase == protocol.PiRunning {
+		f.setUnless(diagnoseOmissions(bridge.Pi.Omissions), v1alpha1.ConditionFullyPrepared, v1alpha1.ReasonPrepared)
+	}
+}
+
+// setUnless sets a condition to True with that reason, or to False if there is a cause.
+func (f *facts) setUnless(cause *problem, kind, reason string) {
+	if cause != nil {
+		f.set(kind, metav1.ConditionFalse, cause.reason, cause.message)
 	} else {
-		f.set(v1alpha1.ConditionJournalHealthy, metav1.ConditionTrue, v1alpha1.ReasonHealthy, "")
+		f.set(kind, metav1.ConditionTrue, reason, "")
 	}
 }
 

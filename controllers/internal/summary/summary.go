@@ -9,6 +9,7 @@ import (
 	"time"
 	"unicode"
 
+	"k8s.io/apimachinery/pkg/api/resource"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
 	"github.com/pi-operator/pi-operator/api/v1alpha1"
@@ -21,6 +22,7 @@ const MaxMessage = 1024
 const (
 	maxDialogs = 16
 	maxOptions = 32
+	maxJobs    = 16
 )
 
 // Clip returns at most limit bytes of text, with an ellipsis where it cut.
@@ -79,6 +81,29 @@ func Dialogs(dialogs []protocol.Dialog) []v1alpha1.Dialog {
 		result = append(result, next)
 	}
 	return result
+}
+
+// Jobs converts the first few jobs. It leaves out their arguments, which may hold a secret, since more
+// people can read a status than a conversation.
+func Jobs(jobs []protocol.Job) []v1alpha1.BackgroundJob {
+	var result []v1alpha1.BackgroundJob
+	for _, job := range jobs[:min(len(jobs), maxJobs)] {
+		program, _, _ := strings.Cut(Line(job.Command, 256), " ")
+		result = append(result, v1alpha1.BackgroundJob{PID: int64(job.PID), Command: program, StartTime: Time(job.Since)})
+	}
+	return result
+}
+
+// Volume converts a volume's figures to whole mebibytes. It gives nil if the bridge has none.
+func Volume(volume protocol.Volume) *v1alpha1.VolumeStatus {
+	if volume.CapacityBytes <= 0 {
+		return nil
+	}
+	const mebibyte = 1 << 20
+	round := func(bytes int64) resource.Quantity {
+		return *resource.NewQuantity((bytes+mebibyte/2)/mebibyte*mebibyte, resource.BinarySI)
+	}
+	return &v1alpha1.VolumeStatus{Capacity: round(volume.CapacityBytes), Used: round(volume.UsedBytes)}
 }
 
 // Usage converts token counts and their cost.

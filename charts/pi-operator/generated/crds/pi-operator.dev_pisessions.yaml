@@ -3946,7 +3946,7 @@ spec:
                     maxLength: 256
                     type: string
                   drops:
-                    description: Drops counts the times that DropOldest took unacknowledged
+                    description: Drops counts the times that the journal dropped unacknowledged
                       records.
                     format: int64
                     type: integer
@@ -3967,6 +3967,22 @@ spec:
                     description: SizeBytes is what the journal takes of the volume.
                     format: int64
                     type: integer
+                type: object
+              lastEviction:
+                description: LastEviction is the last time that kubelet evicted the
+                  session's pod.
+                properties:
+                  message:
+                    description: Message has kubelet's words, and the way out.
+                    maxLength: 1024
+                    type: string
+                  time:
+                    description: Time is when Pi's container ended, or else when the
+                      manager saw the eviction.
+                    format: date-time
+                    type: string
+                required:
+                - time
                 type: object
               lastHandledOpenAt:
                 description: LastHandledOpenAt is the last value of the open-at annotation
