@@ -18,17 +18,17 @@ const (
 )
 
 // runDaemon runs a daemon process to the end of the turn, or kills it once it has stored killAt deltas.
-func runDaemon(ctx context.Context, ns namespace, killAt int, flags ...string) (transcript.Transcript, error) {
-	address, stopForward, err := ns.forward(ctx)
+func runDaemon(ctx context.Context, at place, killAt int, flags ...string) (transcript.Transcript, error) {
+	way, closeWay, err := at.openWay(ctx)
 	if err != nil {
 		return nil, err
 	}
-	defer stopForward()
+	defer closeWay()
 
 	// The end of its context is what sends a command SIGKILL.
 	life, kill := context.WithCancel(ctx)
 	defer kill()
-	cmd := exec.CommandContext(life, *daemonPath, append(flags, "-via", address)...)
+	cmd := exec.CommandContext(life, *daemonPath, append(flags, way...)...)
 	cmd.Stderr = os.Stderr
 	stdout, err := cmd.StdoutPipe()
 	if err != nil {

@@ -10,8 +10,6 @@ import (
 	"os/exec"
 	"path/filepath"
 	"strings"
-
-	"github.com/pi-operator/pi-operator/test/mockmodel"
 )
 
 // namespace is where the demo runs kubectl.
@@ -64,12 +62,6 @@ func (n namespace) saveSecret(ctx context.Context, name, dir string) error {
 		}
 	}
 	return nil
-}
-
-func (n namespace) modelCalls(ctx context.Context) (int, error) {
-	var list mockmodel.RequestList
-	err := n.getJSON(ctx, &list, "--raw", "/api/v1/namespaces/mock-model/services/mock-model:8080/proxy/requests?containing="+string(n))
-	return list.Count, err
 }
 
 func (n namespace) getJSON(ctx context.Context, into any, args ...string) error {

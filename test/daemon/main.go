@@ -16,6 +16,7 @@ import (
 
 var (
 	secret = flag.String("secret", "", "folder that holds the session's writer Secret")
+	dir    = flag.String("dir", "", "folder of a pi-bridge run on this machine, in place of a Secret")
 	prompt = flag.String("prompt", "", "start a turn with this prompt")
 	after  = flag.String("after", "", "cursor of the last record that an earlier daemon stored")
 	via    = flag.String("via", "", "connect to this HOST:PORT, such as a port-forward, in place of the Service")
@@ -29,7 +30,7 @@ func main() {
 }
 
 func run(ctx context.Context) error {
-	bridge, err := client.FromSecretDir(*secret, client.WithDialer(dial))
+	bridge, err := findBridge()
 	if err != nil {
 		return err
 	}
@@ -61,6 +62,13 @@ func run(ctx context.Context) error {
 			return nil
 		}
 	}
+}
+
+func findBridge() (*client.Client, error) {
+	if *dir != "" {
+		return client.FromRunDir(*dir)
+	}
+	return client.FromSecretDir(*secret, client.WithDialer(dial))
 }
 
 func store(record *protocol.Record) error {
