@@ -65,3 +65,11 @@ deploy() {
     --set-string "session.pi.image=$(image_of pi)" --wait --timeout 3m >/dev/null
   driver run kubectl rollout status --namespace mock-model deployment/mock-model --timeout 3m >/dev/null
 }
+
+# Sessions that an earlier run has deleted take a moment to go.
+uninstall() {
+  driver run kubectl wait --for=delete pisessions --all --all-namespaces --timeout 90s >/dev/null ||
+    die "this replaces the operator's CRDs, which would delete the local cluster's sessions; delete them, or run: make dev-down"
+  driver run helm uninstall pi-operator --namespace pi-operator-system --cascade foreground --wait >/dev/null
+  driver run kubectl delete -f "$ROOT/charts/pi-operator/generated/crds" >/dev/null
+}

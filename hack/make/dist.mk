@@ -5,11 +5,9 @@ DIST_ENV = MODULE='$(MODULE)' VERSION='$(VERSION)' REGISTRY='$(REGISTRY)'
 dist: tool-helm tool-node ts-client ## Build a release's files in dist/ (VERSION, REGISTRY, PLATFORMS, DIST_URL).
 	$(DIST_ENV) PLATFORMS='$(PLATFORMS)' hack/dist/build
 
-# It replaces the operator and its CRDs, so it takes a cluster of its own.
 .PHONY: check-dist
-check-dist: check-cluster tool-pi ## Run the main job from the files in dist/, on a new native cluster (VERSION).
+check-dist: check-cluster tool-pi ## Run the main job from the files in dist/, on the native cluster (VERSION).
 	@[[ -s dist/checksums.txt ]] || { echo 'error: dist/ holds no release; run: make dist' >&2; exit 1; }
-	@! hack/dev-exec true 2>/dev/null || { echo 'error: the local cluster is running; run: make dev-down' >&2; exit 1; }
 	CLUSTER_DRIVER=native hack/cluster/cluster with env $(DIST_ENV) hack/dist/check
 
 .PHONY: images

@@ -87,7 +87,13 @@ func (n *Namespace) SignalContainer(ctx context.Context, pod, container, signal 
 // StartDaemon runs test/daemon in a pod, with the session's writer Secret and the given flags.
 func (s *Session) StartDaemon(ctx context.Context, name string, flags ...string) {
 	GinkgoHelper()
-	pod := NewPod(name, DaemonImage, append([]string{"-secret", "/secret"}, flags...)...)
+	s.StartDaemonOf(ctx, DaemonImage, name, flags...)
+}
+
+// StartDaemonOf is StartDaemon with another build of test/daemon.
+func (s *Session) StartDaemonOf(ctx context.Context, image, name string, flags ...string) {
+	GinkgoHelper()
+	pod := NewPod(name, image, append([]string{"-secret", "/secret"}, flags...)...)
 	pod.Spec.Containers[0].VolumeMounts = []corev1.VolumeMount{{Name: "secret", MountPath: "/secret"}}
 	pod.Spec.Volumes = []corev1.Volume{{Name: "secret", VolumeSource: corev1.VolumeSource{
 		Secret: &corev1.SecretVolumeSource{SecretName: v1alpha1.WriterSecretName(s.Name)},
