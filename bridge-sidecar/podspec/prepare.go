@@ -37,7 +37,7 @@ type Git struct {
 	Ref string `json:"ref,omitempty"`
 	// CredentialsDir is a mounted Secret with the keys username and password, or ssh-privatekey and known_hosts.
 	CredentialsDir string `json:"credentialsDir,omitempty"`
-	// Dir is where the files go. Empty means the launcher's working directory.
+	// Dir is the absolute path where the files go. Empty means the launcher's working directory.
 	Dir string `json:"dir,omitempty"`
 }
 

@@ -14,6 +14,7 @@ import (
 	"io"
 	"log/slog"
 	"os"
+	"os/exec"
 	"path/filepath"
 	"slices"
 	"strings"
@@ -55,6 +56,8 @@ type Config struct {
 	Log io.Writer
 }
 
+func (c Config) inPod() bool { return c.Prepare.AgentDir != "" }
+
 // host is what all of a launcher's processes share. They never overlap, so they need no lock for it.
 type host struct {
 	command     []string
@@ -91,6 +94,12 @@ func Run(ctx context.Context, config Config) error {
 	if config.Socket == "" || len(config.Command) == 0 {
 		return errors.New("the launcher needs the bridge's socket and Pi's command")
 	}
+	if err := setEnvironment(&config); err != nil {
+		return fmt.Errorf("set Pi's environment: %w", err)
+	}
+	if config.inPod() {
+		defer holdFolder(filepath.Dir(config.Socket))()
+	}
 	id := rand.Text()
 	owner := id
 	if config.Lock != "" {
@@ -114,6 +123,34 @@ func Run(ctx context.Context, config Config) error {
 	}
 	newLauncher(config, id, tree).run(ctx)
 	return nil
+}
+
+// setEnvironment changes the launcher's own, since its PATH is where the commands of setup steps are found.
+func setEnvironment(config *Config) error {
+	err := os.Unsetenv(podspec.EnvPrepare)
+	if !config.inPod() {
+		return err
+	}
+	// The image's Pi is not displaced by one that a tool has installed in the home folder.
+	if path, err := exec.LookPath(config.Command[0]); err == nil {
+		config.Command = slices.Concat([]string{path}, config.Command[1:])
+	}
+	for _, variable := range append(prepare.Environment(os.Getenv), "PI_CODING_AGENT_DIR="+config.Prepare.AgentDir) {
+		name, value, _ := strings.Cut(variable, "=")
+		err = errors.Join(err, os.Setenv(name, value))
+	}
+	return err
+}
+
+// holdFolder is a second sign to the bridge that the launcher lives. Under gVisor two containers share the locks
+// of the socket's folder, but not those of the volume.
+func holdFolder(dir string) (release func()) {
+	folder, err := os.Open(dir)
+	if err != nil {
+		return func() {}
+	}
+	_ = syscall.Flock(int(folder.Fd()), syscall.LOCK_SH)
+	return func() { _ = folder.Close() }
 }
 
 func takeLock(path string) (*os.File, error) {
@@ -149,16 +186,9 @@ func newLauncher(config Config, id string, tree *proctree.Tree) *launcher {
 	if config.Log == nil {
 		config.Log = os.Stderr
 	}
-	env := slices.DeleteFunc(os.Environ(), func(v string) bool { return strings.HasPrefix(v, podspec.EnvPrepare+"=") })
-	if dir := config.Prepare.AgentDir; dir != "" {
-		env = mergeEnv(env, []string{"PI_CODING_AGENT_DIR=" + dir})
-		if workspace, err := syscall.Getwd(); err == nil {
-			env = mergeEnv(env, prepare.TrustWorkspace(workspace, os.Getenv))
-		}
-	}
 	l := &launcher{
 		host: &host{
-			command: config.Command, env: env, preparation: config.Prepare, tree: tree,
+			command: config.Command, env: os.Environ(), preparation: config.Prepare, tree: tree,
 			log: slog.New(slog.NewTextHandler(config.Log, nil)).With("component", "launcher"), logOutput: config.Log,
 		},
 		config: config, id: id, ring: make([]byte, link.Window),

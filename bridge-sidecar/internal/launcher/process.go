@@ -3,15 +3,26 @@ package launcher
 import (
 	"context"
 	"errors"
+	"fmt"
+	"io"
 	"os"
 	"slices"
 	"strings"
 	"sync"
 	"sync/atomic"
+	"syscall"
 	"time"
 
 	"github.com/pi-operator/pi-operator/bridge-sidecar/internal/launcher/prepare"
 	"github.com/pi-operator/pi-operator/bridge-sidecar/internal/link"
+	"github.com/pi-operator/pi-operator/bridge-sidecar/internal/piwire"
+	"github.com/pi-operator/pi-operator/internal/piargs"
+)
+
+const (
+	// maxAnswer bounds what is kept of a command's output.
+	maxAnswer      = 16 << 20
+	answerPatience = 5 * time.Second
 )
 
 var errStopped = errors.New("stopped before Pi started")
@@ -82,7 +93,8 @@ func (p *process) live(ctx context.Context) (_ link.Exited, err error) {
 		return link.Exited{}, err
 	}
 	defer p.stderr.close()
-	if err := prepare.Run(ctx, p.preparation, p); err != nil {
+	omissions, err := p.prepare(ctx)
+	if err != nil {
 		return link.Exited{}, err
 	}
 	// A setup step may have installed Pi, so its version is known only now.
@@ -93,7 +105,22 @@ func (p *process) live(ctx context.Context) (_ link.Exited, err error) {
 	if ctx.Err() != nil {
 		return link.Exited{}, context.Cause(ctx)
 	}
-	return p.runPi(ctx, version)
+	return p.runPi(ctx, link.Started{Process: p.start.Process, Version: version, Omissions: omissions})
+}
+
+func (p *process) prepare(ctx context.Context) ([]link.Omission, error) {
+	dir, err := syscall.Getwd()
+	if err != nil {
+		return nil, fmt.Errorf("find Pi's working directory: %w", err)
+	}
+	program := programWords(p.command)
+	args := piargs.Parse(slices.Concat(p.command[len(program):], p.start.Args))
+	pi := prepare.Pi{Program: program, Args: args, Env: mergeEnv(p.env, p.start.Env), Dir: dir}
+	omissions, err := prepare.Run(ctx, p.preparation, pi, p)
+	for _, omission := range omissions {
+		p.log.Warn(omission.Message, "reason", omission.Reason)
+	}
+	return omissions, err
 }
 
 // Begin implements prepare.Runner.
@@ -107,7 +134,27 @@ func (p *process) Run(ctx context.Context, args, env []string) error {
 	return p.runTool(ctx, args, env, p.stderr.pipe.w)
 }
 
-func (p *process) runPi(ctx context.Context, version string) (link.Exited, error) {
+// Output implements prepare.Runner.
+func (p *process) Output(ctx context.Context, args, env []string) (string, error) {
+	answer, err := openPipe()
+	if err != nil {
+		return "", err
+	}
+	defer answer.close()
+	read := make(chan []byte)
+	go func() {
+		text, _ := io.ReadAll(io.LimitReader(answer.r, maxAnswer))
+		_, _ = io.Copy(io.Discard, answer.r)
+		read <- text
+	}()
+	err = p.runTool(ctx, args, env, answer.w)
+	_ = answer.w.Close()
+	// Something that the command left running may hold the pipe open.
+	_ = answer.r.SetReadDeadline(time.Now().Add(answerPatience))
+	return string(<-read), err
+}
+
+func (p *process) runPi(ctx context.Context, started link.Started) (link.Exited, error) {
 	stdout, err := openStdoutPump(p.out)
 	if err != nil {
 		return link.Exited{}, err
@@ -124,12 +171,14 @@ func (p *process) runPi(ctx context.Context, version string) (link.Exited, error
 		return link.Exited{}, errors.Join(err, stdin.Close())
 	}
 	p.spawned.Store(true)
-	p.out.report(link.Started{Process: p.start.Process, PID: child.PID, Version: version})
+	started.PID = child.PID
+	started.ModelFlags, started.ThinkingFlags = piwire.ModelFlags(args[1:])
+	p.out.report(started)
 
 	go stdout.run()
 	written := make(chan uint64)
 	go func() { written <- p.in.feed(stdin) }()
-	p.log.Info("Pi started", "process", p.start.Process, "pid", child.PID, "version", version)
+	p.log.Info("Pi started", "process", p.start.Process, "pid", child.PID, "version", started.Version)
 
 	end := p.await(ctx, child)
 	p.in.close()

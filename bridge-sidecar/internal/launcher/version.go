@@ -4,7 +4,6 @@ import (
 	"context"
 	"encoding/json"
 	"fmt"
-	"io"
 	"os"
 	"os/exec"
 	"path"
@@ -107,19 +106,11 @@ func (p *process) askVersion(ctx context.Context, program []string) string {
 	if old := p.asked.executable; old != nil && os.SameFile(old, info) && old.ModTime().Equal(info.ModTime()) {
 		return p.asked.version
 	}
-	answer, err := openPipe()
-	if err != nil {
-		return ""
-	}
-	defer answer.close()
 	limited, cancel := context.WithTimeout(ctx, versionTimeout)
 	defer cancel()
 	var version string
-	if p.runTool(limited, append(program, "--version"), p.start.Env, answer.w) == nil {
-		_ = answer.w.Close()
-		_ = answer.r.SetReadDeadline(time.Now().Add(time.Second))
-		text, _ := io.ReadAll(io.LimitReader(answer.r, link.MaxName))
-		version = validVersion(string(text))
+	if text, err := p.Output(limited, append(program, "--version"), p.start.Env); err == nil {
+		version = validVersion(text)
 	}
 	if ctx.Err() == nil {
 		p.asked = askedVersion{info, version}

@@ -31,7 +31,7 @@ const (
 	outputFields  = 24
 	commandFields = 16
 	// maxPlain has room for the largest of the other messages: an Exited, a Started or a Background.
-	maxPlain = MaxDetail + 4*MaxName
+	maxPlain = MaxDetail + 8*MaxName
 	// maxListItems keeps a Start full of empty strings from costing much more memory than its size.
 	maxListItems = 16 << 10
 )
@@ -69,6 +69,10 @@ func (m Hello) encode(e *encoder) {
 func (m Preparing) encode(e *encoder) { e.uint(m.Process).name(m.Step) }
 func (m Started) encode(e *encoder) {
 	e.uint(m.Process).int(int64(m.PID)).name(m.Version)
+	if m.endsAtVersion() {
+		return
+	}
+	e.name(m.ModelFlags).name(m.ThinkingFlags)
 	e.within("the number of omissions", int64(len(m.Omissions)), MaxOmissions)
 	for _, omission := range m.Omissions {
 		e.name(omission.Reason).string(omission.Message, MaxOmission)
@@ -102,7 +106,7 @@ func (d *decoder) message(k kind) Message {
 	case kindPreparing:
 		return Preparing{Process: d.uint(), Step: d.name()}
 	case kindStarted:
-		return Started{Process: d.uint(), PID: int(d.int()), Version: d.name(), Omissions: d.omissions()}
+		return d.started()
 	case kindBackground:
 		return Background{Process: d.uint(), Jobs: d.jobs()}
 	case kindExited:
@@ -259,6 +263,22 @@ func (d *decoder) list() []string {
 		items = append(items, d.string(MaxStart))
 	}
 	return items
+}
+
+func (m Started) endsAtVersion() bool {
+	return m.ModelFlags == "" && m.ThinkingFlags == "" && len(m.Omissions) == 0
+}
+
+func (d *decoder) started() Started {
+	m := Started{Process: d.uint(), PID: int(d.int()), Version: d.name()}
+	if len(d.buf) == 0 {
+		return m
+	}
+	m.ModelFlags, m.ThinkingFlags, m.Omissions = d.name(), d.name(), d.omissions()
+	if m.endsAtVersion() {
+		d.fail("empty fields follow the version")
+	}
+	return m
 }
 
 func (d *decoder) omissions() []Omission {

@@ -28,8 +28,8 @@ func (w *wire) Close() error                { w.closed = true; return nil }
 func samples() []Message {
 	at, name := time.Unix(1, 2), strings.Repeat("x", MaxName)
 	return []Message{
-		Hello{"id", 1, 2, true}, Preparing{1, "clone"}, Started{1, 2, "1.10.0", nil},
-		Started{1, 2, "", slices.Repeat([]Omission{{name, strings.Repeat("x", MaxOmission)}}, MaxOmissions)},
+		Hello{"id", 1, 2, true}, Preparing{1, "clone"}, Started{1, 2, "1.10.0", "", "", nil},
+		Started{1, 2, name, name, name, slices.Repeat([]Omission{{name, strings.Repeat("x", MaxOmission)}}, MaxOmissions)},
 		Background{1, nil}, Background{1, slices.Repeat([]Job{{2, name, at}}, MaxJobs)},
 		Output{Process: 1, Offset: 2, Time: at, Data: []byte("out")},
 		Exited{1, 2, at, StageSetup, "step", -1, "SIGKILL", true, 3, "detail"}, Terminating{},

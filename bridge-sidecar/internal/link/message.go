@@ -11,6 +11,7 @@
 // The payload holds the message's fields in the order of its struct. Integers, times (Unix nanoseconds) and
 // durations take 8 bytes, a boolean 1, and a string or a list starts with its 4-byte length, all big-endian.
 // Output.Data, Command.Body, Started.Omissions and Background.Jobs run to the end of the payload.
+// Started ends after Version if the rest is empty, as it is from a launcher that has outlived an older bridge.
 package link
 
 import (
@@ -101,6 +102,8 @@ type Started struct {
 	PID     int
 	// Version is empty if it could not be read.
 	Version string
+	// ModelFlags and ThinkingFlags stand for what Pi's arguments say of the model and of the thinking level.
+	ModelFlags, ThinkingFlags string
 	// Omissions is what this Pi runs without.
 	Omissions []Omission
 }

@@ -16,6 +16,8 @@ const (
 	notesFile    = ownDir + "/prepared.json"
 	scratchFile  = ownDir + "/scratch"
 	notesVersion = 1
+	// The pod's group can use what is written here, since a later pod may run as another user.
+	fileMode, executableMode, dirMode fs.FileMode = 0o660, 0o770, 0o770
 	// maxFileSize is well above the 1 MiB that a ConfigMap or a Secret can hold.
 	maxFileSize = 16 << 20
 )
@@ -27,6 +29,10 @@ type notes struct {
 	Files map[string]string `json:"files"`
 	// Cloned tells that the workspace has had its repository.
 	Cloned bool `json:"cloned"`
+	// Origin is that repository, for the case that .git is removed.
+	Origin *origin `json:"origin,omitempty"`
+	// Packages maps each of Pi's packages to the path where Pi last said that it is.
+	Packages map[string]string `json:"packages,omitempty"`
 	// Steps maps each OnChange step that has succeeded to the fingerprint of its command.
 	Steps map[string]string `json:"steps"`
 }
@@ -39,7 +45,7 @@ type agentDir struct {
 }
 
 func openAgentDir(dir string) (*agentDir, error) {
-	if err := os.MkdirAll(dir, 0o700); err != nil {
+	if err := os.MkdirAll(dir, dirMode); err != nil {
 		return nil, err
 	}
 	root, err := os.OpenRoot(dir)
@@ -89,20 +95,38 @@ func (a *agentDir) saveNotes() error {
 	return nil
 }
 
+func (a *agentDir) mkdirAll(dir string) error {
+	if _, err := a.root.Stat(dir); dir == "." || !errors.Is(err, fs.ErrNotExist) {
+		return err
+	}
+	if err := a.mkdirAll(path.Dir(dir)); err != nil {
+		return err
+	}
+	if err := a.root.Mkdir(dir, dirMode); err != nil {
+		return err
+	}
+	// This undoes the umask, and has files inherit the folder's group. Volumes that have no modes refuse it.
+	if made, err := a.root.Open(dir); err == nil {
+		_, _ = made.Chmod(dirMode|fs.ModeSetgid), made.Close()
+	}
+	return nil
+}
+
 // write replaces a file durably and in one step.
 func (a *agentDir) write(name string, f file) error {
 	dir := path.Dir(name)
-	if err := errors.Join(a.root.MkdirAll(ownDir, 0o700), a.root.MkdirAll(dir, 0o700), a.root.RemoveAll(scratchFile)); err != nil {
+	if err := errors.Join(a.mkdirAll(ownDir), a.mkdirAll(dir), a.root.RemoveAll(scratchFile)); err != nil {
 		return err
 	}
-	mode := fs.FileMode(0o600)
+	mode := fileMode
 	if f.executable {
-		mode = 0o700
+		mode = executableMode
 	}
 	scratch, err := a.root.OpenFile(scratchFile, os.O_WRONLY|os.O_CREATE|os.O_EXCL, mode)
 	if err != nil {
 		return err
 	}
+	_ = scratch.Chmod(mode) // This undoes the umask. Volumes that have no modes refuse it.
 	_, err = scratch.Write(f.content)
 	if err := errors.Join(err, scratch.Sync(), scratch.Close()); err != nil {
 		return err

@@ -54,6 +54,7 @@ func (a *agentDir) configure(dirs []string) error {
 	if err := a.clearLocks(); err != nil {
 		return fmt.Errorf("clear Pi's stale locks: %w", err)
 	}
+	a.clearTemporaryFiles()
 	sources := map[string]file{}
 	for _, dir := range dirs {
 		// Kubelet swaps this link when the object changes, so reading behind it gives one version of all files.
@@ -72,6 +73,15 @@ func (a *agentDir) configure(dirs []string) error {
 			}
 		}
 	}
+	// Each copy is noted before it is made, so that no crash leaves one that would never be withdrawn.
+	for name := range sources {
+		if _, noted := a.notes.Files[name]; !noted {
+			a.notes.Files[name] = ""
+		}
+	}
+	if err := a.saveNotes(); err != nil {
+		return err
+	}
 	for _, name := range slices.Sorted(maps.Keys(sources)) {
 		if err := a.install(name, sources[name]); err != nil {
 			return errors.Join(fmt.Errorf("copy %s into Pi's agent directory: %w", name, err), a.saveNotes())
@@ -88,6 +98,16 @@ func (a *agentDir) clearLocks() error {
 		err = errors.Join(err, a.root.RemoveAll(lock))
 	}
 	return err
+}
+
+// clearTemporaryFiles removes a copy that a crash cut short, and a cache of Pi's that another user made: Pi fails
+// when it can't set that folder's mode.
+func (a *agentDir) clearTemporaryFiles() {
+	const cache = "tmp/extensions"
+	_ = a.root.Remove(scratchFile)
+	if err := a.root.Chmod(cache, 0o700); errors.Is(err, fs.ErrPermission) {
+		_ = a.root.RemoveAll(cache)
+	}
 }
 
 // collect adds the files under sub, a directory in dir, to sources. It follows links, as mounts are made of them.
@@ -134,10 +154,10 @@ func (a *agentDir) install(name string, source file) error {
 	return nil
 }
 
-// withdraw removes a copy whose source is gone, unless Pi has changed it.
+// withdraw removes a copy whose source is gone. One that Pi has changed goes too, as it may still hold a key.
 func (a *agentDir) withdraw(name string) error {
-	if current, err := readFile(a.root.OpenFile, name); err == nil && current.fingerprint() == a.notes.Files[name] {
-		if err := a.root.Remove(name); err != nil {
+	if _, err := a.root.Lstat(name); err == nil {
+		if err := a.root.RemoveAll(name); err != nil {
 			return err
 		}
 		for dir := path.Dir(name); dir != "." && a.removeIfEmpty(dir); {

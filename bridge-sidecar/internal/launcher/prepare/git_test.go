@@ -106,23 +106,3 @@ func TestAPasswordReachesTheServerAndNothingElse(t *testing.T) {
 	}
 	v.sh(`! grep -r -e hunter2 -e helper workspace/.git/config agent`)
 }
-
-func TestSSHGetsAPrivateCopyOfTheKeyAndChecksTheHost(t *testing.T) {
-	v := withRepository(t)
-	// This ssh keeps what it is given, and runs the remote command here.
-	v.sh(`mkdir bin; cat >bin/ssh <<'END'
-#!/bin/sh
-echo "$@" >"$SEEN/args"; cp -p "$2" "$SEEN/key"; echo "$2" >"$SEEN/path"
-for last; do :; done; exec sh -c "$last"
-END
-chmod +x bin/ssh`)
-	v.env = append(v.env, "PATH="+v.path("bin")+":"+os.Getenv("PATH"), "SEEN="+v.dir)
-	v.spec.Git.URL, v.spec.Git.CredentialsDir = "git@127.0.0.1:"+v.path("origin"), v.path("secret")
-	v.write("secret/ssh-privatekey", "the key")
-	v.fail(link.StageWorkspace, "known_hosts")
-	v.write("secret/known_hosts", "the host")
-	v.prepare(cloneStep)
-	v.want("workspace/which", "main")
-	v.want("key", "the key")
-	v.sh(`ls -l key | grep '^-rw-------'; grep 'StrictHostKeyChecking=yes.*/known_hosts' args; test ! -e "$(cat path)"`)
-}

@@ -7,48 +7,92 @@ import (
 	"os"
 	"os/exec"
 	"path/filepath"
+	"slices"
 	"strings"
 	"testing"
 
+	"github.com/pi-operator/pi-operator/bridge-sidecar/internal/launcher/gitssh"
 	"github.com/pi-operator/pi-operator/bridge-sidecar/internal/link"
 	"github.com/pi-operator/pi-operator/bridge-sidecar/podspec"
+	"github.com/pi-operator/pi-operator/internal/piargs"
+	"github.com/pi-operator/pi-operator/internal/testenv"
 )
+
+// TestMain lets the test binary serve as the launcher's ssh.
+func TestMain(m *testing.M) {
+	if len(os.Args) > 2 && os.Args[2] == gitssh.Verb {
+		os.Exit(gitssh.Main(os.Args[3:]))
+	}
+	os.Exit(m.Run())
+}
 
 // volume is a session's files, and the Runner that prepares them.
 type volume struct {
 	*testing.T
-	dir   string
-	spec  podspec.Prepare
-	env   []string
-	began []string
+	dir     string
+	spec    podspec.Prepare
+	env     []string
+	began   []string
+	program string
+	// args are Pi's, and omissions what the last preparation said that it lacks.
+	args      []string
+	omissions []link.Omission
 	// log has every command line, with what the command printed.
 	log strings.Builder
 }
 
 func newVolume(t *testing.T) *volume {
 	t.Parallel()
-	v := &volume{T: t, dir: t.TempDir()}
+	v := &volume{T: t, dir: t.TempDir(), program: testenv.Pi(t)}
 	v.spec.AgentDir = v.path("agent")
-	v.env = append(os.Environ(), "GIT_CONFIG_GLOBAL="+os.DevNull, "GIT_CONFIG_NOSYSTEM=1", "no_proxy=*")
+	v.env = append(os.Environ(), "HOME="+v.path("home"), "XDG_CONFIG_HOME=", "GIT_CONFIG_NOSYSTEM=1", "no_proxy=*", "PI_OFFLINE=1",
+		"PI_CODING_AGENT_DIR="+v.spec.AgentDir, "PATH="+filepath.Dir(testenv.Tool(t, "git-lfs"))+":"+os.Getenv("PATH"))
+	v.env = append(v.env, Environment(Pi{Env: v.env}.getenv)...)
+	v.check(os.Mkdir(v.path("home"), 0o755))
 	return v
 }
 
 func (v *volume) Begin(step string) { v.began = append(v.began, step) }
 
 func (v *volume) Run(ctx context.Context, args, env []string) error {
-	cmd := exec.CommandContext(ctx, args[0], args[1:]...)
-	cmd.Dir, cmd.Env = v.dir, append(append([]string{}, v.env...), env...)
-	output, err := cmd.CombinedOutput()
-	fmt.Fprintln(&v.log, args, env, string(output))
+	_, err := v.Output(ctx, args, env)
+	return err
+}
+
+func (v *volume) Output(ctx context.Context, args, env []string) (string, error) {
+	// As in the launcher, the command is found in the PATH that it will have.
+	cmd := exec.CommandContext(ctx, "env", args...)
+	var stdout, stderr strings.Builder
+	cmd.Dir, cmd.Env, cmd.Stdout, cmd.Stderr = v.dir, slices.Concat(v.env, env), &stdout, &stderr
+	err := cmd.Run()
+	fmt.Fprintln(&v.log, args, env, &stdout, &stderr)
 	if err != nil {
-		return fmt.Errorf("%w: %s", err, output)
+		return "", fmt.Errorf("%w: %s%s", err, &stdout, &stderr)
 	}
-	return nil
+	return stdout.String(), nil
 }
 
 func (v *volume) try() error {
 	v.began = nil
-	return run(v.Context(), v.spec, v, func(string) error { return nil })
+	pi := Pi{Program: []string{v.program}, Args: piargs.Parse(v.args), Env: v.env, Dir: v.dir}
+	p := &preparation{pi: pi, runner: v, flush: func(string) error { return nil }}
+	err := p.run(v.Context(), v.spec)
+	v.omissions = p.omissions
+	return err
+}
+
+// lacks expects one omission with that reason, which holds each of the texts. With no text it expects none.
+func (v *volume) lacks(reason string, texts ...string) {
+	v.Helper()
+	i := slices.IndexFunc(v.omissions, func(o link.Omission) bool { return o.Reason == reason })
+	if (i >= 0) != (len(texts) > 0) {
+		v.Fatalf("the omissions are %v, want %s with %q\n%s", v.omissions, reason, texts, &v.log)
+	}
+	for _, text := range texts {
+		if !strings.Contains(v.omissions[i].Message, text) {
+			v.Fatalf("the omission is %v, want %q in it", v.omissions[i], text)
+		}
+	}
 }
 
 func (v *volume) check(err error) {
@@ -112,7 +156,7 @@ func TestMountedFilesAreCopiedWritableAndLaterDirectoriesWin(t *testing.T) {
 	v.prepare()
 	v.want("agent/settings.json", "b")
 	v.want("agent/skills/x/run", "script")
-	v.sh(`ls -l agent/skills/x/run | grep '^-rwx------'`)
+	v.sh(`ls -l agent/skills/x/run | grep '^-rwxrwx---'; ls -ld agent/skills/x agent/.pi-operator | grep -c '^drwxrw' | grep 2`)
 	for _, name := range []string{"..data", "..2026_01", "auth.json.lock", "settings.json.lock"} {
 		v.want("agent/"+name, absent)
 	}
@@ -131,17 +175,19 @@ func TestWhatPiChangedStaysUntilItsSourceChanges(t *testing.T) {
 	v.want("agent/auth.json", "second")
 }
 
-func TestAFileRemovedFromItsSourceGoesOnlyIfUntouched(t *testing.T) {
+func TestAFileRemovedFromItsSourceGoesEvenIfPiChangedIt(t *testing.T) {
 	v := newVolume(t)
 	v.spec.ConfigDirs = []string{v.path("config")}
 	v.write("config/nested/untouched", "x")
-	v.write("config/touched", "x")
+	v.write("config/auth.json", "key")
 	v.prepare()
-	v.write("agent/touched", "Pi's")
+	v.write("agent/auth.json", "key, rotated")
+	v.write("agent/own", "Pi's")
 	v.spec.ConfigDirs = nil
 	v.prepare()
 	v.want("agent/nested", absent)
-	v.want("agent/touched", "Pi's")
+	v.want("agent/auth.json", absent)
+	v.want("agent/own", "Pi's")
 }
 
 func TestConfigFollowsNoLinkOutOfTheAgentDirectory(t *testing.T) {

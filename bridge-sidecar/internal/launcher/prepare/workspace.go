@@ -25,11 +25,14 @@ const (
 	lockPollInterval = 100 * time.Millisecond
 )
 
+func (p *preparation) cloneDir(git podspec.Git) string { return cmp.Or(git.Dir, p.pi.Dir) }
+
+// clone fills the workspace the first time, and later checks that it still is what git asks for.
 func (p *preparation) clone(ctx context.Context, git podspec.Git) error {
-	dir, err := filepath.Abs(cmp.Or(git.Dir, "."))
-	if err != nil {
+	if err := checkSource(git); err != nil {
 		return err
 	}
+	dir := p.cloneDir(git)
 	if err := os.MkdirAll(dir, 0o755); err != nil {
 		return err
 	}
@@ -43,19 +46,27 @@ func (p *preparation) clone(ctx context.Context, git podspec.Git) error {
 		return err
 	}
 	names = slices.DeleteFunc(names, func(name string) bool { return name == "lost+found" || name == partialDir })
-	switch {
-	case slices.Contains(names, wholeDir):
-		err = p.moveIn(dir)
-	case slices.Contains(names, ".git"), p.agent.notes.Cloned && len(names) > 0:
-	default:
-		if err = p.download(ctx, git, dir); err == nil {
-			err = p.moveIn(dir)
+	hasRepository := slices.Contains(names, wholeDir) || slices.Contains(names, ".git")
+	notes, want := &p.agent.notes, newOrigin(git.URL, git.Ref)
+	if !hasRepository && notes.Cloned && len(names) > 0 {
+		// The files were cloned, and .git has been removed since.
+		if notes.Origin != nil && !notes.Origin.sameAs(want) {
+			return &mismatchError{have: *notes.Origin, want: want}
+		}
+		return nil
+	}
+	if !hasRepository {
+		if err := p.download(ctx, git, dir); err != nil {
+			return err
 		}
 	}
-	if err != nil {
+	if err := p.moveIn(dir); err != nil {
 		return err
 	}
-	p.agent.notes.Cloned = true
+	if err := p.adopt(ctx, dir, want); err != nil {
+		return err
+	}
+	notes.Cloned, notes.Origin = true, &want
 	return p.agent.saveNotes()
 }
 
@@ -93,7 +104,12 @@ func (p *preparation) download(ctx context.Context, git podspec.Git, dir string)
 
 func (p *preparation) moveIn(dir string) error {
 	whole := filepath.Join(dir, wholeDir)
-	if err := merge(whole, dir); err != nil {
+	if !exists(whole) {
+		return nil
+	}
+	if err := merge(whole, dir); errors.Is(err, fs.ErrPermission) {
+		return fmt.Errorf("move the clone into the workspace: %w; let Pi's user write that folder, or start on a new volume", err)
+	} else if err != nil {
 		return fmt.Errorf("move the clone into the workspace: %w", err)
 	}
 	if err := os.RemoveAll(whole); err != nil {
@@ -103,6 +119,7 @@ func (p *preparation) moveIn(dir string) error {
 }
 
 // merge moves what is in from into to. Where both have a file, the one in to stays, and git shows it as changed.
+// What is mounted in to stays as it is.
 func merge(from, to string) error {
 	entries, err := os.ReadDir(from)
 	if err != nil {
@@ -117,7 +134,8 @@ func merge(from, to string) error {
 		case err == nil && existing.IsDir() && entry.IsDir() && entry.Name() != ".git":
 			err = merge(source, target)
 		}
-		if err != nil {
+		// No rename crosses into a mount, even one of the same file system.
+		if err != nil && !errors.Is(err, syscall.EXDEV) {
 			return err
 		}
 	}
