@@ -14,7 +14,6 @@ import (
 	"syscall"
 	"time"
 
-	"github.com/pi-operator/pi-operator/bridge-sidecar/internal/disk"
 	"github.com/pi-operator/pi-operator/bridge-sidecar/internal/engine"
 	"github.com/pi-operator/pi-operator/bridge-sidecar/internal/server"
 	"github.com/pi-operator/pi-operator/bridge-sidecar/internal/volume"
@@ -44,6 +43,7 @@ func newBridge(c *command) *bridge {
 	c.DurationVar(&b.engine.Grace, "grace", 20*time.Second, "how long a turn may go on after SIGTERM")
 	c.DurationVar(&b.engine.StopGrace, "stop-grace", 5*time.Second, "how long Pi has to obey an abort before it is ended")
 	c.DurationVar(&b.server.PingInterval, "ping-interval", protocol.PingInterval, "how often clients are pinged")
+	addDeadlineFlags(c, &b.engine.Deadlines)
 	return b
 }
 
@@ -72,8 +72,7 @@ func (b *bridge) open(v volume.Volume, launchers net.Listener) error {
 	// The bridge must outlive whoever was reading its log.
 	signal.Notify(make(chan os.Signal, 1), syscall.SIGPIPE)
 	b.engine.Settings.TurnTimeoutMillis = b.turnTimeout.Milliseconds()
-	b.engine.Store, b.engine.FreeBytes = disk.OS(v.Store()), v.FreeBytes
-	b.engine.Launchers, b.engine.LauncherGone = launchers, v.LauncherGone
+	b.engine.Usage, b.engine.Launchers = v.Usage, launchers
 	b.engine.Paths.Launch, b.engine.Version, b.engine.Log = v.Launch(), version.Version, newLog()
 	e, err := engine.Open(b.engine)
 	if refusal, ok := errors.AsType[*protocol.Error](err); ok && refusal.Code == protocol.CodeBadRequest {

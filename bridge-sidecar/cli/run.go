@@ -12,6 +12,7 @@ import (
 	"syscall"
 	"time"
 
+	"github.com/pi-operator/pi-operator/bridge-sidecar/internal/disk"
 	"github.com/pi-operator/pi-operator/bridge-sidecar/internal/piwire"
 	"github.com/pi-operator/pi-operator/bridge-sidecar/internal/unixsocket"
 	"github.com/pi-operator/pi-operator/bridge-sidecar/internal/volume"
@@ -51,6 +52,7 @@ func run(args []string) error {
 	b.engine.Local, b.engine.FirstArgs, b.engine.Workspace, b.engine.Paths.Workspace = true, first, workspace, workspace
 	v := volume.Volume(dir)
 	b.engine.Paths.Sessions = v.Sessions()
+	b.engine.Store, b.engine.LauncherGone = disk.OS(v.Store()), v.LauncherGone
 	return b.runLocally(v, slices.Concat([]string{
 		ProgramName, "launch", "--socket", v.Path("link.sock"), "--lock", v.LauncherLock(), "--orphan-timeout", orphanTimeout.String(),
 		"--grace", (b.engine.Grace + b.engine.StopGrace + launcherExitWait).String(), "--", c.Arg(0),

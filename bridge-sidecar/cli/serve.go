@@ -8,8 +8,10 @@ import (
 	"path/filepath"
 	"strconv"
 	"sync"
+	"syscall"
 
 	"github.com/pi-operator/pi-operator/bridge-sidecar/internal/credentials"
+	"github.com/pi-operator/pi-operator/bridge-sidecar/internal/disk"
 	"github.com/pi-operator/pi-operator/bridge-sidecar/internal/server"
 	"github.com/pi-operator/pi-operator/bridge-sidecar/internal/unixsocket"
 	"github.com/pi-operator/pi-operator/bridge-sidecar/internal/volume"
@@ -50,6 +52,10 @@ func serve(args []string) error {
 	c.StringVar(&b.engine.PodID, "pod-id", "", "the pod's UID; the flags for settings apply only when it is new")
 	c.StringVar(&b.engine.Workspace, "workspace", "", "the workspace's `folder` in this container (default DIR/workspace)")
 	c.StringVar(&b.engine.Paths.Workspace, "pi-workspace", "", "the workspace's `folder` in Pi's container")
+	c.Func("workspace-mount", "the `path` of a mount within Pi's workspace, which a fork's copy leaves alone; may be repeated", func(path string) error {
+		b.engine.WorkspaceMounts = append(b.engine.WorkspaceMounts, path)
+		return nil
+	})
 	c.BoolVar(&b.engine.AwaitSeed, "await-seed", false, "keep Pi stopped until the session has a fork's history")
 	if err := c.parse(args, false); err != nil {
 		return err
@@ -64,7 +70,11 @@ func serve(args []string) error {
 	v := volume.Volume(dir)
 	b.engine.Workspace, b.engine.Paths.Sessions = cmp.Or(b.engine.Workspace, v.Workspace()), v.Sessions()
 	b.engine.Paths.Workspace = cmp.Or(b.engine.Paths.Workspace, b.engine.Workspace)
+	b.engine.Store = disk.Shared(v.Store())
+	b.engine.LauncherGone = func() bool { return v.LauncherGone() && volume.Unlocked(filepath.Dir(*socket)) }
 
+	// Pi, or the next pod's bridge, may run as another user of the volume's group.
+	syscall.Umask(0o002)
 	lock, err := v.Lock()
 	if err != nil {
 		return err
@@ -72,6 +82,10 @@ func serve(args []string) error {
 	defer lock.Close()
 	if err := preparePod(v, *install); err != nil {
 		return err
+	}
+	v.OpenToGroup()
+	if b.engine.Reserve, err = volume.OpenReserve(disk.Shared(dir), v.Usage().CapacityBytes); err != nil {
+		return fmt.Errorf("finding the volume's reserve: %w", err)
 	}
 	if b.server.Credentials, err = credentials.Load(*credentialsDir); err != nil {
 		return fmt.Errorf("reading the credentials: %w", err)

@@ -16,7 +16,7 @@ import (
 // which is ".". Creating, renaming or removing a file survives a power cut only
 // after SyncDir on its directory.
 type FS interface {
-	// OpenFile takes the flags of os.OpenFile. New files have mode 0600.
+	// OpenFile takes the flags of os.OpenFile.
 	OpenFile(name string, flag int) (File, error)
 	Rename(oldName, newName string) error
 	Remove(name string) error

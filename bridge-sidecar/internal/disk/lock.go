@@ -27,5 +27,7 @@ func Lock(path string) (*os.File, error) {
 		}
 		return nil, fmt.Errorf("lock %s: %w", path, err)
 	}
+	// The next holder may be another user of the group. Only the owner can do this, and has if it fails.
+	_ = f.Chmod(0o660)
 	return f, nil
 }

@@ -10,15 +10,22 @@ import (
 
 // OS returns the tree under dir. It follows symbolic links, so dir must be a
 // place where only the bridge writes.
-func OS(dir string) FS { return osFS(dir) }
+func OS(dir string) FS { return osFS{dir: dir, mode: 0o700} }
 
-type osFS string
+// Shared is OS, but what it creates is open to the group as far as the umask allows.
+func Shared(dir string) FS { return osFS{dir: dir, mode: 0o770} }
+
+type osFS struct {
+	dir string
+	// mode is that of a new folder. A new file has the same, but can't be run.
+	mode fs.FileMode
+}
 
 func (root osFS) resolve(op, name string) (string, error) {
 	if !filepath.IsLocal(name) {
 		return "", &fs.PathError{Op: op, Path: name, Err: fs.ErrInvalid}
 	}
-	return filepath.Join(string(root), name), nil
+	return filepath.Join(root.dir, name), nil
 }
 
 func (root osFS) OpenFile(name string, flag int) (File, error) {
@@ -26,7 +33,7 @@ func (root osFS) OpenFile(name string, flag int) (File, error) {
 	if err != nil {
 		return nil, err
 	}
-	f, err := os.OpenFile(full, flag, 0o600)
+	f, err := os.OpenFile(full, flag, root.mode&^0o111)
 	if err != nil {
 		return nil, err
 	}
@@ -66,7 +73,7 @@ func (root osFS) MkdirAll(name string) error {
 	if err != nil {
 		return err
 	}
-	if err := mkdirSynced(full); err != nil {
+	if err := mkdirSynced(full, root.mode); err != nil {
 		return err
 	}
 	// Directories that exist may be the unsynced work of a killed process.
@@ -79,17 +86,17 @@ func (root osFS) MkdirAll(name string) error {
 	return nil
 }
 
-func mkdirSynced(dir string) error {
+func mkdirSynced(dir string, mode fs.FileMode) error {
 	parent := filepath.Dir(dir)
 	if _, err := os.Stat(parent); errors.Is(err, fs.ErrNotExist) {
-		if err := mkdirSynced(parent); err != nil {
+		if err := mkdirSynced(parent, mode); err != nil {
 			return err
 		}
 	}
 	if info, err := os.Stat(dir); err == nil && info.IsDir() {
 		return nil
 	}
-	if err := os.MkdirAll(dir, 0o700); err != nil {
+	if err := os.MkdirAll(dir, mode); err != nil {
 		return err
 	}
 	return syncDir(parent)

@@ -141,7 +141,7 @@ func (e *Engine) seatWriter(a *Attachment, hello *protocol.Hello, generation pro
 	} else if old != nil {
 		e.expel(old, protocol.Errorf(protocol.CodeReplaced, "this instance has connected again"))
 	}
-	e.writer = a
+	e.writer, e.wantedByOthers = a, false
 	e.note(state.WriterIdentified{
 		Instance:   digestOf([]byte(hello.Instance)),
 		Unattended: time.Duration(hello.UnattendedTimeoutMillis) * time.Millisecond,
@@ -175,24 +175,10 @@ func (a *Attachment) Detach() {
 	})
 }
 
-// checkWriter is the fence: it runs in the same step as what it guards.
-func (a *Attachment) checkWriter() error {
-	switch {
-	case a.role != protocol.RoleWriter:
-		return protocol.Errorf(protocol.CodeForbidden, "an observer can only read; attach as the writer")
-	case a.refusal != nil:
-		return a.refusal
-	}
-	return nil
-}
-
 // Ack moves the acknowledged cursor forward.
 func (a *Attachment) Ack(ctx context.Context, cursor protocol.Cursor) error {
 	e := a.engine
-	return e.do(ctx, func() error {
-		if err := a.checkWriter(); err != nil {
-			return err
-		}
+	return e.do(a.asWriter(ctx), func() error {
 		seq, err := e.state.Locate(cursor, e.oldest())
 		if protocol.CodeOf(err) == protocol.CodeCursorTrimmed || err == nil && (seq <= e.state.Writer.Acked || e.state.Sealed) {
 			return nil
@@ -214,11 +200,10 @@ func (a *Attachment) Perform(ctx context.Context, message protocol.Message) (acc
 	if err = cmp.Or(err, checkName("key", string(op.key))); err != nil {
 		return nil, err
 	}
-	err = e.withDraft(ctx, op, a.checkWriter, func() error {
+	ctx = a.asWriter(ctx)
+	err = e.withDraft(ctx, op, func() error { return nil }, func() error {
 		return e.do(ctx, func() (err error) {
-			if err = a.checkWriter(); err == nil {
-				accepted, err = e.perform(op)
-			}
+			accepted, err = e.perform(op)
 			return err
 		})
 	})

@@ -78,14 +78,6 @@ func checkGenerationRange(generation protocol.Generation) error {
 	return nil
 }
 
-// checkGeneration refuses a request that names any generation but the current one.
-func (e *Engine) checkGeneration(named *protocol.Generation) error {
-	if current := e.state.Writer.Generation; named != nil && *named != current {
-		return protocol.Errorf(protocol.CodeFenced, "the request names generation %d and the session is at %d", *named, current)
-	}
-	return nil
-}
-
 // Fence supersedes the writer. token, if not empty, is refused from then on.
 func (e *Engine) Fence(ctx context.Context, generation *protocol.Generation, token string) (protocol.State, error) {
 	return e.change(ctx, func() error {

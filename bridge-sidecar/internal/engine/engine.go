@@ -29,6 +29,7 @@ import (
 	"github.com/pi-operator/pi-operator/bridge-sidecar/internal/seal"
 	"github.com/pi-operator/pi-operator/bridge-sidecar/internal/spool"
 	"github.com/pi-operator/pi-operator/bridge-sidecar/internal/state"
+	"github.com/pi-operator/pi-operator/bridge-sidecar/internal/volume"
 	"github.com/pi-operator/pi-operator/bridge-sidecar/protocol"
 )
 
@@ -39,8 +40,10 @@ const JournalDir = "journal"
 type Config struct {
 	// Store is the bridge's own folder. The caller holds the lock on it.
 	Store disk.FS
-	// FreeBytes returns the free space on the volume; nil means plenty.
-	FreeBytes func() int64
+	// Usage measures the volume; nil means plenty of room.
+	Usage func() volume.Usage
+	// Reserve is what lets Pi work on a full volume.
+	Reserve volume.Reserve
 	// Launchers is where the launcher connects. Run closes it.
 	Launchers net.Listener
 	// LauncherGone reports that no launcher, and so no Pi, is alive on the volume.
@@ -104,7 +107,10 @@ type Engine struct {
 	attachments map[*Attachment]struct{}
 	writer      *Attachment
 	sealWritten bool
+	volume      volumeWatch
 	syncTimes   Histogram
+	// wantedByOthers is set once work has been asked for since the writer left.
+	wantedByOthers bool
 }
 
 // Open recovers the bridge's state and records the start of a new incarnation. The caller must call

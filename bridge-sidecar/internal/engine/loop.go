@@ -56,7 +56,7 @@ func (e *Engine) Run(ctx context.Context) error {
 			return err
 		}
 		e.instructLauncher()
-		e.keepHouse()
+		e.maintainJournal()
 	}
 	return e.failure
 }
@@ -136,6 +136,7 @@ func (e *Engine) reconcile() {
 		e.advanceStop()
 		e.watchForgotten()
 		e.manageSpace()
+		e.watchVolume()
 		e.tendHistory()
 		e.supervise()
 		e.dispatch()
@@ -185,9 +186,15 @@ func (e *Engine) fail(err error) {
 	}
 }
 
-// do runs fn on the engine's goroutine, and returns once all that fn recorded is synced.
+// do runs fn on the engine's goroutine, unless the caller is fenced, and returns once all that fn recorded is synced.
 func (e *Engine) do(ctx context.Context, fn func() error) error {
-	r := &request{run: fn, done: make(chan struct{})}
+	r := &request{done: make(chan struct{})}
+	r.run = func() error {
+		if err := e.checkCaller(ctx); err != nil {
+			return err
+		}
+		return fn()
+	}
 	select {
 	case e.requests <- r:
 		<-r.done

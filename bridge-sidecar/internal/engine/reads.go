@@ -15,9 +15,10 @@ import (
 const maxPageBytes = 1 << 20
 
 func (e *Engine) view() protocol.State {
-	view := e.state.View()
+	view := e.viewOfState()
 	view.Paths, view.Sealed, view.AwaitingSeed = e.config.Paths, e.sealWritten, e.awaitingSeed()
 	view.Journal.First, view.Journal.SizeBytes = e.state.Cursor(e.oldest()), e.journal.Size()
+	view.Volume = e.volume.view()
 	view.History.ForkedFrom = e.forkedFrom()
 	return view
 }

@@ -1,6 +1,7 @@
 package engine
 
 import (
+	"math"
 	"time"
 
 	"github.com/pi-operator/pi-operator/bridge-sidecar/internal/disk"
@@ -18,9 +19,9 @@ const (
 	controlSpare  = 128 << 10
 	// stoppingOverdraft is how far past its size limit the journal goes to see a stop through.
 	stoppingOverdraft = 16 << 20
-	// piNeedsFree is the free space below which Pi could not be counted on to save a turn.
-	piNeedsFree = 1 << 20
-	retryEvery  = 500 * time.Millisecond
+	retryEvery        = 500 * time.Millisecond
+	// writerPatience is how long a full journal waits for a writer that is not connected, if nobody else asks for work.
+	writerPatience = 5 * time.Minute
 )
 
 type urgency int
@@ -69,20 +70,47 @@ func (e *Engine) reserve(n int64) bool {
 }
 
 var fullAdvice = map[protocol.FullCause]string{
-	protocol.FullMaxSize: "the journal is at its size limit; acknowledge records, release the hold, or raise the limit",
-	protocol.FullVolume:  "the volume is full; free some space or enlarge it",
+	protocol.FullMaxSize: "the journal is at its size limit; let the writer acknowledge its records, fence it, or raise the limit",
+	protocol.FullVolume:  "the volume is full; abort any turn that waits for room, and delete files or enlarge the volume",
 }
 
 // roomForWork refuses n bytes that would lead to more output from Pi.
 func (e *Engine) roomForWork(n int64) error {
-	cause := e.state.Full
-	if cause == "" && (!e.reserve(n+stoppingSpare) || e.config.FreeBytes != nil && e.config.FreeBytes() < piNeedsFree) {
+	cause, w := e.state.Full, e.state.Writer
+	if w.Held && !w.Connected {
+		e.wantedByOthers = true
+		if e.canTrim(e.firstInFlight()) && e.roomToWait(n) {
+			cause = ""
+		}
+	}
+	if cause == protocol.FullVolume && !e.state.Busy() && e.restoreSpare() {
+		cause = ""
+	}
+	if cause == "" && !e.roomOnVolume(n) {
 		cause = protocol.FullVolume
 	}
 	if cause != "" {
 		return protocol.Errorf(protocol.CodeJournalFull, "%s", fullAdvice[cause])
 	}
 	return nil
+}
+
+// restoreSpare draws on the reserve until the journal has the space ahead of it that work needs.
+func (e *Engine) restoreSpare() bool {
+	for !e.reserve(workSpare) {
+		if !e.drawOnReserve() {
+			return false
+		}
+	}
+	return true
+}
+
+func (e *Engine) roomOnVolume(n int64) bool {
+	if !e.reserve(n + stoppingSpare) {
+		return false
+	}
+	e.keepHeadroom()
+	return e.volume.freeBytes() >= piNeedsFree
 }
 
 // roomToWait reports whether a command of n bytes may wait for Pi to start. Nothing from the oldest waiting
@@ -122,7 +150,7 @@ func (e *Engine) manageSpace() {
 			e.emit(&protocol.JournalResumed{})
 		}
 		e.again = e.again || e.blocked != ""
-	case e.trim():
+	case e.makeRoom(cause):
 		e.again = true
 	default:
 		if e.state.Full != cause {
@@ -134,19 +162,44 @@ func (e *Engine) manageSpace() {
 	}
 }
 
-// trim drops the oldest segment after the commit, and reports whether it may.
-func (e *Engine) trim() bool {
+// makeRoom takes the least harmful step that there is, and reports whether there was one.
+func (e *Engine) makeRoom(cause protocol.FullCause) bool {
+	if e.trim(e.firstWanted()) {
+		return true
+	}
+	if cause == protocol.FullVolume && e.drawOnReserve() {
+		return true
+	}
+	if e.state.Settings.JournalWhenFull == protocol.WhenFullDropOldest {
+		return e.trim(math.MaxUint64)
+	}
+	return e.writerGone() && e.trim(e.firstInFlight())
+}
+
+// writerGone reports that the session no longer waits for the writer whose records it holds.
+func (e *Engine) writerGone() bool {
+	w := e.state.Writer
+	return w.Held && !w.Connected && (e.wantedByOthers || e.due(w.Since.Add(writerPatience)))
+}
+
+// canTrim reports that the oldest segment is complete, and ends before a record.
+func (e *Engine) canTrim(before uint64) bool {
 	segments := e.journal.Segments()
-	if len(segments) == 1 {
+	return len(segments) > 1 && segments[0].Last < before
+}
+
+// trim drops the oldest segment after the commit, if it ends before a record, and reports whether it does.
+func (e *Engine) trim(before uint64) bool {
+	if !e.canTrim(before) {
 		return false
 	}
-	oldest, wanted := segments[0], e.firstWanted()
-	if oldest.Last >= wanted && e.state.Settings.JournalWhenFull != protocol.WhenFullDropOldest {
-		return false
-	}
+	oldest, wanted := e.journal.Segments()[0], e.firstWanted()
 	if command := e.state.FindCommand(func(c *state.Command) bool { return c.Seq <= oldest.Last && !e.handedOver(c) }); command != nil {
 		e.checkHandover(command)
 		e.due(e.now.Add(retryEvery))
+		return false
+	}
+	if !e.keepTurns(oldest.Last) {
 		return false
 	}
 	if oldest.Last >= wanted {
@@ -158,11 +211,16 @@ func (e *Engine) trim() bool {
 
 // firstWanted returns the oldest record that is unacknowledged or part of the work in flight.
 func (e *Engine) firstWanted() uint64 {
+	if w := e.state.Writer; w.Held {
+		return min(w.Acked+1, e.firstInFlight())
+	}
+	return e.firstInFlight()
+}
+
+// firstInFlight returns the oldest record of the work in flight, or the next one to be written.
+func (e *Engine) firstInFlight() uint64 {
 	s := e.state
 	first := s.Seq + 1
-	if s.Writer.Held {
-		first = s.Writer.Acked + 1
-	}
 	if s.Active != nil {
 		start, _ := s.Locate(s.Active.StartCursor, 0)
 		first = min(first, start+1)
@@ -175,12 +233,14 @@ func (e *Engine) firstWanted() uint64 {
 	return first
 }
 
-// keepHouse does, between commits, the work that nobody waits for.
-func (e *Engine) keepHouse() {
+// maintainJournal does, between commits, the work that nobody waits for.
+func (e *Engine) maintainJournal() {
 	if e.state.Sealed || e.failure != nil {
 		return
 	}
-	if e.journal.Pending() == 0 && e.shouldRoll() {
+	// Even an attempt that fails would take, for a moment, the space that was freed for Pi.
+	affordable := e.volume.freeBytes() > workSpare+piHeadroom
+	if e.journal.Pending() == 0 && e.shouldRoll() && affordable {
 		checkpoint, err := e.state.Checkpoint()
 		if err == nil {
 			err = e.journal.Roll(checkpoint, workSpare)

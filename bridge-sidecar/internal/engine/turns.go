@@ -110,6 +110,7 @@ func (e *Engine) settleTurn(aborted bool, at time.Time) {
 }
 
 func (e *Engine) endTurn(v verdict, at time.Time) {
+	v = e.blameVolume(v)
 	e.anchorTurn(at)
 	e.emit(&protocol.TurnEnded{Turn: e.conclude(e.state.Active.Turn, v, at)})
 }

@@ -6,7 +6,6 @@ import (
 	"fmt"
 	"io"
 	"io/fs"
-	"math"
 	"os"
 	"path/filepath"
 
@@ -42,9 +41,32 @@ func (v Volume) MakeShared() error {
 	defer unix.Umask(unix.Umask(0o007))
 	var err error
 	for _, dir := range []string{v.Path("agent"), v.Path("home"), v.Sessions(), v.Launch(), v.Workspace()} {
-		err = errors.Join(err, os.MkdirAll(dir, 0o770))
+		// A full volume that lacks a folder can still be read.
+		if made := os.MkdirAll(dir, 0o770); !disk.IsFull(made) {
+			err = errors.Join(err, made)
+		}
 	}
 	return err
+}
+
+// OpenToGroup gives the volume's group the use of the bridge's files, so that a later bridge can run as
+// another user. It leaves alone what it can't change: the files of an earlier user, and a volume with no modes.
+func (v Volume) OpenToGroup() {
+	for _, dir := range []string{v.Store(), v.Launch()} {
+		_ = filepath.WalkDir(dir, func(name string, entry fs.DirEntry, err error) error {
+			if err != nil || entry.Type() == fs.ModeSymlink {
+				return nil
+			}
+			info, err := entry.Info()
+			if err != nil {
+				return nil
+			}
+			if shared := info.Mode() | info.Mode()&0o700>>3; shared != info.Mode() {
+				_ = os.Chmod(name, shared)
+			}
+			return nil
+		})
+	}
 }
 
 // Lock makes the bridge's folders if need be, and takes its lock. The caller must keep the file.
@@ -73,13 +95,15 @@ func (v Volume) LauncherGone() bool {
 	return unix.Flock(int(file.Fd()), unix.LOCK_SH|unix.LOCK_NB) == nil
 }
 
-// FreeBytes returns the space that is left to an ordinary user; plenty, if that can't be learnt.
-func (v Volume) FreeBytes() int64 {
-	var stat unix.Statfs_t
-	if unix.Statfs(string(v), &stat) != nil || stat.Blocks == 0 {
-		return math.MaxInt64
+// Unlocked reports that nobody holds a lock on a folder. Where a sandbox keeps containers from seeing each
+// other's locks on the volume, the launcher's lock on its socket's folder shows that it lives.
+func Unlocked(dir string) bool {
+	folder, err := os.Open(dir)
+	if err != nil {
+		return true
 	}
-	return int64(min(float64(stat.Bavail)*float64(stat.Bsize), 1<<62))
+	defer folder.Close()
+	return !errors.Is(unix.Flock(int(folder.Fd()), unix.LOCK_EX|unix.LOCK_NB), unix.EWOULDBLOCK)
 }
 
 // InstallSelf copies this program into dir, from where Pi's container runs it as the launcher.
