@@ -20,6 +20,7 @@ import (
 	"os"
 	"path/filepath"
 	"strings"
+	"sync/atomic"
 	"time"
 
 	"github.com/pi-operator/pi-operator/bridge-sidecar/internal/unixsocket"
@@ -32,6 +33,9 @@ const (
 )
 
 // Client reaches one bridge. It connects on demand and is safe for concurrent use.
+//
+// Once it has attached as the writer, it calls as that writer: when another takes over, all that would
+// change the session is refused with [protocol.CodeFenced], until this Client attaches anew.
 type Client struct {
 	target func() (target, error)
 	// rotates is set when a refused token may be replaced while the client lives.
@@ -40,6 +44,8 @@ type Client struct {
 	serverName  string
 	idleTimeout time.Duration
 	http        *http.Client
+	// generation is that of its newest writer, or 0.
+	generation atomic.Int64
 }
 
 // DialFunc opens the connection that TLS then runs over.

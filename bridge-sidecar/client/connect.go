@@ -149,9 +149,14 @@ func (s *Session) adopt(welcome *protocol.Welcome) {
 	s.hello.After, s.afterSeq = welcome.After, welcome.AfterSeq
 	if s.options.Role == protocol.RoleWriter {
 		s.hello.Generation = welcome.Generation
+		s.client.generation.Store(int64(welcome.Generation))
+	}
+	state := &welcome.State
+	if state.Lifecycle == protocol.LifecycleOpen || state.Lifecycle == protocol.LifecycleArchived {
+		// The session has moved on, and this connection's end has a reason of its own.
+		s.parting = nil
 	}
 	// The bridge takes whoever comes to a closed session for a reader, and says no bye.
-	state := &welcome.State
 	if state.Lifecycle == protocol.LifecycleClosed && state.Pi.Phase == protocol.PiStopped && s.sawOpen {
 		s.parting = &ByeError{protocol.Bye{Reason: protocol.ByeClosed, Message: "the session was closed while the connection was down"}}
 		s.partingSeq = welcome.LastSeq

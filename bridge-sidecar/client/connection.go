@@ -221,6 +221,8 @@ func (c *connection) handle(message protocol.Message) error {
 	s := c.session
 	switch m := message.(type) {
 	case *protocol.Accepted:
+		// The answer may come before the operation's record, which may be the one that opens the session.
+		s.partingSeq = max(s.partingSeq, m.Seq)
 		s.update(func() { s.outbox.answer(m.Key, m, nil) })
 	case *protocol.Bye:
 		return &ByeError{*m}
@@ -264,6 +266,7 @@ func (c *connection) queue(records []*protocol.Record, size int) error {
 		}
 		if change, ok := record.Event.(*protocol.LifecycleChanged); ok && record.Seq > s.Welcome().LastSeq {
 			s.sawOpen = s.sawOpen || change.Lifecycle == protocol.LifecycleOpen
+			s.parting = nil
 		}
 	}
 	last := records[len(records)-1]

@@ -6,6 +6,7 @@ import (
 	"encoding/json"
 	"fmt"
 	"io"
+	"maps"
 	"net/http"
 	"net/url"
 	"reflect"
@@ -69,7 +70,7 @@ func (c *Client) open(ctx context.Context, r request) (io.ReadCloser, error) {
 	if err != nil {
 		return nil, err
 	}
-	call.URL.RawQuery = r.query.Encode()
+	call.URL.RawQuery = c.queryFor(r).Encode()
 	if body != nil {
 		call.Header.Set("Content-Type", contentType)
 	}
@@ -89,6 +90,17 @@ func (c *Client) open(ctx context.Context, r request) (io.ReadCloser, error) {
 		return nil, refusalIn(answer)
 	}
 	return answer.Body, nil
+}
+
+// queryFor names the writer that a change comes from.
+func (c *Client) queryFor(r request) url.Values {
+	generation := c.generation.Load()
+	if r.method == http.MethodGet || generation == 0 {
+		return r.query
+	}
+	query := queryOf([]any{protocol.QueryGeneration, generation})
+	maps.Copy(query, r.query)
+	return query
 }
 
 // refusalIn gives a *protocol.Error only for the bridge's own words. A proxy's 404 must not pass

@@ -45,7 +45,13 @@ func (c *Client) Answer(ctx context.Context, answer protocol.Answer) (*protocol.
 
 // Fence ends the writer's connection and keeps it out.
 func (c *Client) Fence(ctx context.Context, fence protocol.FenceRequest) (*protocol.State, error) {
-	return fetch[protocol.State](ctx, c, post(protocol.PathFence, fence))
+	own := c.generation.Load()
+	state, err := fetch[protocol.State](ctx, c, post(protocol.PathFence, fence))
+	if err == nil && own != 0 {
+		// Nobody has taken over from a writer that fences itself.
+		c.generation.CompareAndSwap(own, int64(state.Writer.Generation))
+	}
+	return state, err
 }
 
 // Revert makes the conversation continue from the end of a turn. The key is optional.

@@ -42,6 +42,10 @@ const (
 	PathContainerExit = "/v1/container-exit"
 )
 
+// QueryGeneration is a parameter of every call but a GET. A writer names its generation in it, and is refused
+// with CodeFenced once that is superseded. A call without it is an administrator's.
+const QueryGeneration = "generation"
+
 // SubmitRequest runs a prompt as a turn of its own, at most once for its Name. Sent again, it gives
 // the same Turn, even in a closed or archived session; with another prompt, CodeKeyReused. A new one
 // is refused with CodeBusy unless the session is idle.
@@ -103,7 +107,7 @@ type WhenFull string
 
 // The choices.
 const (
-	// WhenFullPause makes Pi wait until the writer acknowledges.
+	// WhenFullPause makes Pi wait until the writer acknowledges, unless that writer is gone.
 	WhenFullPause WhenFull = "Pause"
 	// WhenFullDropOldest drops the oldest records and reports the gap.
 	WhenFullDropOldest WhenFull = "DropOldest"

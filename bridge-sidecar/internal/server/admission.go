@@ -54,18 +54,40 @@ func (s *strangers) remove(conn any) {
 	s.conns = slices.DeleteFunc(s.conns, func(c net.Conn) bool { return any(c) == conn })
 }
 
+// pool is a kind of reader. Each has a limit of its own, so that observers can't keep out the reads that
+// a writer needs.
+type pool string
+
+const (
+	uncounted pool = ""
+	// observers are all that follow records, and all that show the observer's token.
+	observers pool = "observers"
+	watchers  pool = "watchers of the state"
+	callers   pool = "reads in progress"
+)
+
+func poolOf(r *http.Request) pool {
+	switch watch, _ := queryFlag(r, "watch"); {
+	case r.URL.Path == protocol.PathRecords:
+		return observers
+	case watch:
+		return watchers
+	}
+	return callers
+}
+
 // grant is a token's hold on one request or WebSocket.
 type grant struct {
-	token   string
-	role    credentials.Role
-	counted bool
-	revoke  context.CancelCauseFunc
+	token  string
+	role   credentials.Role
+	pool   pool
+	revoke context.CancelCauseFunc
 }
 
 type grants struct {
-	mu      sync.Mutex
-	all     map[*grant]struct{}
-	counted int
+	mu     sync.Mutex
+	all    map[*grant]struct{}
+	counts map[pool]int
 }
 
 func errUnauthorized() error {
@@ -84,7 +106,7 @@ func (s *Server) roleOf(token string) credentials.Role {
 
 // admit checks a token. The context that it returns ends if the token stops being valid, and the caller
 // must call release. Only readers count against the connection limit, so they can't crowd out the others.
-func (s *Server) admit(ctx context.Context, token string, least credentials.Role) (_ context.Context, release func(), err error) {
+func (s *Server) admit(ctx context.Context, token string, least credentials.Role, kind pool) (_ context.Context, release func(), err error) {
 	role := s.roleOf(token)
 	switch {
 	case role == credentials.Nobody:
@@ -92,18 +114,22 @@ func (s *Server) admit(ctx context.Context, token string, least credentials.Role
 	case role < least:
 		return nil, nil, protocol.Errorf(protocol.CodeForbidden, "this token may not do that")
 	}
-	g := &grant{token: token, role: role, counted: least == credentials.Observer && (role != credentials.Manager || s.Credentials == nil)}
+	switch {
+	case least != credentials.Observer || role == credentials.Manager && s.Credentials != nil:
+		kind = uncounted
+	case role == credentials.Observer:
+		kind = observers
+	}
+	g := &grant{token: token, role: role, pool: kind}
 	s.grants.mu.Lock()
 	defer s.grants.mu.Unlock()
-	if g.counted {
-		if s.grants.counted == protocol.MaxConnections {
-			return nil, nil, protocol.Errorf(protocol.CodeTooManyConnections, "the bridge has %d readers, which is its limit", protocol.MaxConnections)
-		}
-		s.grants.counted++
+	if kind != uncounted && s.grants.counts[kind] == protocol.MaxConnections {
+		return nil, nil, protocol.Errorf(protocol.CodeTooManyConnections, "the bridge has %d %s, which is its limit; try again later", protocol.MaxConnections, kind)
 	}
 	if s.grants.all == nil {
-		s.grants.all = map[*grant]struct{}{}
+		s.grants.all, s.grants.counts = map[*grant]struct{}{}, map[pool]int{}
 	}
+	s.grants.counts[kind]++
 	s.strangers.remove(ctx.Value(connKey{}))
 	ctx, g.revoke = context.WithCancelCause(ctx)
 	s.grants.all[g] = struct{}{}
@@ -115,9 +141,7 @@ func (all *grants) release(g *grant) {
 	all.mu.Lock()
 	defer all.mu.Unlock()
 	delete(all.all, g)
-	if g.counted {
-		all.counted--
-	}
+	all.counts[g.pool]--
 }
 
 func (s *Server) endRevokedGrants() {

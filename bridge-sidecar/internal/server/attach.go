@@ -32,14 +32,14 @@ func (s *Server) converse(ctx context.Context, socket *socket) error {
 	if err != nil || hello == nil {
 		return err
 	}
-	least, limit := credentials.Observer, protocol.MaxHelloBytes
+	least := credentials.Observer
 	if hello.Role == protocol.RoleWriter {
-		least, limit = credentials.Writer, maxCommandMessageBytes
+		least = credentials.Writer
 		if s.Credentials != nil && s.roleOf(hello.Token) == credentials.Manager {
 			return protocol.Errorf(protocol.CodeForbidden, "only the writer's token attaches as the writer")
 		}
 	}
-	ctx, release, err := s.admit(ctx, hello.Token, least)
+	ctx, release, err := s.admit(ctx, hello.Token, least, observers)
 	if err != nil {
 		return err
 	}
@@ -53,7 +53,7 @@ func (s *Server) converse(ctx context.Context, socket *socket) error {
 	socket.batching = slices.Contains(hello.Capabilities, protocol.CapabilityBatch)
 	a.Welcome.Limits, a.Welcome.Capabilities = s.limits(), []string{protocol.CapabilityBatch}
 	if socket.send(&a.Welcome) == nil {
-		s.serveAttached(ctx, socket, a, limit)
+		s.serveAttached(ctx, socket, a, hello.Role)
 	}
 	return nil
 }
@@ -67,21 +67,20 @@ func (s *Server) limits() protocol.Limits {
 	}
 }
 
-func (s *Server) serveAttached(ctx context.Context, socket *socket, a *engine.Attachment, limit int) {
+func (s *Server) serveAttached(ctx context.Context, socket *socket, a *engine.Attachment, role protocol.Role) {
 	ctx, hangUp := context.WithCancel(ctx)
 	// answering makes an operation's answer come before a goodbye that it caused.
 	var answering sync.Mutex
 	var helpers sync.WaitGroup
 	helpers.Go(func() {
 		defer hangUp()
-		for socket.read(limit, func(data []byte, tooLarge error) {
+		readMessages(socket, role, func(data []byte, tooLarge error) {
 			answering.Lock()
 			defer answering.Unlock()
 			if answer := s.obey(ctx, a, data, tooLarge); answer != nil {
 				_ = socket.send(answer) // If it fails, so does the next read.
 			}
-		}) == nil {
-		}
+		})
 	})
 	helpers.Go(func() { s.watchOver(ctx, socket, a) })
 
@@ -96,6 +95,18 @@ func (s *Server) serveAttached(ctx context.Context, socket *socket, a *engine.At
 	socket.cut()
 	hangUp()
 	helpers.Wait()
+}
+
+// readMessages gives handle each message, in order, until the connection ends.
+func readMessages(socket *socket, role protocol.Role, handle func(data []byte, tooLarge error)) {
+	limit := protocol.MaxHelloBytes
+	if role == protocol.RoleWriter {
+		messages := &backlog{handle: handle}
+		defer messages.wait()
+		limit, handle = maxCommandMessageBytes, messages.take
+	}
+	for socket.read(limit, handle) == nil {
+	}
 }
 
 // obey returns the answer to one message, if it gets any.

@@ -11,6 +11,7 @@ import (
 	"strings"
 	"time"
 
+	"github.com/pi-operator/pi-operator/bridge-sidecar/internal/engine"
 	"github.com/pi-operator/pi-operator/bridge-sidecar/internal/jsonscan"
 	"github.com/pi-operator/pi-operator/bridge-sidecar/protocol"
 )
@@ -48,14 +49,14 @@ func (r *response) Unwrap() http.ResponseWriter { return r.ResponseWriter }
 func (s *Server) guard(route route) http.HandlerFunc {
 	return func(w http.ResponseWriter, r *http.Request) {
 		out := &response{ResponseWriter: w}
-		ctx, release, err := s.admit(r.Context(), bearer(r), route.least)
+		ctx, release, err := s.admit(r.Context(), bearer(r), route.least, poolOf(r))
 		if err == nil {
 			defer release()
 			// A handler that is stuck writing to a client that does not read must end with its token too.
 			defer context.AfterFunc(ctx, func() {
 				_ = http.NewResponseController(w).SetWriteDeadline(time.Now().Add(farewellTimeout))
 			})()
-			err = route.handle(out, r.WithContext(ctx))
+			err = handleAsCaller(route.handle, out, r.WithContext(ctx))
 		}
 		if err == nil {
 			return
@@ -72,6 +73,18 @@ func (s *Server) guard(route route) http.HandlerFunc {
 		w.WriteHeader(refusal.Code.HTTPStatus())
 		_ = writeMessage(w, refusal)
 	}
+}
+
+// handleAsCaller has the engine check the generation that a call names, whichever route it takes.
+func handleAsCaller(handle handler, w http.ResponseWriter, r *http.Request) error {
+	if r.Method == http.MethodGet || !r.URL.Query().Has(protocol.QueryGeneration) {
+		return handle(w, r)
+	}
+	generation, err := queryNumber(r, protocol.QueryGeneration)
+	if err != nil {
+		return err
+	}
+	return handle(w, r.WithContext(engine.AsWriter(r.Context(), protocol.Generation(generation))))
 }
 
 func writeMessage(w io.Writer, message protocol.Message) error {

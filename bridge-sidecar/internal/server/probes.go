@@ -52,6 +52,8 @@ func writeMetrics(w io.Writer, m engine.Metrics) {
 	}
 	single("journal_bytes", "gauge", "Size of the journal.", m.State.Journal.SizeBytes)
 	single("journal_full", "gauge", "1 while Pi's output waits for room.", full)
+	single("volume_capacity_bytes", "gauge", "Size of the session's volume.", m.State.Volume.CapacityBytes)
+	single("volume_used_bytes", "gauge", "Bytes in use on the session's volume.", m.State.Volume.UsedBytes)
 	single("unacknowledged_bytes", "gauge", "Journal bytes that the writer has not acknowledged.", m.UnacknowledgedBytes)
 	single("takeovers_total", "counter", "Writers that superseded another.", m.Takeovers)
 	single("pi_restarts_total", "counter", "Losses of Pi's process.", m.State.Pi.Restarts)

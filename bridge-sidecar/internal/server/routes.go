@@ -40,6 +40,7 @@ func (s *Server) routes() http.Handler {
 		{"PUT " + protocol.PathSettings, manager, taking(e.Configure)},
 		{"POST " + protocol.PathSuspend, manager, taking(e.Suspend)},
 		{"DELETE " + protocol.PathSuspend, manager, giving(func(r *http.Request) (protocol.State, error) { return e.CancelSuspend(r.Context()) })},
+		{"POST " + protocol.PathContainerExit, manager, taking(e.ReportContainerExit)},
 		{"/", observer, func(_ http.ResponseWriter, r *http.Request) error {
 			return protocol.Errorf(protocol.CodeNotFound, "this bridge has no route %.16s %.120q", r.Method, r.URL.Path)
 		}},

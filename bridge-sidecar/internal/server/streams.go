@@ -8,6 +8,7 @@ import (
 	"net/http"
 	"time"
 
+	"github.com/pi-operator/pi-operator/bridge-sidecar/internal/credentials"
 	"github.com/pi-operator/pi-operator/bridge-sidecar/internal/engine"
 	"github.com/pi-operator/pi-operator/bridge-sidecar/internal/journal"
 	"github.com/pi-operator/pi-operator/bridge-sidecar/protocol"
@@ -23,6 +24,10 @@ func (s *Server) getState(w http.ResponseWriter, r *http.Request) error {
 	case err != nil:
 		return err
 	case watch:
+		if s.Credentials != nil && s.roleOf(bearer(r)) == credentials.Manager {
+			unfollow := s.Engine.ManagerFollows()
+			defer unfollow()
+		}
 		return s.watchState(r.Context(), w)
 	}
 	return giving(func(r *http.Request) (protocol.State, error) { return s.Engine.State(r.Context()) })(w, r)

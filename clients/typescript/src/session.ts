@@ -205,6 +205,8 @@ export class Session implements AsyncIterable<JournalRecord> {
         this.#keep(message, bytes);
         break;
       case "accepted":
+        // The answer may come before the operation's record, which may be the one that opens the session.
+        this.#closedAt = Math.max(this.#closedAt, message.seq ?? 0);
         this.#outbox.accept(message);
         break;
       case "error": {
