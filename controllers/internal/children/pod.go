@@ -5,6 +5,7 @@ import (
 	"encoding/hex"
 	"encoding/json"
 	"fmt"
+	"path"
 	"slices"
 	"strconv"
 	"strings"
@@ -114,12 +115,12 @@ func (b Builder) bridgeContainer(session *v1alpha1.PiSession) corev1.Container {
 		Image:           b.Config.Bridge.Image,
 		ImagePullPolicy: b.Config.Bridge.ImagePullPolicy,
 		RestartPolicy:   new(corev1.ContainerRestartPolicyAlways),
-		Args: []string{
+		Args: append([]string{
 			"serve", "--dir", dataDir, "--install", binDir, "--socket", linkSocket, "--credentials", credentialsDir,
 			"--listen", ":" + strconv.Itoa(v1alpha1.BridgePort), "--probe-listen", ":" + strconv.Itoa(metricsPort),
 			"--pod-id", "$(POD_UID)", "--grace", (grace(session) - turnReserve).String(),
 			"--workspace", workspaceInBridge(session), "--pi-workspace", literal(workingDir(session)),
-		},
+		}, workspaceMountArgs(session)...),
 		Env: []corev1.EnvVar{{Name: "POD_UID", ValueFrom: &corev1.EnvVarSource{FieldRef: &corev1.ObjectFieldSelector{FieldPath: "metadata.uid"}}}},
 		Ports: []corev1.ContainerPort{
 			{Name: bridgePortName, ContainerPort: v1alpha1.BridgePort},
@@ -137,6 +138,17 @@ func (b Builder) bridgeContainer(session *v1alpha1.PiSession) corev1.Container {
 		VolumeMounts:             bridgeMounts(session),
 		TerminationMessagePolicy: corev1.TerminationMessageFallbackToLogsOnError,
 	}
+}
+
+// workspaceMountArgs tells the bridge, which does not see Pi's mounts, what a fork's copy must leave alone.
+func workspaceMountArgs(session *v1alpha1.PiSession) []string {
+	var args []string
+	for _, mount := range piMounts(session) {
+		if below, inside := strings.CutPrefix(path.Clean(mount.MountPath), session.Spec.Workspace.Path+"/"); inside {
+			args = append(args, "--workspace-mount="+literal(below))
+		}
+	}
+	return args
 }
 
 func settingsArgs(in PodInputs) []string {

@@ -195,3 +195,10 @@ func TestPiCanStartBelowTheRootOfAClaim(t *testing.T) {
 	g.Expect(pod.Spec.Containers[0].WorkingDir).To(Equal("/workspace/trees/a"))
 	g.Expect(strings.Join(pod.Spec.InitContainers[0].Args, " ")).To(ContainSubstring("--pi-workspace /workspace/trees/a "))
 }
+
+func TestTheBridgeIsToldOfMountsInsideTheWorkspace(t *testing.T) {
+	pod := mustBuild(t, "", "pod: {volumeMounts: [{name: v, mountPath: /workspace/web/cache/}, {name: v, mountPath: /workspace2/a}]}")
+	var told []string
+	NewWithT(t).Expect(pod.Spec.InitContainers[0].Args).To(ContainElement(HavePrefix("--workspace-mount"), &told))
+	NewWithT(t).Expect(told).To(ConsistOf("--workspace-mount=web/cache"))
+}
