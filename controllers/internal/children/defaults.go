@@ -58,17 +58,23 @@ func dropPi(spec *v1alpha1.PiSessionSpec) {
 	spec.Pod.Volumes, spec.Pod.VolumeMounts = nil, nil
 }
 
-// resources returns a session's own, or else the defaults. The default request for disk holds unless the session
-// names that resource: few think of it, and GKE Autopilot evicts a pod that asks for none at 1 GiB.
+// resources returns a session's own, or else the defaults. The default request for disk holds, within any limit,
+// unless the session makes its own: few think of it, and GKE Autopilot evicts a pod that asks for none at 1 GiB.
 func resources(defaults, own corev1.ResourceRequirements) corev1.ResourceRequirements {
+	const disk = corev1.ResourceEphemeralStorage
+	result := own
 	if reflect.ValueOf(own).IsZero() {
-		return defaults
+		result = defaults
 	}
-	disk, hasDefault := defaults.Requests[corev1.ResourceEphemeralStorage]
-	if _, limited := own.Limits[corev1.ResourceEphemeralStorage]; hasDefault && !limited {
-		own.Requests = union(corev1.ResourceList{corev1.ResourceEphemeralStorage: disk}, own.Requests)
+	request, hasDefault := defaults.Requests[disk]
+	if !hasDefault {
+		return result
 	}
-	return own
+	if limit, limited := result.Limits[disk]; limited && limit.Cmp(request) < 0 {
+		request = limit
+	}
+	result.Requests = union(union(result.Requests, corev1.ResourceList{disk: request}), own.Requests)
+	return result
 }
 
 func restrictedPod() v1alpha1.PodSpec {

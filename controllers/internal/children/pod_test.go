@@ -146,11 +146,13 @@ func TestSharedMemoryIsAsLargeAsPisMemoryLimit(t *testing.T) {
 
 func TestTheDefaultDiskRequestHoldsUnlessTheSessionNamesItsOwn(t *testing.T) {
 	for own, want := range map[string]string{
-		"limits: {memory: 8Gi}": "4Gi", "requests: {ephemeral-storage: 1Gi}": "1Gi", "limits: {ephemeral-storage: 1Gi}": "0",
+		"limits: {memory: 8Gi}": "4Gi", "requests: {ephemeral-storage: 1Gi}": "1Gi", "limits: {ephemeral-storage: 1Gi}": "1Gi",
 	} {
 		pod := mustBuild(t, "pi: {resources: {requests: {ephemeral-storage: 4Gi}}}", "pi: {resources: {"+own+"}}")
 		NewWithT(t).Expect(pod.Spec.Containers[0].Resources.Requests.StorageEphemeral().String()).To(Equal(want), own)
 	}
+	pod := mustBuild(t, "pi: {resources: {requests: {ephemeral-storage: 4Gi}, limits: {ephemeral-storage: 2Gi}}}", "")
+	NewWithT(t).Expect(pod.Spec.Containers[0].Resources.Requests.StorageEphemeral().String()).To(Equal("2Gi"))
 }
 
 func TestANewClaimHasTheModeThatAlwaysGetsAnFSGroup(t *testing.T) {
