@@ -125,6 +125,7 @@ func (e *Engine) takeMessage(exited bool) bool {
 
 func spawned(started link.Started) state.PiSpawned {
 	note := state.PiSpawned{PID: max(started.PID, 1), Version: started.Version}
+	note.Flags = state.Selection{Model: started.ModelFlags, ThinkingLevel: started.ThinkingFlags}
 	for _, omission := range started.Omissions {
 		note.Omissions = append(note.Omissions, protocol.Omission(omission))
 	}
