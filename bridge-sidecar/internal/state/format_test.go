@@ -13,11 +13,13 @@ import (
 // Every member in these fixtures is set, since encoding/json drops one that was renamed and says nothing.
 
 func TestACheckpointOfFormatVersion1LosesNothing(t *testing.T) {
-	stored, s := readFile(t, "testdata/checkpoint-v1.json"), New()
-	if err := s.Restore(stored); err != nil {
-		t.Fatal(err)
+	for _, name := range []string{"checkpoint-v1.json", "checkpoint-v1-jobs-and-choice.json"} {
+		stored, s := readFile(t, "testdata/"+name), New()
+		if err := s.Restore(stored); err != nil {
+			t.Fatal(err)
+		}
+		wantKept(t, name, stored, s)
 	}
-	wantKept(t, "checkpoint", stored, s)
 }
 
 func TestEachKindOfNoteHasAFixtureAndLosesNothing(t *testing.T) {
