@@ -50,7 +50,7 @@ func hold(lag *sync.RWMutex) {
 var _ = Describe("Under a quota,", func() {
 	It("a lagging cache gets no child charged twice", func() {
 		limit("pods: 1, secrets: 9, services: 9, requests.storage: 100Gi")
-		createSession("warm-up", "state: Archived, pi: {envFrom: [{secretRef: {name: absent}}]}")
+		createSession("warm-up", "pi: {envFrom: [{secretRef: {name: absent}}]}")
 		awaitSession("warm-up", isNotReady(v1alpha1.ReasonReferenceNotFound))
 		hold(&operator.lag)
 		createSession("s", "")

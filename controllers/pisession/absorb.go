@@ -8,6 +8,9 @@ import (
 	"github.com/pi-operator/pi-operator/controllers/internal/summary"
 )
 
+// scheduleTime is how long an empty archive waits for its pod to get a node.
+const scheduleTime = 10 * time.Second
+
 // absorb copies what the bridge says into the status. While the bridge is out of reach, the last
 // values stand.
 func (f *facts) absorb(wakeWindow time.Duration) {
@@ -29,6 +32,9 @@ func (f *facts) absorb(wakeWindow time.Duration) {
 			status.State = v1alpha1.SessionClosed
 		}
 	}
+	if f.state() == v1alpha1.SessionArchived && f.nothingToSeal() {
+		status.State = v1alpha1.SessionArchived
+	}
 	f.absorbEviction()
 	if f.state() != v1alpha1.SessionOpen {
 		status.SuspendTime = nil
@@ -37,6 +43,23 @@ func (f *facts) absorb(wakeWindow time.Duration) {
 	if !status.ClosedByWriter && !f.connecting || f.state() == v1alpha1.SessionArchived || f.session.Spec.State != v1alpha1.SessionOpen {
 		status.LastHandledOpenAt = f.session.Request(v1alpha1.AnnotationOpenAt)
 	}
+}
+
+// nothingToSeal is true of a session that has never had a volume, and can't get a pod. If it ever gets one, its
+// bridge starts as an archive.
+func (f *facts) nothingToSeal() bool {
+	if !f.unprovisioned || f.session.Status.Bridge.ID != "" {
+		return false
+	}
+	if f.pod == nil {
+		return f.blocked != nil
+	}
+	due := f.pod.CreationTimestamp.Add(scheduleTime)
+	if f.now.Before(due) {
+		f.recheckAt(due)
+		return false
+	}
+	return f.pod.Spec.NodeName == ""
 }
 
 // absorbEviction keeps kubelet's words beyond the pod, which is about to be replaced.

@@ -11,6 +11,7 @@ import (
 
 	"github.com/pi-operator/pi-operator/api/v1alpha1"
 	"github.com/pi-operator/pi-operator/bridge-sidecar/protocol"
+	"github.com/pi-operator/pi-operator/controllers/internal/admission"
 	"github.com/pi-operator/pi-operator/controllers/internal/summary"
 )
 
@@ -62,7 +63,7 @@ func (r *reconciler) createPod(ctx context.Context, f *facts) error {
 		return err
 	}
 	pod = f.wanted.DeepCopy()
-	err = r.kube.Create(ctx, pod)
+	err = admission.CreatePod(ctx, r.kube, pod)
 	if err == nil {
 		f.pod, f.session.Status.SuspendTime = pod, nil
 	}

@@ -29,11 +29,16 @@ const resizeRecheck = time.Minute
 
 func (r *reconciler) ensureClaim(ctx context.Context, f *facts) error {
 	session, claim := f.session, &corev1.PersistentVolumeClaim{}
+	pod, err := r.cachedPod(ctx, session)
+	if err != nil {
+		return err
+	}
 	var adopted bool
-	err := r.ensure(ctx, session, session.Name, claim, func() error {
+	err = r.ensure(ctx, session, session.Name, claim, func() error {
 		if claim.UID == "" {
 			claim.Spec = r.builder.ClaimSpec(session)
 		}
+		children.NoteUsers(claim, session, pod)
 		adopted = claim.UID != "" && claim.Annotations[annotationSessionUID] != string(session.UID)
 		annotate(claim, annotationSessionUID, string(session.UID))
 		if session.Spec.Storage.Retention != v1alpha1.RetentionDelete {
@@ -42,9 +47,11 @@ func (r *reconciler) ensureClaim(ctx context.Context, f *facts) error {
 		return nil
 	})
 	if err != nil {
+		f.unprovisioned = claim.UID == "" && admission.Refused(err)
 		return err
 	}
 	f.claim = claim
+	f.unprovisioned = claim.Status.Phase == corev1.ClaimPending && claim.Spec.VolumeName == "" && claim.Spec.DataSourceRef == nil
 	if claim.DeletionTimestamp != nil {
 		return problemf(v1alpha1.ReasonVolumePending, "%s is being deleted; once it has gone, the session starts anew on an empty one", describe(claim))
 	}
@@ -93,10 +100,13 @@ type secrets struct {
 
 func (r *reconciler) ensureSecrets(ctx context.Context, f *facts, custom credentials.Data) (secrets, error) {
 	session := f.session
-	if name := session.Spec.Access.TLSSecretName; name != "" {
+	unfit := func(err error) *problem {
+		return problemf(v1alpha1.ReasonReferenceInvalid, "spec.access.tlsSecretName names Secret %q, but %v", session.Spec.Access.TLSSecretName, err)
+	}
+	if session.Spec.Access.TLSSecretName != "" {
 		if err := credentials.Check(custom); err != nil {
 			// The bridge stays within reach meanwhile, under a certificate of the manager's.
-			f.note(problemf(v1alpha1.ReasonReferenceInvalid, "spec.access.tlsSecretName names Secret %q, but %v", name, err))
+			f.noteReference(unfit(err))
 			custom = nil
 		}
 	}
@@ -125,6 +135,9 @@ func (r *reconciler) ensureSecrets(ctx context.Context, f *facts, custom credent
 		return secrets{}, err
 	}
 	f.recheckAt(access.RenewAt)
+	if access.Unfit != nil {
+		f.certificate = unfit(access.Unfit)
+	}
 	for _, name := range []string{v1alpha1.WriterSecretName(session.Name), v1alpha1.ObserverSecretName(session.Name)} {
 		err := ensure(name, func(secret *corev1.Secret) error {
 			credentials.Role(secret.Data, children.Endpoint(session), access)
@@ -140,11 +153,20 @@ func (r *reconciler) ensureSecrets(ctx context.Context, f *facts, custom credent
 // shareWithPod makes the pod a second owner of the bridge's Secret. The garbage collector then leaves
 // it until the pod has gone, for a manager that starts after the session was deleted: see endTurn.
 func (r *reconciler) shareWithPod(ctx context.Context, session *v1alpha1.PiSession, secret *corev1.Secret) error {
-	pod := &corev1.Pod{}
-	if err := r.kube.Get(ctx, client.ObjectKeyFromObject(session), pod); err != nil || !metav1.IsControlledBy(pod, session) {
-		return client.IgnoreNotFound(err)
+	pod, err := r.cachedPod(ctx, session)
+	if pod == nil {
+		return err
 	}
 	return controllerutil.SetOwnerReference(pod, secret, r.kube.Scheme())
+}
+
+// cachedPod returns the session's own pod, or nil.
+func (r *reconciler) cachedPod(ctx context.Context, session *v1alpha1.PiSession) (*corev1.Pod, error) {
+	pod := &corev1.Pod{}
+	if err := r.kube.Get(ctx, client.ObjectKeyFromObject(session), pod); err != nil || !metav1.IsControlledBy(pod, session) {
+		return nil, client.IgnoreNotFound(err)
+	}
+	return pod, nil
 }
 
 func (r *reconciler) ensureService(ctx context.Context, session *v1alpha1.PiSession) error {

@@ -19,6 +19,8 @@ type facts struct {
 	// session is a copy with the defaults filled in. Its status is the one being made.
 	session *v1alpha1.PiSession
 	claim   *corev1.PersistentVolumeClaim
+	// unprovisioned is set while the claim has no volume, and none to copy.
+	unprovisioned bool
 	// pod is nil if the session has none of its own.
 	pod *corev1.Pod
 	// earlierPod is set while the pod of an earlier session terminates. The link to a bridge is then endTurn's.
@@ -34,6 +36,8 @@ type facts struct {
 	// blocked keeps a new pod from being created, fork keeps Pi from starting, and resize keeps the
 	// volume from its size.
 	blocked, fork, resize *problem
+	// certificate keeps clients out, though Pi runs.
+	certificate *problem
 	// retry is a failure that no event will announce the end of.
 	retry error
 	// stale is a write that showed the cache to be behind, so that the other facts may be too.
@@ -101,6 +105,10 @@ func (f *facts) awaitsSeed() bool {
 }
 
 func (f *facts) outdated() bool {
+	// An archive runs no Pi, so any bridge that answers will do.
+	if f.bridge.State != nil && f.state() == v1alpha1.SessionArchived {
+		return false
+	}
 	return f.pod != nil && f.wanted != nil && f.pod.Annotations[children.AnnotationRevision] != f.wanted.Annotations[children.AnnotationRevision]
 }
 
@@ -119,7 +127,7 @@ func (f *facts) settings() protocol.Settings {
 		settings.State = protocol.LifecycleOpen
 	}
 	if spec.TurnTimeout != nil {
-		settings.TurnTimeoutMillis = min(spec.TurnTimeout.Duration, protocol.MaxTimeout).Milliseconds()
+		settings.TurnTimeoutMillis = spec.TurnTimeout.Milliseconds()
 	}
 	if spec.Journal.MaxSize != nil {
 		settings.JournalMaxBytes = spec.Journal.MaxSize.Value()

@@ -33,7 +33,7 @@ func (r *reconciler) observe(ctx context.Context, stored *v1alpha1.PiSession, no
 		return nil, err
 	}
 	if resolved.Missing != "" {
-		f.note(problemf(v1alpha1.ReasonReferenceNotFound, "%s", resolved.Missing))
+		f.noteReference(problemf(v1alpha1.ReasonReferenceNotFound, "%s", resolved.Missing))
 	}
 	f.note(r.ensureClaim(ctx, f))
 	secrets, err := r.ensureSecrets(ctx, f, resolved.TLS)
@@ -55,7 +55,7 @@ func (r *reconciler) observe(ctx context.Context, stored *v1alpha1.PiSession, no
 	f.needed = f.needed || !mirrored
 
 	if f.blocked == nil && secrets.digest != "" {
-		inputs := children.PodInputs{References: resolved.Digest, Credentials: secrets.digest, Settings: f.settings(), AwaitSeed: f.awaitsSeed()}
+		inputs := children.PodInputs{References: resolved.Digest, Credentials: secrets.digest, Settings: f.settings(), AwaitSeed: f.awaitsSeed(), Claim: f.claim}
 		if f.wanted, err = r.builder.Pod(f.session, inputs); err != nil {
 			f.blocked = problemf(v1alpha1.ReasonInvalidSpec, "%v", err)
 		}
@@ -72,7 +72,7 @@ func (r *reconciler) vetNextPod(ctx context.Context, f *facts) error {
 	}
 	// Validation and admission come before the check of the name, so AlreadyExists is a yes. A quota
 	// counts the old pod too, and only its message tells it from other refusals.
-	err := r.kube.Create(ctx, f.wanted.DeepCopy(), client.DryRunAll)
+	err := admission.CreatePod(ctx, r.kube, f.wanted.DeepCopy(), client.DryRunAll)
 	if !admission.Refused(err) || strings.Contains(err.Error(), "exceeded quota") {
 		return nil
 	}
@@ -95,6 +95,13 @@ func (f *facts) note(err error) {
 		f.retry = errors.Join(f.retry, err)
 	} else if cause.reason == v1alpha1.ReasonNameConflict || cause.reason == v1alpha1.ReasonInvalidSpec {
 		f.recheckAt(f.now.Add(blockRecheck))
+	}
+}
+
+// noteReference lets an archive be sealed without what its spec names. That can only be a certificate.
+func (f *facts) noteReference(cause *problem) {
+	if f.session.Spec.State != v1alpha1.SessionArchived || f.awaitsSeed() {
+		f.note(cause)
 	}
 }
 

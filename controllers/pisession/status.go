@@ -152,7 +152,7 @@ func (f *facts) readyProblem(resting bool) *problem {
 	if f.blocked != nil && f.blocked.reason == v1alpha1.ReasonNameConflict {
 		return f.blocked
 	}
-	return diagnose(f)
+	return cmp.Or(diagnose(f), f.certificate)
 }
 
 // restingPhase describes a session in which Pi is stopped on purpose.
