@@ -14,6 +14,7 @@ import (
 	"github.com/pi-operator/pi-operator/bridge-sidecar/protocol"
 	"github.com/pi-operator/pi-operator/cmd/pi-attach/internal/config"
 	"github.com/pi-operator/pi-operator/cmd/pi-attach/internal/relay"
+	"github.com/pi-operator/pi-operator/cmd/pi-attach/internal/systemd"
 	"github.com/pi-operator/pi-operator/internal/piargs"
 	"github.com/pi-operator/pi-operator/internal/version"
 )
@@ -46,7 +47,10 @@ func doctor(ctx context.Context, c *config.Config) error {
 	if models == 0 {
 		return errors.New("there is no model that Pi can use; give it a provider's key")
 	}
-	return nil
+	if c.Cluster != nil {
+		return nil
+	}
+	return systemd.Here(c.StateDir).Check(ctx)
 }
 
 // ask plays a daemon that sends each command after the response to the one before.

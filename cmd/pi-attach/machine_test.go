@@ -42,6 +42,9 @@ func setUp(t testing.TB, pi string) *machine {
 	bridgetest.Must(t, err)
 	// The race detector sleeps for a second at each exit unless told not to.
 	m.env = append(testenv.PiEnv(t, m.home), "PI_ATTACH_PI="+pi, "GORACE=atexit_sleep_ms=0 halt_on_error=1")
+	// Where the tests themselves run in a service, they leave the machine's systemd alone.
+	bin := filepath.Dir(m.write(filepath.Join(m.home, "stand-ins", "systemctl"), "#!/bin/sh\necho KillMode=process\n"))
+	m.env[0] = strings.Replace(m.env[0], "PATH=", "PATH="+bin+":", 1)
 	t.Cleanup(m.stopBridges)
 	return m
 }

@@ -14,7 +14,7 @@ import (
 
 func TestPaseosSequenceSurvivesAProbeAndANewTemporaryExtension(t *testing.T) {
 	m := newMachine(t)
-	m.configure(patient + "nudgeAfterReplay: true\n")
+	m.configure(patient)
 	m.env = append(m.env, "PASEO_AGENT_ID=agent-1")
 	source, err := os.ReadFile(testenv.Extension(t, "supervise"))
 	bridgetest.Must(t, err)

@@ -8,6 +8,7 @@ import (
 	"os"
 	"os/exec"
 	"path/filepath"
+	"strings"
 	"time"
 
 	. "github.com/onsi/ginkgo/v2"
@@ -33,7 +34,8 @@ cluster:
   template:
     spec:
       pi: {model: mock/mock, config: [{configMapName: mock-model}]}
-      storage: {size: 512Mi}
+      storage:
+        size: 512Mi
 %s`
 
 const clonedWorkspace = `
@@ -54,6 +56,7 @@ func newDaemonHost(ctx context.Context, workspace string) *daemonHost {
 	h := &daemonHost{namespace: harness.NewNamespace(ctx), home: GinkgoT().TempDir(), project: harness.Must(filepath.EvalSymlinks(GinkgoT().TempDir()))}
 	config := filepath.Join(h.home, ".config", "pi-attach", "config.yaml")
 	Expect(os.MkdirAll(filepath.Dir(config), 0o700)).To(Succeed())
+	workspace = strings.Replace(workspace, "PROJECT", h.project, 1)
 	Expect(os.WriteFile(config, fmt.Appendf(nil, attachConfig, os.Getenv("KUBECONFIG"), h.namespace.Name, workspace), 0o600)).To(Succeed())
 	h.env = []string{"HOME=" + h.home}
 
@@ -182,8 +185,38 @@ var _ = Describe("pi-attach with a cluster", func() {
 		Expect(host.sessions(ctx)).To(HaveLen(1))
 	})
 
-	It("checks that a shared workspace is the daemon's folder, and answers probes from what the doctor learnt", func(ctx SpecContext) {
-		host := newDaemonHost(ctx, "      workspace: {claimName: shared}")
+	It("takes the user's extensions and trust to the pod, and does not take a namesake for a stored session", func(ctx SpecContext) {
+		host := newDaemonHost(ctx, "        retention: Delete"+clonedWorkspace)
+		agent := filepath.Join(host.home, ".pi", "agent")
+		Expect(os.MkdirAll(filepath.Join(agent, "extensions"), 0o700)).To(Succeed())
+		const gate = `export default (pi) => pi.on("tool_call", (_, ctx) => ({ block: true, reason: "gated; trusted=" + ctx.isProjectTrusted() }));`
+		Expect(os.WriteFile(filepath.Join(agent, "extensions", "gate.ts"), []byte(gate), 0o600)).To(Succeed())
+		Expect(os.WriteFile(filepath.Join(agent, "trust.json"), fmt.Appendf(nil, `{%q: false}`, host.project), 0o600)).To(Succeed())
+
+		d := host.start("--session-id", "review")
+		Expect(d.Run("bash true")).To(ContainSubstring("gated; trusted=false"))
+		file := d.Call("get_state").Get("sessionFile").Str
+		Expect(d.Close()).To(BeZero())
+
+		By("giving the session's name and the conversation's id to another")
+		first := host.sessions(ctx)[0]
+		Expect(harness.Client.Delete(ctx, &first)).To(Succeed())
+		Eventually(ctx, host.sessions).Should(BeEmpty())
+		other := host.start("--session-id", "review", "--session-dir", filepath.Join(host.home, "other"))
+		other.Run("of the namesake")
+		Expect(host.onlySession(ctx).Name).To(Equal(first.Name))
+
+		d = host.start("--session", file)
+		Expect(d.Call("get_last_assistant_text").Get("text").Str).To(ContainSubstring("gated"))
+		Expect(other.Call("get_last_assistant_text").Get("text").Str).To(Equal("echo: of the namesake"))
+		Expect(filepath.Glob(file + "*")).To(ConsistOf(file))
+	})
+
+	It("checks that a shared workspace is the daemon's, works below its root, and answers probes from what the doctor learnt", func(ctx SpecContext) {
+		host := newDaemonHost(ctx, "      workspace: {claimName: shared, path: PROJECT}")
+		root := host.project
+		host.project = filepath.Join(root, "trees", "fix")
+		Expect(os.MkdirAll(host.project, 0o700)).To(Succeed())
 		host.namespace.Create(ctx, &corev1.PersistentVolumeClaim{
 			ObjectMeta: metav1.ObjectMeta{Name: "shared"},
 			Spec: corev1.PersistentVolumeClaimSpec{
@@ -194,12 +227,12 @@ var _ = Describe("pi-attach with a cluster", func() {
 		d := host.start()
 		file := d.Call("get_state").Get("sessionFile").Str
 		Expect(host.sessions(ctx)).To(BeEmpty())
-		Expect(d.Try("prompt", "message", "hello").Get("error").Str).To(ContainSubstring("is not the folder that pi-attach was started in"))
+		Expect(d.Try("prompt", "message", "hello").Get("error").Str).To(ContainSubstring("is not the daemon's folder " + root))
 		Expect(d.Wait()).To(Equal(1))
 
 		// The test can't mount the claim, so it copies in the one file by which the two are compared.
-		marker := readText(filepath.Join(host.project, ".pi-attach-volume"))
-		harness.Must(host.onlySession(ctx).Exec(ctx, "sh", "-c", `printf %s "$1" >"$2/.pi-attach-volume"`, "sh", marker, host.project))
+		marker := readText(filepath.Join(root, ".pi-attach-volume"))
+		harness.Must(host.onlySession(ctx).Exec(ctx, "sh", "-c", `printf %s "$1" >"$2/.pi-attach-volume"`, "sh", marker, root))
 		Expect(host.start("--session", file).Run("bash pwd")).To(ContainSubstring(host.project))
 
 		Expect(host.command("doctor").Output()).To(ContainSubstring("runs; models: 1"))

@@ -43,17 +43,45 @@ func (b *Backend) remember(name string, data []byte) {
 func (b *Backend) Learn(command string, data json.RawMessage) {
 	switch {
 	case command == "get_commands":
-		commands := []json.RawMessage{}
-		for _, c := range gjson.GetBytes(data, "commands").Array() {
-			if dir := b.launchDir.Load(); dir == nil || !strings.HasPrefix(c.Get("sourceInfo.path").Str, *dir) {
-				commands = append(commands, json.RawMessage(c.Raw))
-			}
-		}
-		data, _ = json.Marshal(object{"commands": commands}) // They came as JSON.
-	case command == "get_state" && (b.launch.args.Has("--provider", "--model", "--models", "--thinking") || gjson.GetBytes(data, "messageCount").Int() > 0):
-		return
+		b.learnCommands(gjson.GetBytes(data, "commands").Array())
+	case command != "get_state":
+		b.remember(command, data)
+	case !b.launch.args.Has("--provider", "--model", "--models", "--thinking") && gjson.GetBytes(data, "messageCount").Int() == 0:
+		b.remember(command, data)
 	}
-	b.remember(command, data)
+}
+
+// learnCommands keeps those of each upload apart, as they hold only for a launch that has it.
+func (b *Backend) learnCommands(commands []gjson.Result) {
+	own, uploaded := []json.RawMessage{}, map[string][]json.RawMessage{}
+	for _, c := range commands {
+		if name, inside := below(*b.launchDir.Load(), c.Get("sourceInfo.path").Str); inside {
+			upload, _, _ := strings.Cut(name, "/")
+			uploaded[upload] = append(uploaded[upload], json.RawMessage(c.Raw))
+		} else {
+			own = append(own, json.RawMessage(c.Raw))
+		}
+	}
+	for name, value := range (object{"get_commands": object{"commands": own}, "uploaded_commands": uploaded}) {
+		data, _ := json.Marshal(value) // They came as JSON.
+		b.remember(name, data)
+	}
+}
+
+func (b *Backend) previewCommands() (json.RawMessage, error) {
+	lists := []gjson.Result{b.recall("get_commands").Get("commands")}
+	for upload, list := range b.recall("uploaded_commands").ForEach {
+		if b.launch.has(upload.Str) {
+			lists = append(lists, list)
+		}
+	}
+	commands := []json.RawMessage{}
+	for _, list := range lists {
+		for _, c := range list.Array() {
+			commands = append(commands, json.RawMessage(c.Raw))
+		}
+	}
+	return json.Marshal(object{"commands": commands})
 }
 
 // Version returns the release of the template's Pi. If it has never run, that is the oldest that a bridge starts.
@@ -65,12 +93,14 @@ func (b *Backend) Preview(target handles.Target, command string) (json.RawMessag
 		"get_messages": `{"messages":[]}`, "get_fork_messages": `{"messages":[]}`, "get_entries": `{"entries":[],"leafId":null}`,
 	}
 	switch known := b.recall(command); {
-	case command == "get_state":
+	case command == "get_state" && b.blank:
 		return b.previewState(target)
+	case command == "get_state":
+		return nil, nil
+	case command == "get_commands":
+		return b.previewCommands()
 	case known.IsObject():
 		return json.RawMessage(known.Raw), nil
-	case command == "get_commands":
-		return json.RawMessage(`{"commands":[]}`), nil
 	case command == "get_available_models":
 		if model, _ := b.model(); model != nil {
 			return json.Marshal(object{"models": []any{model}})
@@ -82,10 +112,10 @@ func (b *Backend) Preview(target handles.Target, command string) (json.RawMessag
 	return nil, nil
 }
 
+// previewState is the state of a conversation that has not begun. It leaves out what only Pi could tell.
 func (b *Backend) previewState(target handles.Target) (json.RawMessage, error) {
-	state := object{"thinkingLevel": "off", "steeringMode": "one-at-a-time", "followUpMode": "one-at-a-time", "autoCompactionEnabled": true}
-	known := b.recall("get_state")
-	for name := range state {
+	state, known := object{}, b.recall("get_state")
+	for _, name := range []string{"thinkingLevel", "steeringMode", "followUpMode", "autoCompactionEnabled"} {
 		if value := known.Get(name); value.Exists() {
 			state[name] = value.Value()
 		}
@@ -106,7 +136,7 @@ func (b *Backend) previewState(target handles.Target) (json.RawMessage, error) {
 		state["sessionFile"] = target.File
 	}
 	// The daemon now holds a path that it may come back with, though no file is there yet.
-	if b.blank && !target.Ephemeral {
+	if !target.Ephemeral {
 		if err := b.index.Put(target.Handle); err != nil {
 			return nil, err
 		}

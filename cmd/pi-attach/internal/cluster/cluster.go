@@ -77,7 +77,7 @@ func (b *Backend) Prepare(args piargs.Args) (err error) {
 	if b.launch, err = newLaunch(b.config, b.index.Folder, args, os.Environ()); err != nil {
 		return err
 	}
-	b.fingerprint = settings.Take(b.config, "", args, os.Environ()).PolicyOnly()
+	b.fingerprint = settings.Take(b.config, "", b.index.Folder, args, os.Environ()).PolicyOnly()
 	for _, warning := range b.launch.warnings {
 		log.Print(warning)
 	}
@@ -134,7 +134,9 @@ func (b *Backend) Name(ctx context.Context, target handles.Target) (handles.Targ
 // Open implements relay.Backend.
 func (b *Backend) Open(ctx context.Context, target handles.Target, progress func(string)) (relay.Link, error) {
 	target, err := b.complete(target)
-	if err := cmp.Or(err, b.checkFolder()); err != nil {
+	// The folder is checked only now, since daemons probe from folders of their own.
+	_, folderErr := b.claimRoot()
+	if err := cmp.Or(err, folderErr); err != nil {
 		return nil, err
 	}
 	ctx, cancel := context.WithTimeout(ctx, openTime)
@@ -203,11 +205,25 @@ func (o opening) reach(ctx context.Context, name string, target handles.Target) 
 		return nil, err
 	}
 	o.launchDir.Store(&state.Paths.Launch)
-	l := &link{Backend: o.Backend, name: name, client: bridge, handle: target.Handle, ephemeral: target.Ephemeral}
+	l := &link{Backend: o.Backend, name: name, uid: session.UID, ours: session.Labels[labelKind] != "", client: bridge, handle: target.Handle, ephemeral: target.Ephemeral}
 	if state.Conversation == nil || state.Conversation.ID != target.ID {
 		return l, errElsewhere
 	}
-	return l, nil
+	return l, checkHolds(ctx, bridge, target.Handle)
+}
+
+// checkHolds gives errElsewhere if a bridge lacks the conversation in the handle's file. The session's name
+// and the conversation's id prove nothing: both may have been given to another since the handle was stored.
+func checkHolds(ctx context.Context, bridge entrySource, handle handles.Handle) error {
+	first := firstEntry(handle.File)
+	if first == "" {
+		return nil
+	}
+	_, err := bridge.Entries(ctx, client.EntriesQuery{Conversation: handle.ID, After: first, Limit: 1})
+	if protocol.CodeOf(err) == protocol.CodeNotFound {
+		return errElsewhere
+	}
+	return err
 }
 
 func checkOpen(session *v1alpha1.PiSession) error {
@@ -256,7 +272,7 @@ func (o opening) moveIn(ctx context.Context, name string, target handles.Target)
 	}
 	for {
 		l, err := o.reach(ctx, name, target)
-		if !errors.Is(err, errElsewhere) {
+		if !errors.Is(err, errElsewhere) || !l.ours {
 			return l, err
 		}
 		switch err := o.upload(ctx, l.client, target.Handle); protocol.CodeOf(err) {
@@ -295,9 +311,12 @@ func (o opening) fork(ctx context.Context, source, to handles.Handle) error {
 	if source.Bridge != "" {
 		bridge, _, err := o.connect(ctx, source.Bridge)
 		if err == nil {
+			err = checkHolds(ctx, bridge, source)
+		}
+		if err == nil {
 			err = (&mirror{id: source.ID, path: source.File, cwd: o.index.Folder.Cwd}).sync(ctx, bridge)
 		}
-		if err != nil && !apierrors.IsNotFound(err) {
+		if err != nil && !apierrors.IsNotFound(err) && !errors.Is(err, errElsewhere) {
 			return fmt.Errorf("reading the conversation to fork: %w", err)
 		}
 	}

@@ -26,6 +26,7 @@ var (
 	packageSource = regexp.MustCompile(`^(npm|git|builtin|https?|ssh):`)
 	loopbackURL   = regexp.MustCompile(`(?i)\b(https?|wss?)://(localhost|127(\.\d+){3}|\[::1\]|0\.0\.0\.0)(:\d+)?`)
 	approvalName  = regexp.MustCompile(`APPROV|PERMISSION|SANDBOX`)
+	trustHandler  = regexp.MustCompile("[\"'`]project_trust[\"'`]")
 	variableRead  = regexp.MustCompile("\\benv(?:\\??\\.|\\[[\"'`])([A-Za-z_]\\w*)")
 )
 
@@ -43,24 +44,29 @@ type launch struct {
 	rewriter *strings.Replacer
 	// read holds the variables that uploaded extensions read.
 	read map[string]bool
+	// decidesTrust is set if an uploaded extension says which projects are trusted.
+	decidesTrust bool
+	// extensions is the uploaded package of the user's extensions, and places says where in it each local path went.
+	extensions string
+	places     map[string]string
 }
 
 // newLaunch reads the files at once: daemons remove them when they close.
-func newLaunch(c *config.Config, folder handles.Folder, args piargs.Args, environ []string) (*launch, error) {
-	l := &launch{uploaded: map[int]bool{}, env: map[string]string{}, read: map[string]bool{}, rewriter: newRewriter(c.Cluster.RewriteURLs)}
-	l.args = args.Settings().Except(piargs.Folder)
-	for i, option := range l.args {
-		source := folder.Abs(option.Value)
-		info, err := os.Stat(source)
-		named := option.Is(piargs.Path) && !packageSource.MatchString(option.Value)
-		if !named && (!option.Is(piargs.Prompt) || err != nil || !info.Mode().IsRegular()) {
-			continue
+func newLaunch(c *config.Config, folder handles.Folder, args piargs.Args, environ []string) (l *launch, err error) {
+	l = &launch{
+		args: args.Settings().Except(piargs.Folder), rewriter: newRewriter(c.Cluster.RewriteURLs),
+		uploaded: map[int]bool{}, env: map[string]string{}, read: map[string]bool{}, places: map[string]string{},
+	}
+	if !args.Has("--no-extensions") {
+		if l.extensions, err = l.uploadExtensions(folder.Agent); err != nil {
+			return nil, err
 		}
-		remote, err := l.upload(option.Name, source)
-		if err != nil {
-			return nil, fmt.Errorf("uploading %s %s: %w", option.Name, option.Value, err)
-		}
-		l.args[i], l.uploaded[i] = option.WithValue(remote), true
+	}
+	if err := l.uploadNamed(folder); err != nil {
+		return nil, err
+	}
+	if l.extensions != "" {
+		l.pass("--extension", l.extensions)
 	}
 	if !args.Has("--no-skills") {
 		l.offer("--skill", filepath.Join(folder.Agent, "skills"))
@@ -70,25 +76,31 @@ func newLaunch(c *config.Config, folder handles.Folder, args piargs.Args, enviro
 		l.offer("--prompt-template", filepath.Join(folder.Agent, "prompts"))
 	}
 	l.forward(c, environ)
-	if entries, _ := os.ReadDir(filepath.Join(folder.Agent, "extensions")); len(entries) > 0 && !args.Has("--no-extensions") {
-		l.warn("the extensions in %s, and any approval that they ask for, do not apply in the pod; pass them with --extension, or add them to the template's spec.pi.config",
-			filepath.Join(folder.Agent, "extensions"))
-	}
-	return l, nil
+	trust, err := l.trustFlags(folder, c.Cluster.Template.Spec.Workspace)
+	l.args = append(l.args, piargs.Parse(trust)...)
+	return l, err
 }
 
-// offer uploads a folder that Pi loads without being asked. Nobody named it, so a failure stops nothing.
-func (l *launch) offer(flag, dir string) {
-	if entries, _ := os.ReadDir(dir); len(entries) == 0 {
-		return
+// uploadNamed uploads the files that the arguments name.
+func (l *launch) uploadNamed(folder handles.Folder) error {
+	for i, option := range l.args {
+		source := folder.Abs(option.Value)
+		info, err := os.Stat(source)
+		named := option.Is(piargs.Path) && option.Value != "" && !packageSource.MatchString(option.Value)
+		if !named && (!option.Is(piargs.Prompt) || err != nil || !info.Mode().IsRegular()) {
+			continue
+		}
+		remote, err := l.upload(option.Name, source)
+		if err != nil {
+			return fmt.Errorf("uploading %s %s: %w", option.Name, option.Value, err)
+		}
+		l.args[i], l.uploaded[i] = option.WithValue(remote), true
 	}
-	size := l.size
-	remote, err := l.upload(flag, dir)
-	if err != nil {
-		l.size = size
-		l.warn("%s is not uploaded to the pod: %v", dir, err)
-		return
-	}
+	return nil
+}
+
+// pass adds a flag that names an upload.
+func (l *launch) pass(flag, remote string) {
 	l.uploaded[len(l.args)] = true
 	l.args = append(l.args, piargs.Parse([]string{flag, remote})...)
 }
@@ -126,19 +138,28 @@ func (l *launch) forward(c *config.Config, environ []string) {
 	}
 }
 
-// upload returns a path that depends on the content alone, so that a new temporary folder restarts nothing.
+// upload returns where a file or a folder goes, below the launch folder.
 func (l *launch) upload(flag, source string) (string, error) {
+	if name, placed := l.placeOf(source); placed && flag == "--extension" {
+		return path.Join(l.extensions, name), nil
+	}
 	name := filepath.Base(source)
 	files, err := l.collect(source, name, 0)
 	if err != nil {
 		return "", err
 	}
+	return path.Join(l.add(flag, files), name), nil
+}
+
+// add returns a folder that depends on the content alone, so that a new temporary folder restarts nothing.
+func (l *launch) add(flag string, files []protocol.LaunchFile) string {
 	digest := sha256.New()
 	for i, file := range files {
 		switch {
 		case flag == "--mcp-config":
 			files[i].Content = []byte(l.rewrite("the file of --mcp-config", string(file.Content)))
 		case flag == "--extension":
+			l.decidesTrust = l.decidesTrust || trustHandler.Match(file.Content)
 			for _, match := range variableRead.FindAllSubmatch(file.Content, -1) {
 				l.read[string(match[1])] = true
 			}
@@ -146,13 +167,17 @@ func (l *launch) upload(flag, source string) (string, error) {
 		fmt.Fprintf(digest, "%q%t%d:%s", file.Path, file.Executable, len(files[i].Content), files[i].Content)
 	}
 	dir := hex.EncodeToString(digest.Sum(nil)[:8])
-	if !slices.ContainsFunc(l.files, func(f protocol.LaunchFile) bool { return strings.HasPrefix(f.Path, dir+"/") }) {
+	if !l.has(dir) {
 		for _, file := range files {
 			file.Path = path.Join(dir, file.Path)
 			l.files = append(l.files, file)
 		}
 	}
-	return path.Join(dir, name), nil
+	return dir
+}
+
+func (l *launch) has(dir string) bool {
+	return slices.ContainsFunc(l.files, func(f protocol.LaunchFile) bool { return strings.HasPrefix(f.Path, dir+"/") })
 }
 
 // collect leaves out .git. As Pi does, it follows links, and passes over broken ones and sockets in a folder.

@@ -9,6 +9,7 @@ import (
 	"strconv"
 
 	"github.com/tidwall/gjson"
+	"k8s.io/apimachinery/pkg/types"
 
 	"github.com/pi-operator/pi-operator/bridge-sidecar/client"
 	"github.com/pi-operator/pi-operator/bridge-sidecar/protocol"
@@ -20,7 +21,10 @@ import (
 // link is one PiSession, and the local file of the conversation that it is on.
 type link struct {
 	*Backend
-	name      string
+	name string
+	uid  types.UID
+	// ours is set if pi-attach created the session, and so may move a conversation into it.
+	ours      bool
 	client    *client.Client
 	ephemeral bool
 	handle    handles.Handle
@@ -58,7 +62,7 @@ func (l *link) Drift(ctx context.Context, session *client.Session) (settings.Dri
 }
 
 func (l *link) annotate(ctx context.Context, fingerprint any) error {
-	_, err := l.cluster.PatchSession(ctx, l.name, object{"metadata": object{"annotations": object{annotationSettings: fingerprint}}})
+	_, err := l.cluster.PatchSession(ctx, l.name, object{"metadata": object{"uid": l.uid, "annotations": object{annotationSettings: fingerprint}}})
 	return err
 }
 
@@ -66,7 +70,7 @@ func (l *link) annotate(ctx context.Context, fingerprint any) error {
 func (l *link) Renew(ctx context.Context) error {
 	for state, err := range l.client.WatchState(ctx) {
 		switch {
-		case err != nil || state.Pi.LaunchPending && (state.ActiveTurn != nil || len(state.Dialogs) > 0):
+		case err != nil || state.Pi.LaunchPending && (state.ActiveTurn != nil || len(state.Dialogs) > 0 || !state.BackgroundUntil.IsZero()):
 			return relay.ErrNotNow
 		case !state.Pi.LaunchPending:
 			if err := l.annotate(ctx, l.fingerprint.String()); err != nil {

@@ -94,6 +94,24 @@ func (m *mirror) extend(ctx context.Context, source entrySource) error {
 
 func entryID(entry []byte) protocol.EntryID { return protocol.EntryID(gjson.GetBytes(entry, "id").Str) }
 
+// firstEntry returns the id of a session file's first entry, or "" if it has none.
+func firstEntry(path string) protocol.EntryID {
+	file, err := os.Open(path)
+	if err != nil {
+		return ""
+	}
+	defer file.Close()
+	reader := bufio.NewReader(file)
+	for _, more := handles.ScanHeader(reader); more; {
+		line, err := reader.ReadBytes('\n')
+		if gjson.ValidBytes(line) {
+			return entryID(line)
+		}
+		more = err == nil
+	}
+	return ""
+}
+
 func (m *mirror) append(file *os.File, lines []byte) error {
 	if _, err := file.Write(lines); err != nil {
 		return err

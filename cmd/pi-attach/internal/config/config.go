@@ -91,6 +91,8 @@ func Load() (*Config, error) {
 	if c.Cluster != nil && c.Cluster.Kubeconfig != "" {
 		c.Cluster.Kubeconfig = c.locate(c.Cluster.Kubeconfig)
 	}
+	// Paseo 0.5 never ends a run that it did not start. Other daemons might show the nudge as a message.
+	c.NudgeAfterReplay = c.NudgeAfterReplay || os.Getenv("PASEO_AGENT_ID") != ""
 	c.Pi = cmp.Or(ExpandPath(os.Getenv("PI_ATTACH_PI")), c.Pi)
 	return c, nil
 }

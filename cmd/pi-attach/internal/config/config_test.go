@@ -45,6 +45,18 @@ func TestABareNameOfPiIsLeftToThePath(t *testing.T) {
 	}
 }
 
+func TestOnlyPaseoAndThoseWhoAskAreNudged(t *testing.T) {
+	for _, c := range []struct {
+		text, agent string
+		want        bool
+	}{{"", "", false}, {"", "agent-1", true}, {"nudgeAfterReplay: true", "", true}, {"nudgeAfterReplay: false", "agent-1", true}} {
+		t.Setenv("PASEO_AGENT_ID", c.agent)
+		if got, err := load(t, c.text); err != nil || got.NudgeAfterReplay != c.want {
+			t.Errorf("%+v: got %+v, %v", c, got, err)
+		}
+	}
+}
+
 func TestABadDurationIsNamed(t *testing.T) {
 	for _, text := range []string{"journalRetention: 30d", "idleTimeout: 600", "replayDelay: -1s", "startTimeout:"} {
 		field, _, _ := strings.Cut(text, ":")

@@ -10,8 +10,7 @@ import (
 	"strings"
 	"time"
 
-	"github.com/tidwall/gjson"
-
+	"github.com/pi-operator/pi-operator/cmd/pi-attach/internal/agentdir"
 	"github.com/pi-operator/pi-operator/cmd/pi-attach/internal/config"
 	"github.com/pi-operator/pi-operator/internal/piargs"
 )
@@ -37,10 +36,7 @@ func FindFolder(cwd string, args piargs.Args) Folder {
 	return f
 }
 
-func sessionDirIn(dir string) string {
-	settings, _ := os.ReadFile(filepath.Join(dir, "settings.json")) // Pi reports a file that it can't read.
-	return gjson.GetBytes(settings, "sessionDir").Str
-}
+func sessionDirIn(dir string) string { return agentdir.Setting(dir, "sessionDir").Str }
 
 // Abs resolves a path as Pi would.
 func (f Folder) Abs(path string) string {

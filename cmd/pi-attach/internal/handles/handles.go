@@ -118,6 +118,9 @@ func (x Index) findID(id string) (handle Handle, found bool, err error) {
 		return handle, true, err
 	}
 	handle, found, err = x.Refresh(Handle{ID: id})
+	if header, ok := ReadHeader(handle.File); ok && header.ID != id {
+		return Handle{ID: id}, false, nil
+	}
 	return handle, found, err
 }
 
@@ -125,11 +128,11 @@ func (x Index) findID(id string) (handle Handle, found bool, err error) {
 // and a file that Pi would refuse only once a bridge had been started for it.
 func (x Index) FindFile(path string) (Handle, error) {
 	path = x.Folder.Abs(path)
-	handle, known, err := x.Refresh(Handle{File: path})
+	header, ok := ReadHeader(path)
+	handle, known, err := x.Refresh(Handle{ID: header.ID, File: path})
 	if err != nil {
 		return handle, err
 	}
-	header, ok := ReadHeader(path)
 	switch info, err := os.Stat(path); {
 	case ok:
 		handle.ID = header.ID

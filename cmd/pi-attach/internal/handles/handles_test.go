@@ -37,27 +37,30 @@ func TestEachWayOfNamingAConversationLeadsToItsBridge(t *testing.T) {
 	must(t, x.Put(Handle{ID: "older", File: write("older", cwd, time.Hour), Bridge: "b1"}))
 	must(t, x.Put(Handle{ID: "newer", File: write("newer", cwd, time.Minute), Bridge: "b2"}))
 	must(t, x.Put(Handle{ID: "unsaved", File: filepath.Join(cwd, "s", "unsaved.jsonl"), Bridge: "b3"}))
+	must(t, x.Put(Handle{ID: "replaced", File: write("usurper", cwd, time.Hour), Bridge: "b4"}))
 	write("foreign", "/elsewhere", 0)
 	must(t, WriteFile(filepath.Join(cwd, "late.jsonl"), []byte("\r\n"+`{"type":"session","id":"late"}`+"\r\n")))
 	must(t, os.Symlink("s", filepath.Join(cwd, "link")))
 
 	for args, want := range map[string]string{
-		"":                             "@",
-		"--session s/older.jsonl":      "older@b1",
-		"--session link/unsaved.jsonl": "unsaved@b3",
-		"--session s/foreign.jsonl":    "foreign@",
-		"--session late.jsonl":         "late@",
+		"":                                           "@",
+		"--session s/older.jsonl":                    "older@b1",
+		"--session link/unsaved.jsonl":               "unsaved@b3",
+		"--session s/foreign.jsonl":                  "foreign@",
+		"--session s/usurper.jsonl":                  "usurper@",
+		"--session-id replaced":                      "replaced@",
+		"--session late.jsonl":                       "late@",
 		"--session file://" + cwd + "/s/older.jsonl": "older@b1",
-		"--session old":                  "older@b1",
-		"--session-id unsaved":           "unsaved@b3",
-		"--session-id foreign":           "foreign@",
-		"-c":                             "newer@b2",
-		"--session s/gone.jsonl":         "no such session",
-		"--session nobody":               "no such session",
-		"--session":                      "--session needs a value",
-		"--fork older --session-id copy": "copy@",
-		"--fork old --session-id newer":  `a session with the id "newer" already exists`,
-		"--fork older -c":                "--fork cannot be combined",
+		"--session old":                              "older@b1",
+		"--session-id unsaved":                       "unsaved@b3",
+		"--session-id foreign":                       "foreign@",
+		"-c":                                         "newer@b2",
+		"--session s/gone.jsonl":                     "no such session",
+		"--session nobody":                           "no such session",
+		"--session":                                  "--session needs a value",
+		"--fork older --session-id copy":             "copy@",
+		"--fork old --session-id newer":              `a session with the id "newer" already exists`,
+		"--fork older -c":                            "--fork cannot be combined",
 	} {
 		target, err := x.Resolve(piargs.Parse(strings.Fields(args)))
 		if got := target.ID + "@" + target.Bridge; err == nil && got != want || err != nil && !strings.HasPrefix(err.Error(), want) {

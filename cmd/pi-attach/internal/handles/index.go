@@ -31,11 +31,11 @@ func (x Index) path(key ...string) string {
 	return filepath.Join(x.Dir, hex.EncodeToString(sum[:16])+".json")
 }
 
-func (x Index) byFile(file string) string { return x.path("file", canonical(file)) }
+func (x Index) byFile(file string) string { return x.path("file", Canonical(file)) }
 
 // Pi's ids are unique only within one project.
 func (x Index) byID(id string) string {
-	return x.path("id", canonical(x.Folder.Sessions), canonical(x.Folder.Cwd), id)
+	return x.path("id", Canonical(x.Folder.Sessions), Canonical(x.Folder.Cwd), id)
 }
 
 func readRecord(path string) (handle Handle, found bool, err error) {
@@ -63,7 +63,8 @@ func (x Index) Refresh(handle Handle) (_ Handle, known bool, err error) {
 		path = x.byID(handle.ID)
 	}
 	stored, known, err := readRecord(path)
-	if !known {
+	// A path may have been given to another conversation since.
+	if !known || handle.ID != "" && stored.ID != "" && handle.ID != stored.ID {
 		return handle, false, err
 	}
 	return stored, true, nil
@@ -113,7 +114,10 @@ func (x Index) Lock() (unlock func(), err error) {
 }
 
 // WriteFile replaces a private file in one step.
-func WriteFile(path string, data []byte) error {
+func WriteFile(path string, data []byte) error { return WriteFileMode(path, data, 0o600) }
+
+// WriteFileMode replaces a file in one step. The umask does not apply.
+func WriteFileMode(path string, data []byte, mode fs.FileMode) error {
 	if err := os.MkdirAll(filepath.Dir(path), 0o700); err != nil {
 		return err
 	}
@@ -123,21 +127,22 @@ func WriteFile(path string, data []byte) error {
 	}
 	defer func() { _ = os.Remove(file.Name()) }()
 	_, err = file.Write(data)
-	if err := errors.Join(err, file.Sync(), file.Close()); err != nil {
+	if err := errors.Join(err, file.Chmod(mode), file.Sync(), file.Close()); err != nil {
 		return err
 	}
 	return os.Rename(file.Name(), path)
 }
 
 // SameFile reports whether two paths name one file, which need not exist yet.
-func SameFile(a, b string) bool { return a != "" && b != "" && canonical(a) == canonical(b) }
+func SameFile(a, b string) bool { return a != "" && b != "" && Canonical(a) == Canonical(b) }
 
-func canonical(path string) string {
+// Canonical resolves the links in a path, which need not exist yet.
+func Canonical(path string) string {
 	if resolved, err := filepath.EvalSymlinks(path); err == nil {
 		return resolved
 	}
 	if parent := filepath.Dir(path); parent != path {
-		return filepath.Join(canonical(parent), filepath.Base(path))
+		return filepath.Join(Canonical(parent), filepath.Base(path))
 	}
 	return path
 }

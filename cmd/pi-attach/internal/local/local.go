@@ -9,7 +9,6 @@ import (
 	"io/fs"
 	"net"
 	"os"
-	"os/exec"
 	"path/filepath"
 	"slices"
 	"strings"
@@ -23,6 +22,7 @@ import (
 	"github.com/pi-operator/pi-operator/cmd/pi-attach/internal/handles"
 	"github.com/pi-operator/pi-operator/cmd/pi-attach/internal/relay"
 	"github.com/pi-operator/pi-operator/cmd/pi-attach/internal/settings"
+	"github.com/pi-operator/pi-operator/cmd/pi-attach/internal/systemd"
 	"github.com/pi-operator/pi-operator/internal/piargs"
 )
 
@@ -41,7 +41,7 @@ func New(c *config.Config, index handles.Index, pi string, args piargs.Args) *Ba
 	return &Backend{
 		config: c, index: index,
 		command:     append([]string{pi}, args.Settings().Words()...),
-		fingerprint: settings.Take(c, pi, args, os.Environ()),
+		fingerprint: settings.Take(c, pi, index.Folder, args, os.Environ()),
 	}
 }
 
@@ -152,14 +152,26 @@ func (l *link) start(ctx context.Context) error {
 	if err != nil {
 		return err
 	}
-	cmd := exec.CommandContext(ctx, self)
-	cmd.Args = slices.Concat([]string{starterName, l.dir, "--idle-exit", l.config.IdleTimeout.Duration.String(), "--"}, l.command, l.choice())
+	if err := checkFolder(l.File()); err != nil {
+		return err
+	}
+	argv := slices.Concat([]string{starterName, l.dir, "--idle-exit", l.config.IdleTimeout.Duration.String(), "--"}, l.command, l.choice())
+	cmd := selfCommand(ctx, systemd.Here(l.config.StateDir).Escape(ctx), self, argv)
 	cmd.Env = append(os.Environ(), settingsVariable+"="+l.fingerprint.String())
 	output, err := cmd.CombinedOutput()
 	if err != nil && len(output) > 0 {
 		return &startError{string(output)}
 	}
 	return err
+}
+
+// checkFolder refuses a conversation that Pi would, in time for the answer to a switch_session.
+func checkFolder(file string) error {
+	header, _ := handles.ReadHeader(file)
+	if _, err := os.Stat(header.Cwd); header.Cwd != "" && errors.Is(err, fs.ErrNotExist) {
+		return &startError{fmt.Sprintf("the working folder of %s is gone; create %s again, or go on from a copy with --fork", file, header.Cwd)}
+	}
+	return nil
 }
 
 // choice matters only until the bridge has a conversation of its own.

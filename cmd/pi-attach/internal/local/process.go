@@ -5,11 +5,14 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"io"
 	"io/fs"
 	"os"
 	"os/exec"
 	"path/filepath"
+	"slices"
 	"strconv"
+	"strings"
 	"syscall"
 	"time"
 
@@ -21,6 +24,8 @@ import (
 // is no descendant of a daemon that ends its child's whole tree.
 const (
 	starterName = "pi-attach-start"
+	// argvOnStdin, as the only argument, has the process read its name and its arguments from stdin.
+	argvOnStdin = "--pi-attach-argv-on-stdin"
 	// settingsVariable carries the fingerprint to the bridge's process, which keeps it from Pi.
 	settingsVariable = "PI_ATTACH_SETTINGS"
 )
@@ -45,9 +50,29 @@ const (
 	logTail     = 2 << 10
 )
 
+// selfCommand starts this program as argv. A wrapper such as systemd-run can't give it a name, and may expand
+// variables in its arguments.
+func selfCommand(ctx context.Context, wrapper []string, self string, argv []string) *exec.Cmd {
+	if len(wrapper) == 0 {
+		cmd := exec.CommandContext(ctx, self)
+		cmd.Args = argv
+		return cmd
+	}
+	cmd := exec.CommandContext(ctx, wrapper[0], slices.Concat(wrapper[1:], []string{self, argvOnStdin})...)
+	cmd.Stdin = strings.NewReader(strings.Join(argv, "\x00") + "\x00\x00")
+	return cmd
+}
+
 // Internal runs one of the processes that the back end starts, if argv names one.
 func Internal(argv []string) (status int, ran bool) {
 	switch name := filepath.Base(argv[0]); {
+	case len(argv) == 2 && argv[1] == argvOnStdin:
+		input, err := io.ReadAll(os.Stdin)
+		words, whole := strings.CutSuffix(string(input), "\x00\x00")
+		if err != nil || !whole {
+			return 1, true
+		}
+		return Internal(strings.Split(words, "\x00"))
 	case name == starterName && len(argv) > 1:
 		if err := startBridge(argv[1], argv[2:]); err != nil {
 			fmt.Fprint(os.Stderr, err)

@@ -20,6 +20,8 @@ const (
 	// A port-forward can stall for good without closing, and daemons give up after 15 seconds.
 	pingInterval = 5 * time.Second
 	retryDelay   = 250 * time.Millisecond
+	// jobsDelay is the time between looks at background work that a restart waits for.
+	jobsDelay = 2 * time.Second
 )
 
 // attachment is the relay's time as the writer of one bridge.
@@ -39,7 +41,7 @@ type attachment struct {
 	active bool
 	// inherited is set while work goes on that an earlier daemon started.
 	inherited bool
-	// muted is set while a shutdown stops the turn, which Pi would report as an abort.
+	// muted is set while the bridge stops a turn that has failed, which Pi would report as an abort.
 	muted bool
 	hold  *hold
 	// shown is the newest record to acknowledge.
@@ -51,6 +53,10 @@ type attachment struct {
 	drift    settings.Drift
 	renewing bool
 	renewAt  time.Time
+	// jobs is the background work that kept Pi from starting again at the last try.
+	jobs []protocol.Job
+	// omissions is what the user has been told that Pi lacks.
+	omissions []protocol.Omission
 	// extensionCommands may run although the policy has changed.
 	extensionCommands []string
 	// chosen holds the model that the daemon has picked since it attached.
@@ -106,6 +112,7 @@ func (r *relay) bind(a *attachment, target handles.Target, asked *command) {
 	}
 	if a.piUp && a.drift == settings.Same {
 		r.readCatalog()
+		r.logOmissions(a, a.welcome.State.Pi.Omissions)
 	}
 	if asked != nil {
 		r.answer(asked, object{"cancelled": false})
@@ -183,7 +190,7 @@ func (a *attachment) connect(ctx context.Context, unattended time.Duration) erro
 	a.welcome = a.session.Welcome()
 	state := &a.welcome.State
 	a.active, a.inherited = state.ActiveTurn != nil, busy(state)
-	a.used = state.LastTurn > 0 || a.inherited
+	a.used = state.LastTurn > 0 || a.inherited || len(state.Background) > 0
 	a.piUp, a.startsLeft = state.Pi.Phase == protocol.PiRunning, 1
 	if a.piUp {
 		a.startsLeft = maxFailedStarts
@@ -198,9 +205,19 @@ func busy(state *protocol.State) bool {
 		})
 }
 
+// holdingJobs returns the background work for which Pi must be left running.
+func holdingJobs(state *protocol.State) []protocol.Job {
+	if state == nil || state.BackgroundUntil.IsZero() {
+		return nil
+	}
+	return state.Background
+}
+
 // compare finds out whether Pi runs as the caller would have started it.
 func (a *attachment) compare(ctx context.Context) (err error) {
-	if a.drift, err = a.link.Drift(ctx, a.session); err != nil || a.drift != settings.PolicyChanged || !a.inherited {
+	a.drift, err = a.link.Drift(ctx, a.session)
+	waits := a.inherited || len(holdingJobs(&a.welcome.State)) > 0
+	if err != nil || a.drift != settings.PolicyChanged || !waits {
 		return err
 	}
 	page, err := a.link.Client().Commands(ctx, client.PageQuery{Limit: protocol.MaxPageSize})
@@ -226,14 +243,20 @@ func (r *relay) renewIfIdle(now time.Time) {
 	a.renewing, r.obstacle = true, "Pi is starting again with new settings"
 	r.help(func() func() {
 		state, err := a.link.Client().State(r.ctx)
-		if err != nil || busy(state) || state.Writer.Generation != a.welcome.Generation {
+		jobs := holdingJobs(state)
+		if err != nil || busy(state) || len(jobs) > 0 || state.Writer.Generation != a.welcome.Generation {
 			err = ErrNotNow
 		} else {
 			err = a.link.Renew(r.ctx)
 		}
 		return func() {
-			a.renewing, a.renewAt = false, time.Now().Add(retryDelay)
+			if len(jobs) > 0 && len(a.jobs) == 0 {
+				r.Log.Printf("the new settings apply once the background work has ended: %q", jobs[0].Command)
+			}
+			a.renewing, a.renewAt, a.jobs = false, time.Now().Add(retryDelay), jobs
 			switch {
+			case len(jobs) > 0:
+				a.renewAt = time.Now().Add(jobsDelay)
 			case err == nil:
 				a.drift = settings.Same
 			case !errors.Is(err, ErrNotNow):

@@ -80,9 +80,13 @@ func (b *backlog) close(name string) {
 	b.open = slices.DeleteFunc(b.open, func(s slot) bool { return s.name == name })
 }
 
+// losses are the failures of which Pi's own frames and history say nothing, or that it was aborted.
+var losses = []protocol.Reason{
+	protocol.ReasonPiExited, protocol.ReasonOutOfMemory, protocol.ReasonLauncherLost, protocol.ReasonShutdown, protocol.ReasonModelSilent,
+}
+
 func isLoss(turn *protocol.Turn) bool {
-	reasons := []protocol.Reason{protocol.ReasonPiExited, protocol.ReasonOutOfMemory, protocol.ReasonLauncherLost, protocol.ReasonShutdown}
-	return turn.Outcome == protocol.OutcomeFailed && slices.Contains(reasons, turn.Reason)
+	return turn.Outcome == protocol.OutcomeFailed && slices.Contains(losses, turn.Reason)
 }
 
 // dropIfIn forgets the unfinished message if a response to get_messages already ends with it, and reports

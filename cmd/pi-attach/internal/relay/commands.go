@@ -93,15 +93,18 @@ func (r *relay) heard() {
 // fail ends the relay, and answers what still waits with the cause.
 func (r *relay) fail(err error) {
 	r.failure = err
+	r.refuseWaiting(err.Error())
+}
+
+func (r *relay) refuseWaiting(why string) {
 	if a := r.bound; a != nil {
-		for _, c := range a.sent {
-			r.queue = append(r.queue, c)
+		for _, c := range slices.SortedFunc(maps.Values(a.sent), byArrival) {
+			r.refuse(c, "Pi may or may not have acted on this command: "+why)
 		}
 		clear(a.sent)
 	}
-	slices.SortFunc(r.queue, byArrival)
 	for _, c := range r.queue {
-		r.refuse(c, err.Error())
+		r.refuse(c, why)
 	}
 	r.queue = nil
 }
@@ -197,16 +200,26 @@ func (r *relay) dispatch(c *command, now time.Time) bool {
 	case !r.ready() || len(a.sent) >= maxSentCommands && !strings.HasPrefix(c.kind, "abort"):
 		return false
 	case a.drift == settings.PolicyChanged && isMessage(c.kind) && !a.runsExtensionCommand(c):
-		if !a.inherited && !a.active {
-			return false
-		}
-		r.refuse(c, "the approval settings have changed, and apply only once the turn in flight has ended; wait for it or abort it")
-		return true
+		return r.refuseUnderOldPolicy(c)
 	case c.kind == "prompt" && a.inherited && !gjson.GetBytes(c.frame, "streamingBehavior").Exists():
 		// The daemon may not know of the turn yet, and would take Pi's refusal for a fault.
 		c.frame = withMember(c.frame, `"streamingBehavior":"followUp"`)
 	}
 	r.send(c)
+	return true
+}
+
+// refuseUnderOldPolicy reports false if Pi is about to start again, so that the command can wait for that.
+func (r *relay) refuseUnderOldPolicy(c *command) bool {
+	const changed = "the approval settings have changed, and apply only once "
+	switch a := r.bound; {
+	case a.inherited || a.active:
+		r.refuse(c, changed+"the turn in flight has ended; wait for it or abort it")
+	case len(a.jobs) > 0:
+		r.refuse(c, fmt.Sprintf(changed+"the background work has ended; wait for it, or end process %d (%q)", a.jobs[0].PID, a.jobs[0].Command))
+	default:
+		return false
+	}
 	return true
 }
 
@@ -217,7 +230,7 @@ func (a *attachment) runsExtensionCommand(c *command) bool {
 
 // dispatchUnbound answers what needs no Pi, so that a probe starts none.
 func (r *relay) dispatchUnbound(c *command, now time.Time) bool {
-	if c.kind == "abort" {
+	if c.kind == "abort" && r.blank && !r.switching {
 		r.view.write(response(c, object{"success": true}))
 		return true
 	}

@@ -57,6 +57,9 @@ func explainEnd(err error) error {
 // replay takes a record from before the attachment. No response among them is for this daemon.
 func (r *relay) replay(record *protocol.Record) {
 	a := r.bound
+	if exited, ok := record.Event.(*protocol.PiExited); ok {
+		r.logEndedJobs(exited.Exit)
+	}
 	if it, ok := a.itemOf(record); ok {
 		a.hold.backlog.add(it)
 		if it.ended != nil && !isLoss(it.ended) {
@@ -101,7 +104,7 @@ func (r *relay) caughtUp() {
 func (a *attachment) itemOf(record *protocol.Record) (item, bool) {
 	switch event := record.Event.(type) {
 	case *protocol.StopRequested:
-		a.muted = event.Reason == protocol.ReasonShutdown && record.Turn != 0
+		a.muted = slices.Contains(losses, event.Reason) && record.Turn != 0
 	case *protocol.TurnEnded:
 		a.muted = false
 		return item{ended: &event.Turn}, true
@@ -280,6 +283,7 @@ func (r *relay) note(event protocol.Event) {
 		r.track(event.Conversation)
 		r.restoreChoice(event.Conversation)
 		r.readCatalog()
+		r.readOmissions()
 	case *protocol.PiPreparing:
 		r.obstacle = fmt.Sprintf("Pi is being prepared (%q)", event.Step)
 		r.Log.Print(r.obstacle)
@@ -311,7 +315,13 @@ func (r *relay) unanswered(key protocol.Key, why string) {
 func (r *relay) piExited(exit protocol.Exit) {
 	a := r.bound
 	a.piUp, r.obstacle = false, "Pi is starting again: "+exit.Message
+	r.logEndedJobs(exit)
 	if exit.Expected {
+		return
+	}
+	if exit.Voluntary() {
+		a.used = false
+		r.fail(errQuit)
 		return
 	}
 	// A Pi that still has an earlier daemon's settings may fail for want of that daemon's files.
@@ -324,6 +334,33 @@ func (r *relay) piExited(exit protocol.Exit) {
 	} else {
 		r.Log.Printf("%q; Pi starts again", exit.Message)
 	}
+}
+
+func (r *relay) logEndedJobs(exit protocol.Exit) {
+	for _, job := range exit.EndedJobs {
+		r.Log.Printf("background work ended with Pi (%s): %q", exit.Reason, job.Command)
+	}
+}
+
+func (r *relay) readOmissions() {
+	a := r.bound
+	r.help(func() func() {
+		state, err := a.link.Client().State(r.ctx)
+		return func() {
+			if err == nil {
+				r.logOmissions(a, state.Pi.Omissions)
+			}
+		}
+	})
+}
+
+func (r *relay) logOmissions(a *attachment, omissions []protocol.Omission) {
+	for _, omission := range omissions {
+		if !slices.Contains(a.omissions, omission) {
+			r.Log.Printf("%s: %q", omission.Reason, omission.Message)
+		}
+	}
+	a.omissions = omissions
 }
 
 func (r *relay) readCatalog() {

@@ -7,8 +7,11 @@ package relay
 import (
 	"bufio"
 	"context"
+	"errors"
 	"io"
 	"log"
+	"maps"
+	"slices"
 	"sync"
 	"time"
 
@@ -21,6 +24,9 @@ const (
 	drainTime = 500 * time.Millisecond
 	exitTime  = 800 * time.Millisecond
 )
+
+// errQuit ends the relay without a fault.
+var errQuit = errors.New("an extension has ended Pi")
 
 const tickInterval = 50 * time.Millisecond
 
@@ -43,10 +49,14 @@ type relay struct {
 	helpers sync.WaitGroup
 	reports chan func()
 	failure error
+	// lingering tells Run that the loop is not stuck, but waits for a new Pi's answers.
+	lingering chan struct{}
 
 	// bound is nil until a bridge is attached; opening is set while one is being, and switching if that is not Target's.
 	bound              *attachment
 	opening, switching bool
+	// blank is set if no bridge can be at work on Target, and unnamed if no other process can know of it.
+	blank, unnamed bool
 	// obstacle is why commands wait.
 	obstacle string
 
@@ -55,12 +65,12 @@ type relay struct {
 	arrivals    uint64
 }
 
-// Run relays until the input or ctx ends, which gives nil, or until the session is lost to it. It returns
-// within a second of that even if the daemon has stopped reading, and the process must then exit.
+// Run relays until the input or ctx ends or Pi quits, which gives nil, or until the session is lost to it. It
+// returns within a second of that even if the daemon has stopped reading, and the process must then exit.
 func Run(ctx context.Context, options Options) error {
 	life, stop := context.WithCancel(ctx)
 	defer stop()
-	r := &relay{Options: options, ctx: life, reports: make(chan func()), obstacle: "the session is starting"}
+	r := &relay{Options: options, ctx: life, reports: make(chan func()), lingering: make(chan struct{}, 1), obstacle: "the session is starting"}
 	r.view.out = bufio.NewWriterSize(options.Out, pipeBytes)
 
 	in, ended := &intake{commands: make(chan *command, maxQueuedCommands), limit: maxQueuedBytes}, make(chan struct{})
@@ -77,6 +87,9 @@ func Run(ctx context.Context, options Options) error {
 		stop()
 		r.leave()
 		r.helpers.Wait()
+		if errors.Is(r.failure, errQuit) {
+			r.failure = nil
+		}
 		done <- r.failure
 	}()
 
@@ -86,20 +99,25 @@ func Run(ctx context.Context, options Options) error {
 	case <-ended:
 	case <-ctx.Done():
 	}
-	select {
-	case err := <-done:
-		return err
-	case <-time.After(exitTime):
-		return nil
+	for {
+		select {
+		case err := <-done:
+			return err
+		case <-r.lingering:
+		case <-time.After(exitTime):
+			return nil
+		}
 	}
 }
 
 func (r *relay) start() {
-	blank := false
-	if previewer, ok := r.Backend.(Previewer); ok {
-		r.Target, blank, r.failure = previewer.Name(r.ctx, r.Target)
+	previewer, lazy := r.Backend.(Previewer)
+	if lazy {
+		r.Target, r.blank, r.failure = previewer.Name(r.ctx, r.Target)
+	} else {
+		r.blank, r.unnamed = r.Target.Bridge == "", r.Target.Handle == handles.Handle{}
 	}
-	if r.failure == nil && !blank {
+	if r.failure == nil && (!lazy || !r.blank) {
 		r.open(r.Target, nil)
 	}
 }
@@ -135,7 +153,11 @@ func (r *relay) loop(in *intake) {
 			report()
 		case <-tick:
 		case <-drained:
-			return
+			if !r.linger(time.Now()) {
+				r.refuseWaiting("stdin ended before Pi answered")
+				return
+			}
+			drained = time.After(drainTime)
 		case <-r.ctx.Done():
 			return
 		}
@@ -144,6 +166,24 @@ func (r *relay) loop(in *intake) {
 			return
 		}
 	}
+}
+
+// linger lets a script that pipes reads into a new Pi have their answers, as it would from Pi. For any other
+// conversation a late attachment could fence the daemon's successor.
+func (r *relay) linger(now time.Time) bool {
+	a, waiting := r.bound, r.queue
+	if a != nil {
+		waiting = slices.AppendSeq(slices.Clone(waiting), maps.Values(a.sent))
+	}
+	hopeless := func(c *command) bool { return !isRead(c.kind) || now.Sub(c.arrived) > r.Config.StartTimeout.Duration }
+	if !r.unnamed || r.switching || a != nil && a.used || slices.ContainsFunc(waiting, hopeless) {
+		return false
+	}
+	select {
+	case r.lingering <- struct{}{}:
+	default:
+	}
+	return true
 }
 
 func (r *relay) owesAnswers() bool {

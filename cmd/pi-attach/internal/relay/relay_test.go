@@ -176,8 +176,14 @@ func TestALostRunIsClosedOnceFromWhereverItStood(t *testing.T) {
 	}
 }
 
-func TestATurnThatAShutdownStopsIsShownAsFailedAndNotAsAborted(t *testing.T) {
-	records := []*protocol.Record{{Turn: 1, Event: &protocol.StopRequested{Reason: protocol.ReasonShutdown}}}
+func TestATurnThatTheBridgeFailsIsShownAsFailedAndNotAsAborted(t *testing.T) {
+	for _, reason := range []protocol.Reason{protocol.ReasonShutdown, protocol.ReasonModelSilent} {
+		t.Run(string(reason), func(t *testing.T) { expectShownAsFailed(t, reason) })
+	}
+}
+
+func expectShownAsFailed(t *testing.T, reason protocol.Reason) {
+	records := []*protocol.Record{{Turn: 1, Event: &protocol.StopRequested{Reason: reason}}}
 	for _, frame := range []string{
 		`{"type":"message_end","message":{"role":"assistant","stopReason":"aborted"}}`,
 		`{"type":"turn_end"}`, `{"type":"agent_end"}`, `{"type":"agent_settled","aborted":true}`,

@@ -100,6 +100,13 @@ func (blank) Preview(handles.Target, string) (json.RawMessage, error) {
 	return json.RawMessage(`{"messages":[]}`), nil
 }
 
+func TestAnAbortWaitsForABridgeThatMayBeAtWork(t *testing.T) {
+	for _, isBlank := range []bool{false, true} {
+		r := &relay{Options: Options{Backend: direct{}}, view: view{out: bufio.NewWriter(io.Discard)}, opening: true, blank: isBlank}
+		bridgetest.Equal(t, "answered", r.dispatch(parseCommand([]byte(`{"type":"abort"}`), nil), time.Now()), isBlank)
+	}
+}
+
 func TestAReadBehindASlowSwitchIsNotAnsweredForTheConversationThatIsLeft(t *testing.T) {
 	for _, switching := range []bool{false, true} {
 		r := &relay{Options: Options{Backend: blank{}}, view: view{out: bufio.NewWriter(io.Discard)}, opening: true, switching: switching}

@@ -7,13 +7,14 @@ import (
 	"fmt"
 	"hash"
 	"io"
-	"io/fs"
 	"os"
 	"path/filepath"
 	"slices"
 	"strings"
 
+	"github.com/pi-operator/pi-operator/cmd/pi-attach/internal/agentdir"
 	"github.com/pi-operator/pi-operator/cmd/pi-attach/internal/config"
+	"github.com/pi-operator/pi-operator/cmd/pi-attach/internal/handles"
 	"github.com/pi-operator/pi-operator/internal/piargs"
 )
 
@@ -37,13 +38,13 @@ type Fingerprint struct {
 	all, policy string
 }
 
-// Take sums up the arguments, the files that they name, and the variables that bear on Pi. The rest of
-// the environment changes with each start of a daemon, and is no reason to restart Pi.
-func Take(c *config.Config, pi string, args piargs.Args, environ []string) Fingerprint {
+// Take sums up the arguments, the files that they name, the user's extensions and trust, and the variables that
+// bear on Pi. The rest of the environment changes with each start of a daemon, and is no reason to restart Pi.
+func Take(c *config.Config, pi string, folder handles.Folder, args piargs.Args, environ []string) Fingerprint {
 	all, policy := sha256.New(), sha256.New()
 	fmt.Fprintf(all, "%q", pi)
 	for _, option := range args.Settings() {
-		content := contentDigest(option)
+		content := contentDigest(config.ExpandPath(option.Value), loadedFiles[option.Name])
 		fmt.Fprintf(all, "%q%s", option.Words, content)
 		switch {
 		case option.Is(piargs.Harmless):
@@ -54,6 +55,7 @@ func Take(c *config.Config, pi string, args piargs.Args, environ []string) Finge
 			fmt.Fprintf(policy, "%q%s", option.Name, content)
 		}
 	}
+	describeAgent(io.MultiWriter(all, policy), folder, args)
 	for _, variable := range slices.Sorted(slices.Values(environ)) {
 		name, _, _ := strings.Cut(variable, "=")
 		ofPi := strings.HasPrefix(name, "PI_") && !strings.HasPrefix(name, "PI_ATTACH_")
@@ -67,6 +69,24 @@ func Take(c *config.Config, pi string, args piargs.Args, environ []string) Finge
 	return Fingerprint{sum(all), sum(policy)}
 }
 
+// describeAgent writes nothing for a user who has set nothing up.
+func describeAgent(out io.Writer, folder handles.Folder, args piargs.Args) {
+	if !args.Has("--approve", "--no-approve") {
+		trust, _ := agentdir.FindTrust(folder.Agent, folder.Cwd) // Whoever starts Pi reports the error.
+		fmt.Fprint(out, trust)
+	}
+	if args.Has("--no-extensions") {
+		return
+	}
+	found := agentdir.FindExtensions(folder.Agent)
+	for _, path := range found.Paths {
+		fmt.Fprint(out, contentDigest(path, loadedFiles["--extension"]))
+	}
+	for _, entry := range slices.Concat(found.Overrides, found.Packages) {
+		fmt.Fprintf(out, "%q", entry)
+	}
+}
+
 func sum(h hash.Hash) string { return hex.EncodeToString(h.Sum(nil)[:16]) }
 
 // loadedFiles holds, for each flag that may name a folder, the endings of the files that Pi loads from it.
@@ -77,33 +97,33 @@ var loadedFiles = map[string][]string{
 	"--prompt-template": {".md"},
 }
 
-// contentDigest is empty unless the option names a file, or a folder that Pi loads files from.
-func contentDigest(option piargs.Option) string {
-	path, err := filepath.EvalSymlinks(config.ExpandPath(option.Value))
-	if err != nil {
-		return ""
-	}
-	if digest := fileDigest(path); digest != "" || loadedFiles[option.Name] == nil {
+// contentDigest is empty unless path is a file, or a folder that has files with one of the endings.
+func contentDigest(path string, endings []string) string {
+	if digest := fileDigest(path); digest != "" || endings == nil || path == "" {
 		return digest
 	}
-	return folderDigest(path, loadedFiles[option.Name])
-}
-
-func folderDigest(dir string, endings []string) string {
 	h, seen, loaded := sha256.New(), 0, false
-	_ = fs.WalkDir(os.DirFS(dir), ".", func(name string, entry fs.DirEntry, err error) error {
-		switch seen++; {
-		case seen > maxFolderEntries:
-			return fs.SkipAll
-		case err != nil: // Pi reports what it can't read.
-		case entry.IsDir() && (entry.Name() == "node_modules" || entry.Name() == ".git"):
-			return fs.SkipDir
-		case slices.ContainsFunc(endings, func(ending string) bool { return strings.HasSuffix(name, ending) }):
-			fmt.Fprintf(h, "%q%s", name, fileDigest(filepath.Join(dir, name)))
-			loaded = true
+	// As Pi does, it follows links.
+	var walk func(dir string)
+	walk = func(dir string) {
+		entries, _ := os.ReadDir(filepath.Join(path, dir)) // It is a file, or Pi reports what it can't read.
+		for _, entry := range entries {
+			name := filepath.Join(dir, entry.Name())
+			switch seen++; {
+			case seen > maxFolderEntries:
+				return
+			case entry.Name() == "node_modules" || entry.Name() == ".git":
+				continue
+			case slices.ContainsFunc(endings, func(ending string) bool { return strings.HasSuffix(name, ending) }):
+				fmt.Fprintf(h, "%q%s", name, fileDigest(filepath.Join(path, name)))
+				loaded = true
+			}
+			if !entry.Type().IsRegular() {
+				walk(name)
+			}
 		}
-		return nil
-	})
+	}
+	walk(".")
 	if !loaded {
 		return ""
 	}

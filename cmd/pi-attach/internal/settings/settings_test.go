@@ -2,6 +2,7 @@ package settings
 
 import (
 	"maps"
+	"os"
 	"path/filepath"
 	"testing"
 
@@ -12,11 +13,14 @@ import (
 
 func TestAChangeInANamedFolderCountsOnlyIfPiLoadsTheFile(t *testing.T) {
 	for changed, want := range map[string]Drift{
-		"guard/lib/rules.ts":        PolicyChanged,
-		"by url.ts":                 PolicyChanged,
-		"skills/review/SKILL.md":    Changed,
-		"guard/state.json":          Same,
-		"guard/node_modules/a/b.js": Same,
+		"guard/lib/rules.ts":          PolicyChanged,
+		"by url.ts":                   PolicyChanged,
+		"skills/review/SKILL.md":      Changed,
+		"agent/extensions/gate.ts":    PolicyChanged,
+		"linked/index.ts":             PolicyChanged,
+		"agent/extensions/cache.json": Same,
+		"guard/state.json":            Same,
+		"guard/node_modules/a/b.js":   Same,
 	} {
 		dir := t.TempDir()
 		args := piargs.Parse([]string{"-e", dir + "/guard", "-e", "file://" + dir + "/by%20url.ts", "--skill", dir + "/skills"})
@@ -28,7 +32,11 @@ func TestAChangeInANamedFolderCountsOnlyIfPiLoadsTheFile(t *testing.T) {
 					t.Fatal(err)
 				}
 			}
-			return Take(new(config.Config), "pi", args, nil)
+			return Take(new(config.Config), "pi", handles.Folder{Cwd: dir, Agent: dir + "/agent"}, args, nil)
+		}
+		take(map[string]string{"agent/extensions/other.ts": "", "linked/index.ts": "allow"})
+		if err := os.Symlink(dir+"/linked", dir+"/agent/extensions/linked"); err != nil {
+			t.Fatal(err)
 		}
 		before := take(nil).String()
 		if got := take(map[string]string{changed: "ask"}).Against(before); got != want {

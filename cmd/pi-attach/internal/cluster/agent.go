@@ -1,0 +1,125 @@
+package cluster
+
+import (
+	"context"
+	"encoding/json"
+	"fmt"
+	"os"
+	"os/exec"
+	"path"
+	"path/filepath"
+	"regexp"
+	"strings"
+
+	"github.com/pi-operator/pi-operator/api/v1alpha1"
+	"github.com/pi-operator/pi-operator/bridge-sidecar/protocol"
+	"github.com/pi-operator/pi-operator/cmd/pi-attach/internal/agentdir"
+	"github.com/pi-operator/pi-operator/cmd/pi-attach/internal/handles"
+)
+
+// What Pi would take from the user's agent folder, without being asked, goes to the pod as arguments.
+
+// uploadExtensions makes one package of the user's extensions, so that the pod's Pi finds and filters them
+// by its own rules. It returns the package's folder, or "" if there are none.
+func (l *launch) uploadExtensions(agent string) (string, error) {
+	found := agentdir.FindExtensions(agent)
+	if len(found.Packages) > 0 {
+		l.warn("the packages in %s (%s) apply in the pod only if the template's settings.json lists them too",
+			filepath.Join(agent, "settings.json"), strings.Join(found.Packages, ", "))
+	}
+	var files []protocol.LaunchFile
+	var entries []string
+	for i, source := range found.Paths {
+		name, placed := l.placeOf(source)
+		if !placed {
+			name = nameInPackage(agent, source, i)
+			collected, err := l.collect(source, name, 0)
+			if err != nil {
+				return "", fmt.Errorf("uploading the extensions in %s, without which Pi would run unguarded: %w; or start Pi with --no-extensions", source, err)
+			}
+			files, l.places[source] = append(files, collected...), name
+		}
+		entries = append(entries, "./"+name)
+	}
+	if len(files) == 0 {
+		clear(l.places)
+		return "", nil
+	}
+	manifest, _ := json.Marshal(object{"pi": object{"extensions": append(entries, found.Overrides...)}}) // Strings always encode.
+	return l.add("--extension", append(files, protocol.LaunchFile{Path: "package.json", Content: manifest})), nil
+}
+
+// nameInPackage keeps a path's place in the agent folder, to which the overrides refer.
+func nameInPackage(agent, source string, number int) string {
+	if name, inside := below(agent, source); inside && name != "." {
+		return name
+	}
+	return path.Join(fmt.Sprint("outside-", number), filepath.Base(source))
+}
+
+// placeOf finds a file in the package of the user's extensions. Under a second path Pi would load it twice.
+func (l *launch) placeOf(source string) (name string, placed bool) {
+	for dir, place := range l.places {
+		if name, inside := below(dir, source); inside {
+			return path.Join(place, name), true
+		}
+	}
+	return "", false
+}
+
+func below(dir, file string) (name string, inside bool) {
+	name, err := filepath.Rel(dir, file)
+	return name, err == nil && filepath.IsLocal(name)
+}
+
+// offer uploads a folder of skills or prompts. They guard nothing, so a failure stops nothing.
+func (l *launch) offer(flag, dir string) {
+	if entries, _ := os.ReadDir(dir); len(entries) == 0 {
+		return
+	}
+	size := l.size
+	remote, err := l.upload(flag, dir)
+	if err != nil {
+		l.size = size
+		l.warn("%s is not uploaded to the pod: %v", dir, err)
+		return
+	}
+	l.pass(flag, remote)
+}
+
+// trustFlags has the pod's Pi decide as the user's own would. Where the user has not, the template does.
+func (l *launch) trustFlags(folder handles.Folder, workspace v1alpha1.WorkspaceSpec) ([]string, error) {
+	if l.args.Has("--approve", "--no-approve") {
+		return nil, nil
+	}
+	switch trust, err := agentdir.FindTrust(folder.Agent, folder.Cwd); {
+	case err != nil:
+		return nil, err
+	case trust == agentdir.Refused:
+		return []string{"--no-approve"}, nil
+	case l.decidesTrust:
+		// Pi asks an extension before it reads the saved decisions, but not if it has the flag.
+		return nil, nil
+	case trust == agentdir.AnyProject, trust == agentdir.ThisFolder && isProject(folder.Cwd, workspace):
+		return []string{"--approve"}, nil
+	}
+	return nil, nil
+}
+
+// isProject reports that the pod works on the project in dir, and not on a clone of some other repository.
+func isProject(dir string, workspace v1alpha1.WorkspaceSpec) bool {
+	if workspace.Git == nil {
+		return true
+	}
+	ctx, cancel := context.WithTimeout(context.Background(), lookupTime)
+	defer cancel()
+	origin, err := exec.CommandContext(ctx, "git", "-C", dir, "config", "--get", "remote.origin.url").Output()
+	return err == nil && repository(string(origin)) == repository(workspace.Git.URL)
+}
+
+var schemeUserAndSuffix = regexp.MustCompile(`^([a-z+]+://)?([^/@]*@)?|(\.git)?/*$`)
+
+// repository is the same for a repository's HTTPS and SSH addresses.
+func repository(url string) string {
+	return strings.Replace(schemeUserAndSuffix.ReplaceAllString(strings.TrimSpace(url), ""), ":", "/", 1)
+}
