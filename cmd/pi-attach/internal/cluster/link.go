@@ -27,7 +27,9 @@ type link struct {
 	ours      bool
 	client    *client.Client
 	ephemeral bool
-	handle    handles.Handle
+	// generation is that of the attachment whose launch was sent.
+	generation protocol.Generation
+	handle     handles.Handle
 	// mirror is nil for an ephemeral session.
 	mirror *mirror
 }
@@ -38,6 +40,7 @@ func (l *link) File() string { return l.handle.File }
 
 // Drift sends the launch, which the bridge applies as soon as Pi is idle.
 func (l *link) Drift(ctx context.Context, session *client.Session) (settings.Drift, error) {
+	l.generation = session.Welcome().Generation
 	if _, err := session.Send(ctx, l.launch.message(session.Welcome().State.Paths.Launch)); err != nil {
 		return 0, fmt.Errorf("giving the session its files, arguments and variables: %w", err)
 	}
@@ -48,6 +51,10 @@ func (l *link) Drift(ctx context.Context, session *client.Session) (settings.Dri
 	stored, err := l.cluster.Session(ctx, l.name)
 	if err != nil {
 		return 0, err
+	}
+	if state.Writer.Generation != l.generation {
+		// The launch that counts is the successor's. The relay is about to hear that it is fenced.
+		return settings.PolicyChanged, nil
 	}
 	switch same := l.fingerprint.Against(stored.Annotations[annotationSettings]) == settings.Same; {
 	case same && state.Pi.LaunchPending:
@@ -70,7 +77,9 @@ func (l *link) annotate(ctx context.Context, fingerprint any) error {
 func (l *link) Renew(ctx context.Context) error {
 	for state, err := range l.client.WatchState(ctx) {
 		switch {
-		case err != nil || state.Pi.LaunchPending && (state.ActiveTurn != nil || len(state.Dialogs) > 0 || !state.BackgroundUntil.IsZero()):
+		case err != nil || state.Writer.Generation != l.generation:
+			return relay.ErrNotNow
+		case state.Pi.LaunchPending && (state.ActiveTurn != nil || len(state.Dialogs) > 0 || !state.BackgroundUntil.IsZero()):
 			return relay.ErrNotNow
 		case !state.Pi.LaunchPending:
 			if err := l.annotate(ctx, l.fingerprint.String()); err != nil {

@@ -59,8 +59,6 @@ type attachment struct {
 	omissions []protocol.Omission
 	// extensionCommands may run although the policy has changed.
 	extensionCommands []string
-	// chosen holds the model that the daemon has picked since it attached.
-	chosen *protocol.Conversation
 }
 
 // arrival is a record, a change of the connection, or the session's end.

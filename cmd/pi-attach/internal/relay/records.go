@@ -7,12 +7,10 @@ import (
 	"errors"
 	"fmt"
 	"slices"
-	"strings"
 	"time"
 
 	"github.com/tidwall/gjson"
 
-	"github.com/pi-operator/pi-operator/bridge-sidecar/client"
 	"github.com/pi-operator/pi-operator/bridge-sidecar/protocol"
 	"github.com/pi-operator/pi-operator/cmd/pi-attach/internal/settings"
 )
@@ -276,12 +274,10 @@ func (r *relay) note(event protocol.Event) {
 		r.Log.Print(why)
 		r.unanswered(event.Key, why)
 	case *protocol.ConversationChanged:
-		a.chosen = &event.Conversation
 		r.track(event.Conversation)
 	case *protocol.PiReady:
 		a.piUp, a.startsLeft = true, maxFailedStarts
 		r.track(event.Conversation)
-		r.restoreChoice(event.Conversation)
 		r.readCatalog()
 		r.readOmissions()
 	case *protocol.PiPreparing:
@@ -368,23 +364,5 @@ func (r *relay) readCatalog() {
 		for _, kind := range catalogReads {
 			r.sendOwn(&protocol.Command{Frame: encode(object{"type": kind})})
 		}
-	}
-}
-
-// restoreChoice keeps --model and --thinking from undoing, at a restart, what the daemon has set since.
-func (r *relay) restoreChoice(now protocol.Conversation) {
-	chosen := r.bound.chosen
-	if chosen == nil {
-		return
-	}
-	set := func(kind string, fields object) {
-		command, _ := client.NewCommand(kind, fields) // Strings always encode.
-		r.sendOwn(command)
-	}
-	if provider, id, ok := strings.Cut(chosen.Model, "/"); ok && chosen.Model != now.Model {
-		set("set_model", object{"provider": provider, "modelId": id})
-	}
-	if chosen.ThinkingLevel != "" && (chosen.ThinkingLevel != now.ThinkingLevel || chosen.Model != now.Model) {
-		set("set_thinking_level", object{"level": chosen.ThinkingLevel})
 	}
 }
