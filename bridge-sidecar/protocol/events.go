@@ -94,8 +94,8 @@ type JournalResumed struct{}
 // EventType implements Event.
 func (*JournalResumed) EventType() string { return "journal_resumed" }
 
-// RecordsDropped reports records that DropOldest took although they were unacknowledged or part of
-// the active turn.
+// RecordsDropped reports records that were trimmed although they were unacknowledged or part of the
+// active turn, under DropOldest or because the writer is gone.
 type RecordsDropped struct {
 	FromSeq    uint64 `json:"fromSeq"`
 	ThroughSeq uint64 `json:"throughSeq"`

@@ -65,7 +65,8 @@ const (
 	MaxNameBytes = 256
 	// MaxGeneration is the highest generation; JavaScript holds it exactly.
 	MaxGeneration Generation = 1<<53 - 1
-	// MaxConnections bounds observers and HTTP streams together. The writer is not counted.
+	// MaxConnections bounds each kind of reader: observers, watchers of the state, and other reads. The
+	// writer and the manager are not counted.
 	MaxConnections = 256
 	// MaxUnresolvedCommands bounds commands that wait for Pi's response or in its queue.
 	MaxUnresolvedCommands = 256

@@ -113,8 +113,7 @@ type Journal struct {
 	SizeBytes int64 `json:"sizeBytes"`
 	// Full is set while Pi's output waits for room.
 	Full FullCause `json:"full,omitempty"`
-	// Repairs counts the torn tails that were cut, and Drops the times that DropOldest took records
-	// that were unacknowledged or part of the active turn.
+	// Repairs counts the torn tails that were cut, and Drops the RecordsDropped events.
 	Repairs int64 `json:"repairs,omitempty"`
 	Drops   int64 `json:"drops,omitempty"`
 }
