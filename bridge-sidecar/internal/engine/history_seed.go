@@ -154,15 +154,23 @@ func (e *Engine) receive(ctx context.Context, check func() error, read func() (*
 		return protocol.State{}, err
 	}
 	draft, record, failure := read()
+	defer func() {
+		if draft != nil {
+			draft.Discard()
+		}
+		// The caller may have been fenced, and then nothing is done in its name.
+		_ = e.do(context.Background(), func() error {
+			e.history.receiving = false
+			return nil
+		})
+	}()
 	return e.change(context.WithoutCancel(ctx), func() error {
-		e.history.receiving = false
 		if err := cmp.Or(failure, check()); err != nil {
-			if draft != nil {
-				draft.Discard()
-			}
 			return ExplainHistory(err)
 		}
-		if err := e.history.store.Publish(draft); err != nil {
+		whole := draft
+		draft = nil
+		if err := e.history.store.Publish(whole); err != nil {
 			return ExplainHistory(err)
 		}
 		return ExplainHistory(record())

@@ -31,8 +31,9 @@ func (r *rig) havePiWrite(frames ...string) {
 func TestADeeplyNestedDialogDoesNotStopTheBridge(t *testing.T) {
 	t.Parallel()
 	r := readyRig(t)
-	r.havePiWrite(`{"type":"extension_ui_request","id":"deep","method":"input","placeholder":` +
-		strings.Repeat("[", 12000) + strings.Repeat("]", 12000) + `}`)
+	frame := `{"type":"extension_ui_request","id":"deep","method":"input","placeholder":` + strings.Repeat("[", 12000) + strings.Repeat("]", 12000) + `}`
+	r.mustSend("deep", `{"type":"prompt","message":`+strconv.Quote("line "+frame+" hang")+`}`)
+	r.until(func(state protocol.State) bool { return len(state.Dialogs) == 1 })
 	r.stop()
 	bt.Must(t, r.boot())
 	bt.Equal(t, "open dialogs", len(r.writer.Welcome.State.Dialogs), 1)

@@ -35,6 +35,8 @@ type rig struct {
 	awaitSeed bool
 	// stopGrace is long unless a test waits for it.
 	stopGrace time.Duration
+	// configure, if set, changes the Config of each boot.
+	configure func(*engine.Config)
 	// link is the launcher's newest connection.
 	link atomic.Pointer[lossyLink]
 	// beforeOpen, if set, sees the name of each file that the engine opens.
@@ -127,14 +129,28 @@ func (r *rig) piInput() string {
 func (r *rig) boot() error {
 	launchers, err := unixsocket.Listen(r.volume.Path("link"), 0o777)
 	bt.Must(r.t, err)
-	e, err := engine.Open(engine.Config{
-		Store: watchedDisk{r.disk, r}, Launchers: lossyListener{launchers, r}, LauncherGone: r.volume.LauncherGone, PodID: "pod", AwaitSeed: r.awaitSeed,
+	if err := r.runEngine(r.config(watchedDisk{r.disk, r}, lossyListener{launchers, r})); err != nil {
+		return err
+	}
+	return r.attachWriter()
+}
+
+func (r *rig) config(store disk.FS, launchers net.Listener) engine.Config {
+	return engine.Config{
+		Store: store, Launchers: launchers, LauncherGone: r.volume.LauncherGone, PodID: "pod", AwaitSeed: r.awaitSeed,
 		Settings:  protocol.Settings{JournalMaxBytes: r.limit},
 		Paths:     protocol.Paths{Sessions: r.volume.Sessions(), Launch: r.volume.Launch(), Workspace: r.volume.Workspace()},
 		Workspace: r.volume.Workspace(), Grace: time.Minute, StopGrace: r.stopGrace, Log: slog.New(slog.DiscardHandler),
-	})
+	}
+}
+
+func (r *rig) runEngine(config engine.Config) error {
+	if r.configure != nil {
+		r.configure(&config)
+	}
+	e, err := engine.Open(config)
 	if err != nil {
-		return errors.Join(err, launchers.Close())
+		return errors.Join(err, config.Launchers.Close())
 	}
 	ctx, cancel := context.WithCancel(context.Background())
 	var running sync.WaitGroup
@@ -145,11 +161,15 @@ func (r *rig) boot() error {
 		running.Wait()
 		_ = e.Close()
 	})
+	return nil
+}
+
+func (r *rig) attachWriter() (err error) {
 	hello := &protocol.Hello{Role: protocol.RoleWriter, Instance: "the writer", After: protocol.AfterFirst}
 	if len(r.seen) > 0 {
 		hello.After = r.seen[len(r.seen)-1].Cursor
 	}
-	r.writer, err = e.Attach(ctx, hello)
+	r.writer, err = r.engine.Attach(r.t.Context(), hello)
 	return err
 }
 

@@ -4,6 +4,7 @@ import (
 	"iter"
 	"strings"
 
+	"github.com/pi-operator/pi-operator/bridge-sidecar/internal/piwire"
 	"github.com/pi-operator/pi-operator/bridge-sidecar/internal/sessionfile"
 	"github.com/pi-operator/pi-operator/bridge-sidecar/protocol"
 )
@@ -119,6 +120,8 @@ func conclude(turn *protocol.Turn, reply sessionfile.Entry) {
 	case "toolUse":
 	case "error":
 		turn.Reason, turn.Message = protocol.ReasonModelError, sessionfile.Squeeze(message, sessionfile.DetailChars)
+	case piwire.StopLength:
+		turn.Reason, turn.Message = protocol.ReasonOutputLimit, piwire.LengthMessage
 	case "aborted":
 		turn.Outcome, turn.Reason, turn.Message = protocol.OutcomeAborted, protocol.ReasonAborted, ""
 	default:

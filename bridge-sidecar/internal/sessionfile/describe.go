@@ -70,7 +70,7 @@ func (e Entry) Status() protocol.ItemStatus {
 	switch {
 	case e.Role == "":
 		return ""
-	case reason == "error", reason == "aborted", e.message.Get("isError").Type == gjson.True,
+	case reason == "error", reason == "aborted", reason == "length", e.message.Get("isError").Type == gjson.True,
 		e.message.Get("cancelled").Type == gjson.True, e.message.Get("exitCode").Int() != 0:
 		return protocol.ItemError
 	case reason == "toolUse":
