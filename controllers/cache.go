@@ -85,7 +85,7 @@ func trim(item any) (any, error) {
 		if index.Settled(obj) {
 			obj.Labels, obj.Annotations = nil, nil
 			obj.Spec = v1alpha1.PiTurnSpec{SessionRef: obj.Spec.SessionRef, Mirror: obj.Spec.Mirror}
-			obj.Status = v1alpha1.PiTurnStatus{ObservedGeneration: obj.Generation, Phase: obj.Status.Phase}
+			obj.Status = v1alpha1.PiTurnStatus{ObservedGeneration: obj.Generation, Phase: obj.Status.Phase, Number: obj.Status.Number}
 		}
 	}
 	return obj, nil

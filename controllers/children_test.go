@@ -57,11 +57,8 @@ var _ = Describe("A session's children", func() {
 		}
 	})
 
-	It("keep the volume unless retention is Delete, and a new session of the name adopts it", func() {
-		first := startSession("s", "storage: {retention: Delete}")
-		await[corev1.PersistentVolumeClaim]("s", HaveField("OwnerReferences", HaveLen(1)))
-		changeSession("s", "storage: {retention: Retain}")
-		await[corev1.PersistentVolumeClaim]("s", HaveField("OwnerReferences", BeEmpty()))
+	It("keep the volume, and a new session of the name adopts it", func() {
+		first := startSession("s", "")
 		createTurn("t", "s", "hang", "")
 		awaitTurn("t", isRunning)
 

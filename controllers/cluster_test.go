@@ -154,17 +154,17 @@ var _ = Describe("A session", func() {
 		Entry("a volume's item", "pod: {volumes: [{name: v, configMap: {name: files, items: [{key: c, path: c}]}}]}", `key "c"`),
 	)
 
-	It("does not take back a volume that was orphaned to save it", func() {
-		startSession("s", "storage: {retention: Delete}")
+	It("does not take back a child that was orphaned to save it", func() {
+		startSession("s", "")
 		hold(&operator.sessionLag)
 		remove[v1alpha1.PiSession]("s", client.PropagationPolicy(metav1.DeletePropagationOrphan))
-		patch[corev1.PersistentVolumeClaim]("s", "metadata: {ownerReferences: null}")
-		// The Service is mended after the volume, by a manager that still sees the session as alive.
+		patch[corev1.Secret]("s-writer", "metadata: {ownerReferences: null}")
+		// The Service is mended after the Secrets, by a manager that still sees the session as alive.
 		for range 2 {
 			remove[corev1.Service]("s")
 			await[corev1.Service]("s")
 		}
-		Expect(await[corev1.PersistentVolumeClaim]("s").OwnerReferences).To(BeEmpty())
+		Expect(await[corev1.Secret]("s-writer").OwnerReferences).To(BeEmpty())
 	})
 
 	It("says that it waits for a Secret of its own that a finalizer holds", func() {

@@ -8,6 +8,7 @@ import (
 	corev1 "k8s.io/api/core/v1"
 
 	"github.com/pi-operator/pi-operator/api/v1alpha1"
+	"github.com/pi-operator/pi-operator/bridge-sidecar/protocol"
 )
 
 var _ = Describe("A fork", func() {
@@ -50,6 +51,32 @@ var _ = Describe("A fork", func() {
 		deleteSession("source")
 		changeSession("fork", "pi: {thinking: low}")
 		Expect(ask("fork", "hello").Status.Number).To(BeEquivalentTo(2))
+	})
+
+	It("that can't start lets its source rest", func() {
+		createSession("source", "")
+		ask("source", "one")
+		createSession("fork", "pi: {envFrom: [{secretRef: {name: later}}]}, forkFrom: {sessionRef: {name: source}}")
+		awaitSession("fork", isNotReady(v1alpha1.ReasonReferenceNotFound))
+		changeSession("source", "idleTimeout: 1s")
+		awaitSession("source", rests(v1alpha1.PhaseSuspended))
+
+		create[corev1.Secret]("later", "")
+		awaitSession("fork", isReady, HaveField("Status.Fork", &v1alpha1.ForkStatus{TurnNumber: 1}))
+	})
+
+	It("whose copy keeps failing lets its source rest", func() {
+		createSession("source", "")
+		ask("source", "one")
+		ask("source", "two")
+		Expect(asWriter("source").Revert(ctx, protocol.Revert{Turn: 1})).Error().NotTo(HaveOccurred())
+		ask("source", "three")
+		// A fork of turn 3 has no turn 2, though its status can't tell.
+		startSession("gap", "forkFrom: {sessionRef: {name: source}}")
+		createSession("fork", "forkFrom: {sessionRef: {name: gap}, turnNumber: 2}")
+		awaitSession("fork", isNotReady(v1alpha1.ReasonForkTurnNotFound, "will try again"))
+		changeSession("gap", "idleTimeout: 1s")
+		awaitSession("gap", rests(v1alpha1.PhaseSuspended))
 	})
 
 	It("that is created archived gets the source's latest turn before it is sealed", func() {

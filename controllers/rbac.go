@@ -1,10 +1,10 @@
 package controllers
 
-// The manager never writes a PiSession but for its status. It deletes no volume, Secret or Service
-// itself, but where owner references are enforced, as on OpenShift, changing an object's owner takes
-// that right. Every resource here is namespaced, so the same rules serve as a Role.
+// The manager writes only a PiSession's status and finalizer. It deletes no Secret or Service itself, but
+// where owner references are enforced, as on OpenShift, changing an object's owner takes that right.
+// Every resource here is namespaced, so the same rules serve as a Role.
 //
-// +kubebuilder:rbac:groups=pi-operator.dev,resources=pisessions,verbs=get;list;watch
+// +kubebuilder:rbac:groups=pi-operator.dev,resources=pisessions,verbs=get;list;watch;patch
 // +kubebuilder:rbac:groups=pi-operator.dev,resources=pisessions/status;piturns/status,verbs=update
 // +kubebuilder:rbac:groups=pi-operator.dev,resources=pisessions/finalizers,verbs=update
 // +kubebuilder:rbac:groups=pi-operator.dev,resources=piturns,verbs=get;list;watch;create;patch;delete

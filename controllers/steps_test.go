@@ -121,6 +121,13 @@ func request(session, annotation string) {
 func deleteSession(name string) {
 	GinkgoHelper()
 	remove[v1alpha1.PiSession](name)
+	collect(name)
+}
+
+// collect removes a deleted session's children.
+func collect(name string) {
+	GinkgoHelper()
+	awaitGone[v1alpha1.PiSession](name)
 	for _, child := range owned(name) {
 		// One that has another owner only loses this one.
 		if others := slices.DeleteFunc(child.GetOwnerReferences(), func(owner metav1.OwnerReference) bool { return owner.Kind == "PiSession" }); len(others) > 0 {

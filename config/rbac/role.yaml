@@ -51,6 +51,7 @@ rules:
   verbs:
   - get
   - list
+  - patch
   - watch
 - apiGroups:
   - pi-operator.dev

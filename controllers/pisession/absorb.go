@@ -12,13 +12,13 @@ import (
 const scheduleTime = 10 * time.Second
 
 // absorb copies what the bridge says into the status. While the bridge is out of reach, the last
-// values stand.
+// values stand. A history that is not the session's is left out.
 func (f *facts) absorb(wakeWindow time.Duration) {
 	status := &f.session.Status
-	if bridge := f.bridge.State; bridge != nil {
+	if bridge := f.bridge.State; bridge != nil && f.historyMismatch() == nil {
 		absorbState(status, bridge)
 		if f.awaitsSeed() && !bridge.AwaitingSeed {
-			status.Fork = &v1alpha1.ForkStatus{TurnNumber: int64(bridge.HeadTurn)}
+			status.Fork = &v1alpha1.ForkStatus{TurnNumber: int64(bridge.History.ForkedFrom.Turn)}
 		}
 		if !f.terminating() && !bridge.Suspended && !bridge.ShuttingDown {
 			status.SuspendTime = nil

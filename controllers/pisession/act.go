@@ -25,7 +25,7 @@ func (r *reconciler) act(ctx context.Context, f *facts, next *plan) error {
 	case createPod:
 		f.note(r.createPod(ctx, f))
 	case seed:
-		err = r.seed(ctx, f)
+		r.seed(f)
 	case retirePod:
 		err = retire(ctx, f, next)
 	case sendSettings:

@@ -7,6 +7,7 @@ package pisession
 import (
 	"context"
 	"errors"
+	"sync"
 	"time"
 
 	corev1 "k8s.io/api/core/v1"
@@ -50,6 +51,11 @@ type reconciler struct {
 	references *references.Tracker
 	seeder     *seeder
 	census     *census
+	deletions  deletions
+	// namespaces are those that the manager serves; all, if empty.
+	namespaces []string
+	// loginMu lets one session at a time take a login.
+	loginMu sync.Mutex
 }
 
 // Setup adds the controller to a manager.
@@ -63,6 +69,7 @@ func Setup(mgr ctrl.Manager, options Options) error {
 		references: references.NewTracker(mgr.GetAPIReader(), options.Trigger.Fire),
 		seeder:     newSeeder(options.Trigger.Fire),
 		census:     newCensus(),
+		namespaces: options.Namespaces,
 	}
 	metadataClient, err := metadata.NewForConfigAndClient(mgr.GetConfig(), mgr.GetHTTPClient())
 	if err != nil {
@@ -73,10 +80,10 @@ func Setup(mgr ctrl.Manager, options Options) error {
 		return nil
 	})
 
-	// Children are traced by label, since a retained volume has no owner.
+	// Children are traced by label, since a volume has no owner.
 	byLabel := enqueue(func(child client.Object) string { return child.GetLabels()[v1alpha1.LabelSession] })
 	return errors.Join(mgr.Add(watchReferences), mgr.Add(r.seeder), ctrl.NewControllerManagedBy(mgr).
-		For(&v1alpha1.PiSession{}).
+		For(&v1alpha1.PiSession{}, builder.WithPredicates(predicate.Funcs{DeleteFunc: r.deletions.note})).
 		Watches(&corev1.Pod{}, byLabel).
 		Watches(&corev1.PersistentVolumeClaim{}, byLabel).
 		Watches(&corev1.Secret{}, byLabel).
@@ -127,11 +134,15 @@ func demandChanged(update event.UpdateEvent) bool {
 func (r *reconciler) Reconcile(ctx context.Context, request ctrl.Request) (ctrl.Result, error) {
 	stored := &v1alpha1.PiSession{}
 	err := r.kube.Get(ctx, request.NamespacedName, stored)
-	if apierrors.IsNotFound(err) || err == nil && stored.DeletionTimestamp != nil {
-		return ctrl.Result{}, r.release(ctx, request.NamespacedName)
-	}
-	if err != nil {
+	gone := apierrors.IsNotFound(err)
+	if err := errors.Join(client.IgnoreNotFound(err), r.finishDeletion(ctx, request.NamespacedName)); err != nil {
 		return ctrl.Result{}, err
+	}
+	if gone || stored.DeletionTimestamp != nil {
+		return retry(errors.Join(r.finalize(ctx, stored), r.release(ctx, request.NamespacedName)))
+	}
+	if err := r.syncFinalizer(ctx, stored); err != nil {
+		return retry(err)
 	}
 
 	f, err := r.observe(ctx, stored, time.Now())

@@ -110,7 +110,7 @@ func decideReachable(f *facts, bridge *protocol.State) plan {
 		return plan{step: retirePod, cause: causeOutdated}
 	case bridge.Suspended:
 		return plan{step: cancelSuspend}
-	case bridge.AwaitingSeed:
+	case bridge.AwaitingSeed && f.awaitsSeed() && f.copyProblem() == nil:
 		return plan{step: seed}
 	default:
 		return plan{step: wait, recheck: restAt}

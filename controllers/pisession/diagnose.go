@@ -34,8 +34,8 @@ func diagnose(f *facts) *problem {
 		return podEnded(f.pod)
 	case bridge == nil:
 		return cmp.Or(diagnosePod(f), diagnoseSilence(f))
-	case bridge.AwaitingSeed:
-		return cmp.Or(f.fork, routinef(v1alpha1.ReasonForking, "Waiting for the source's history"))
+	case f.awaitsSeed():
+		return diagnoseFork(f)
 	case bridge.Pi.Phase != protocol.PiRunning:
 		return cmp.Or(diagnoseContainer(f.pod, v1alpha1.ContainerPi), diagnoseLink(f), diagnoseJournal(bridge.Journal), diagnosePull(f.pod, bridge), diagnosePi(bridge))
 	case bridge.Suspended || bridge.ShuttingDown || bridge.Lifecycle != protocol.LifecycleOpen:

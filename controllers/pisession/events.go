@@ -49,7 +49,7 @@ func notices(before, after *v1alpha1.PiSessionStatus, bridge *protocol.State) []
 		add(before.ModelSilentSince == nil, warning, string(protocol.ReasonModelSilent), "The model has sent nothing since %s", since.UTC().Format(time.RFC3339))
 	}
 	if after.Fork != nil {
-		add(before.Fork == nil, normal, "Forked", "Inherited the history through turn %d", after.Fork.TurnNumber)
+		add(before.Fork == nil, normal, "Forked", "The volume has the history that it inherited through turn %d", after.Fork.TurnNumber)
 	}
 
 	if ready, changed := changedReason(before, after, v1alpha1.ConditionReady); changed {

@@ -32,10 +32,10 @@ type facts struct {
 	connecting bool
 	// needed is set while a PiTurn, a fork or an annotation waits for the bridge.
 	needed bool
+	fork   forkFacts
 
-	// blocked keeps a new pod from being created, fork keeps Pi from starting, and resize keeps the
-	// volume from its size.
-	blocked, fork, resize *problem
+	// blocked keeps a new pod from being created, and resize keeps the volume from its size.
+	blocked, resize *problem
 	// certificate keeps clients out, though Pi runs.
 	certificate *problem
 	// retry is a failure that no event will announce the end of.
@@ -125,6 +125,10 @@ func (f *facts) settings() protocol.Settings {
 	}
 	if f.awaitsSeed() {
 		settings.State = protocol.LifecycleOpen
+		// Pi must not run on a history that may be another's.
+		if f.claim != nil && !isVolumeOf(f.session, f.claim) || f.historyMismatch() != nil {
+			settings.State = protocol.LifecycleClosed
+		}
 	}
 	if spec.TurnTimeout != nil {
 		settings.TurnTimeoutMillis = spec.TurnTimeout.Milliseconds()

@@ -1,11 +1,11 @@
 package pisession
 
 import (
+	"cmp"
 	"context"
-	"sync"
+	"fmt"
 	"time"
 
-	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	"k8s.io/apimachinery/pkg/api/meta"
 	"k8s.io/apimachinery/pkg/types"
 	"sigs.k8s.io/controller-runtime/pkg/client"
@@ -13,73 +13,183 @@ import (
 	"github.com/pi-operator/pi-operator/api/v1alpha1"
 	bridge "github.com/pi-operator/pi-operator/bridge-sidecar/client"
 	"github.com/pi-operator/pi-operator/bridge-sidecar/protocol"
+	"github.com/pi-operator/pi-operator/controllers/internal/bridges"
+	"github.com/pi-operator/pi-operator/controllers/internal/index"
 )
 
-const (
-	maxParallelSeeds = 8
-	seedTimeout      = 2 * time.Hour
-	minSeedRetry     = time.Second
-	maxSeedRetry     = 5 * time.Minute
-)
+// forkFacts is what a fork that awaits its history knows of its source.
+type forkFacts struct {
+	// source is nil if no session has its name.
+	source *v1alpha1.PiSession
+	// origin is the source's bridge. It is the zero value unless that can give a history now.
+	origin bridges.View
+	copy   seedProgress
+}
 
-// seed starts the copy once the source is ready for it. The source's own reconcile sees the waiting
-// fork and brings its pod back, so nothing is written to the source.
-func (r *reconciler) seed(ctx context.Context, f *facts) error {
-	from, source := f.session.Spec.ForkFrom, &v1alpha1.PiSession{}
-	if from == nil {
+func (r *reconciler) observeFork(ctx context.Context, f *facts) error {
+	if !f.awaitsSeed() {
 		return nil
 	}
-	key := types.NamespacedName{Namespace: f.session.Namespace, Name: from.SessionRef.Name}
-	if err := r.kube.Get(ctx, key, source); apierrors.IsNotFound(err) {
-		f.fork = problemf(v1alpha1.ReasonForkSourceNotFound, "spec.forkFrom names session %q, which does not exist", key.Name)
-		return nil
-	} else if err != nil {
-		return err
+	if f.pod != nil {
+		f.fork.copy = r.seeder.progress(client.ObjectKeyFromObject(f.session), f.seedTarget())
 	}
-	if f.fork = forkPointProblem(from, source); f.fork != nil {
-		return nil
+	key := types.NamespacedName{Namespace: f.session.Namespace, Name: f.session.Spec.ForkFrom.SessionRef.Name}
+	source := &v1alpha1.PiSession{}
+	if err := r.kube.Get(ctx, key, source); err != nil || source.DeletionTimestamp != nil {
+		return client.IgnoreNotFound(err)
 	}
+	f.fork.source = source
+	status := &f.session.Status
+	status.ForkSourceID = cmp.Or(status.ForkSourceID, source.Status.Bridge.ID)
+
 	origin := r.bridges.View(key)
-	if origin.State == nil || origin.State.AwaitingSeed || origin.SessionUID != source.UID {
-		f.fork = routinef(v1alpha1.ReasonForking, "Waiting for the bridge of session %q", key.Name)
-		if ready := meta.FindStatusCondition(source.Status.Conditions, v1alpha1.ConditionReady); ready != nil && source.Status.Phase == v1alpha1.PhaseDegraded {
-			f.fork.message += ": " + ready.Message
-		}
-		// The source's status need not change when a manager that has just started reaches its bridge.
-		f.recheckAt(f.now.Add(refusalRecheck))
+	state := origin.State
+	if state != nil && origin.SessionUID == source.UID && state.Bridge.ID == status.ForkSourceID &&
+		index.AwaitedSource(source) == "" && !state.Suspended && !state.ShuttingDown {
+		f.fork.origin = origin
+	}
+	return nil
+}
+
+func (f *facts) seedTarget() seedTarget {
+	return seedTarget{pod: f.pod.UID, generation: f.session.Generation}
+}
+
+// needsSource reports whether a fork keeps its source's pod, or brings it back. One that is in any other
+// trouble does not, since that may never end. Nothing is written to the source.
+func needsSource(fork v1alpha1.PiSession) bool {
+	ready := meta.FindStatusCondition(fork.Status.Conditions, v1alpha1.ConditionReady)
+	return ready != nil && ready.Reason == v1alpha1.ReasonForking
+}
+
+// copyProblem returns what keeps the source's history from being copied now, or nil.
+func (f *facts) copyProblem() *problem {
+	from, source := f.session.Spec.ForkFrom, f.fork.source
+	name := from.SessionRef.Name
+	if source == nil {
+		return problemf(v1alpha1.ReasonForkSourceNotFound, "spec.forkFrom names session %q, which does not exist", name)
+	}
+	if id := source.Status.Bridge.ID; id != "" && id != f.session.Status.ForkSourceID {
+		return problemf(v1alpha1.ReasonForkSourceNotFound,
+			"The session %q that spec.forkFrom meant is gone, and one with another history has its name. To fork that one, delete this session and create it again", name)
+	}
+	if cause := forkPointProblem(from, source); cause != nil {
+		return cause
+	}
+	if retryAt := f.fork.copy.retryAt; f.now.Before(retryAt) {
+		f.recheckAt(retryAt)
+		return f.seedProblem()
+	}
+	if f.fork.origin.State == nil {
+		return f.awaitSource()
+	}
+	return nil
+}
+
+func (f *facts) awaitSource() *problem {
+	source := f.fork.source
+	cause := routinef(v1alpha1.ReasonForking, "Waiting for the bridge of session %q", source.Name)
+	if ready := meta.FindStatusCondition(source.Status.Conditions, v1alpha1.ConditionReady); ready != nil && source.Status.Phase == v1alpha1.PhaseDegraded {
+		cause.message += ": " + ready.Message
+	}
+	// The source's status need not change when a manager that has just started reaches its bridge.
+	f.recheckAt(f.now.Add(refusalRecheck))
+	return cause
+}
+
+// diagnoseFork says why a fork whose bridge answers has no history yet.
+func diagnoseFork(f *facts) *problem {
+	if !f.bridge.State.AwaitingSeed {
+		return f.historyMismatch()
+	}
+	copying := routinef(v1alpha1.ReasonForking, "Copying from session %q", f.session.Spec.ForkFrom.SessionRef.Name)
+	if failure := f.fork.copy.failure; failure != nil {
+		copying.message += fmt.Sprintf(". The last attempt failed: %v", failure)
+	}
+	return cmp.Or(f.copyProblem(), copying)
+}
+
+// historyMismatch says why the history on a fork's volume is not, or not yet, taken for the one that its spec asks
+// for. It is nil for any other session, and while the bridge shows no history.
+func (f *facts) historyMismatch() *problem {
+	if !f.awaitsSeed() || f.bridge.State == nil || f.bridge.State.AwaitingSeed {
 		return nil
 	}
+	from, has := f.session.Spec.ForkFrom, f.bridge.State.History.ForkedFrom
+	wanted := protocol.ForkOrigin{Session: from.SessionRef.Name, BridgeID: f.session.Status.ForkSourceID, Workspace: from.Workspace == v1alpha1.ForkWorkspaceCopy}
+	if from.TurnNumber != nil {
+		wanted.Turn = protocol.TurnNumber(*from.TurnNumber)
+	}
+	// A history may have come with no word of its source, and a source may be gone, as after a restore.
+	var holds string
+	switch {
+	case has == nil:
+		holds = "a history of its own"
+	case wanted.Turn != 0 && has.Turn != wanted.Turn, has.Session != "" && (has.Session != wanted.Session || has.Workspace != wanted.Workspace):
+		holds = describeFork(*has)
+	case has.BridgeID != "" && wanted.BridgeID == "" && f.fork.source != nil:
+		return f.awaitSource()
+	case has.BridgeID != "" && wanted.BridgeID != "" && has.BridgeID != wanted.BridgeID:
+		holds = fmt.Sprintf("a fork of an earlier session named %q", has.Session)
+	default:
+		return nil
+	}
+	return problemf(v1alpha1.ReasonVolumeMismatch, "Nothing was copied: spec.forkFrom asks for %s, but the volume holds %s. %s", describeFork(wanted), holds, f.mismatchAdvice())
+}
 
+func (f *facts) mismatchAdvice() string {
+	return fmt.Sprintf("Give the fork another name; or create this session without forkFrom, to go on with what the volume holds; "+
+		"or discard that by deleting this session and PersistentVolumeClaim %q", f.session.Name)
+}
+
+func describeFork(origin protocol.ForkOrigin) string {
+	text := "a fork"
+	if origin.Session != "" {
+		text += fmt.Sprintf(" of session %q", origin.Session)
+	}
+	if origin.Turn != 0 {
+		text += fmt.Sprintf(" at turn %d", origin.Turn)
+	}
+	if origin.Workspace {
+		text += " with its files"
+	}
+	return text
+}
+
+// seed starts the copy.
+func (r *reconciler) seed(f *facts) {
+	from, origin, destination := f.session.Spec.ForkFrom, f.fork.origin, f.bridge.Client
 	query := bridge.ForkQuery{Workspace: from.Workspace == v1alpha1.ForkWorkspaceCopy}
 	if from.TurnNumber != nil {
 		query.Turn = protocol.TurnNumber(*from.TurnNumber)
 	}
-	destination := f.bridge.Client
-	retryAt, failure := r.seeder.run(client.ObjectKeyFromObject(f.session), f.now, func(ctx context.Context) error {
+	source := protocol.ForkOrigin{Session: from.SessionRef.Name, BridgeID: origin.State.Bridge.ID, Workspace: query.Workspace}
+	r.seeder.run(client.ObjectKeyFromObject(f.session), f.seedTarget(), func(ctx context.Context) error {
 		bundle, err := origin.Client.Fork(ctx, query)
 		if err != nil {
 			return err
 		}
 		defer bundle.Close()
-		_, err = destination.Seed(ctx, bundle)
+		_, err = destination.SeedFrom(ctx, source, bundle)
 		return err
 	})
-	f.recheckAt(retryAt)
-	f.fork = seedProblem(key.Name, failure)
-	return nil
 }
 
-func seedProblem(source string, failure error) *problem {
+func (f *facts) seedProblem() *problem {
+	source, last := f.session.Spec.ForkFrom.SessionRef.Name, f.fork.copy
 	reason := v1alpha1.ReasonForkFailed
-	switch code := protocol.CodeOf(failure); {
-	case failure == nil:
+	switch code := protocol.CodeOf(last.failure); {
+	case last.failure == nil:
 		return routinef(v1alpha1.ReasonForking, "Copying from session %q", source)
+	case code == protocol.CodeNotEmpty:
+		return problemf(v1alpha1.ReasonVolumeMismatch, "Nothing was copied from session %q: %v. %s", source, last.failure, f.mismatchAdvice())
 	case code == protocol.CodeNotFound:
 		reason = v1alpha1.ReasonForkTurnNotFound
 	case code == protocol.CodeTurnNotEnded:
 		reason = v1alpha1.ReasonForkTurnNotEnded
 	}
-	return problemf(reason, "Could not copy from session %q, and will try again: %v", source, failure)
+	return problemf(reason, "Could not copy from session %q, and will try again at %s or when the spec changes: %v",
+		source, last.retryAt.UTC().Format(time.RFC3339), last.failure)
 }
 
 // forkPointProblem answers from the source's status where it can, so that a fork from a turn that is
@@ -96,87 +206,4 @@ func forkPointProblem(from *v1alpha1.ForkSource, source *v1alpha1.PiSession) *pr
 	default:
 		return nil
 	}
-}
-
-// seeder runs copies apart from reconciles, since a workspace can take minutes.
-type seeder struct {
-	done    func(types.NamespacedName)
-	slots   chan struct{}
-	ctx     context.Context
-	stop    context.CancelFunc
-	running sync.WaitGroup
-
-	mu     sync.Mutex
-	copies map[types.NamespacedName]*seedCopy
-}
-
-type seedCopy struct {
-	// cancel is set while the copy runs.
-	cancel  context.CancelFunc
-	failure error
-	delay   time.Duration
-	retryAt time.Time
-}
-
-func newSeeder(done func(types.NamespacedName)) *seeder {
-	ctx, stop := context.WithCancel(context.Background())
-	return &seeder{done: done, slots: make(chan struct{}, maxParallelSeeds), ctx: ctx, stop: stop, copies: map[types.NamespacedName]*seedCopy{}}
-}
-
-// Start implements manager.Runnable: when ctx ends, it ends every copy.
-func (s *seeder) Start(ctx context.Context) error {
-	<-ctx.Done()
-	s.mu.Lock()
-	s.stop()
-	s.mu.Unlock()
-	s.running.Wait()
-	return nil
-}
-
-// run starts transfer, unless one is running for the session or ended a short while ago. It returns
-// when to call again, and how the last one failed.
-func (s *seeder) run(session types.NamespacedName, now time.Time, transfer func(context.Context) error) (time.Time, error) {
-	s.mu.Lock()
-	defer s.mu.Unlock()
-	c := s.copies[session]
-	if c == nil {
-		c = &seedCopy{}
-		s.copies[session] = c
-	}
-	if now.Before(c.retryAt) {
-		return c.retryAt, c.failure
-	}
-	if c.cancel == nil && s.ctx.Err() == nil {
-		ctx, cancel := context.WithTimeout(s.ctx, seedTimeout)
-		c.cancel = cancel
-		s.running.Go(func() {
-			defer cancel()
-			err := s.inSlot(ctx, transfer)
-			s.mu.Lock()
-			c.cancel, c.failure, c.delay = nil, err, min(max(2*c.delay, minSeedRetry), maxSeedRetry)
-			c.retryAt = time.Now().Add(c.delay)
-			s.mu.Unlock()
-			s.done(session)
-		})
-	}
-	return time.Time{}, c.failure
-}
-
-func (s *seeder) inSlot(ctx context.Context, transfer func(context.Context) error) error {
-	select {
-	case s.slots <- struct{}{}:
-		defer func() { <-s.slots }()
-		return transfer(ctx)
-	case <-ctx.Done():
-		return ctx.Err()
-	}
-}
-
-func (s *seeder) forget(session types.NamespacedName) {
-	s.mu.Lock()
-	defer s.mu.Unlock()
-	if c := s.copies[session]; c != nil && c.cancel != nil {
-		c.cancel()
-	}
-	delete(s.copies, session)
 }

@@ -29,7 +29,7 @@ func (r *reconciler) mirror(ctx context.Context, f *facts) (current bool, err er
 		return false, err
 	}
 	bridge, status := f.bridge.State, &f.session.Status
-	if bridge == nil {
+	if bridge == nil || f.awaitsSeed() {
 		return true, nil
 	}
 	last := int64(bridge.LastTurn)
@@ -47,7 +47,11 @@ func (r *reconciler) mirror(ctx context.Context, f *facts) (current bool, err er
 		if turn.Number > bridge.LastTurn {
 			break
 		}
-		if !turn.Inherited && turn.Origin != protocol.OriginPiTurn && turn.Origin != protocol.OriginImport {
+		shown, err := r.hasPiTurn(ctx, f.session, turn)
+		if err != nil {
+			return false, err
+		}
+		if !shown && !turn.Inherited && turn.Origin != protocol.OriginImport {
 			current = false
 			if err := r.createMirror(ctx, f.session, int64(turn.Number)); err != nil {
 				return false, err
@@ -60,6 +64,21 @@ func (r *reconciler) mirror(ctx context.Context, f *facts) (current bool, err er
 		status.MirroredTurnNumber = last
 	}
 	return current && status.MirroredTurnNumber == last, nil
+}
+
+// hasPiTurn reports whether a PiTurn shows the turn. Its origin does not tell, since a daemon can submit one too.
+func (r *reconciler) hasPiTurn(ctx context.Context, session *v1alpha1.PiSession, turn protocol.Turn) (bool, error) {
+	if turn.Name == "" {
+		return false, nil
+	}
+	namesake := &v1alpha1.PiTurn{}
+	if err := r.kube.Get(ctx, client.ObjectKey{Namespace: session.Namespace, Name: turn.Name}, namesake, client.UnsafeDisableDeepCopy); err != nil {
+		return false, client.IgnoreNotFound(err)
+	}
+	if namesake.Spec.SessionRef.Name != session.Name || namesake.Spec.Mirror != nil {
+		return false, nil
+	}
+	return !namesake.Status.Phase.Finished() || namesake.Status.Number == int64(turn.Number), nil
 }
 
 func turnsAfter(ctx context.Context, bridge bridges.View, after protocol.TurnNumber) ([]protocol.Turn, error) {

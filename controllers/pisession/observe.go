@@ -45,6 +45,9 @@ func (r *reconciler) observe(ctx context.Context, stored *v1alpha1.PiSession, no
 		return nil, f.stale
 	}
 	f.note(r.follow(f, secrets.manager))
+	if err := r.observeFork(ctx, f); err != nil {
+		return nil, err
+	}
 
 	f.absorb(r.builder.Config.WakeWindow.Duration)
 	mirrored, err := r.mirror(ctx, f)
@@ -60,8 +63,9 @@ func (r *reconciler) observe(ctx context.Context, stored *v1alpha1.PiSession, no
 			f.blocked = problemf(v1alpha1.ReasonInvalidSpec, "%v", err)
 		}
 	}
+	f.note(r.takeLogins(ctx, f, resolved.Logins))
 	f.note(r.vetNextPod(ctx, f))
-	return f, nil
+	return f, f.stale
 }
 
 // vetNextPod keeps a working pod from being given up for one that the API server would refuse.
@@ -93,7 +97,7 @@ func (f *facts) note(err error) {
 	}
 	if !expected {
 		f.retry = errors.Join(f.retry, err)
-	} else if cause.reason == v1alpha1.ReasonNameConflict || cause.reason == v1alpha1.ReasonInvalidSpec {
+	} else if slices.Contains([]string{v1alpha1.ReasonNameConflict, v1alpha1.ReasonInvalidSpec, v1alpha1.ReasonLoginInUse}, cause.reason) {
 		f.recheckAt(f.now.Add(blockRecheck))
 	}
 }
@@ -170,12 +174,11 @@ func (r *reconciler) needed(ctx context.Context, session *v1alpha1.PiSession) (b
 		}
 	}
 	forks, forksErr := index.Forks(ctx, r.kube, key)
-	forked := slices.ContainsFunc(forks, func(fork v1alpha1.PiSession) bool { return forkPointProblem(fork.Spec.ForkFrom, session) == nil })
-	return forked, errors.Join(turnsErr, forksErr)
+	return slices.ContainsFunc(forks, needsSource), errors.Join(turnsErr, forksErr)
 }
 
-// release lets go of a deleted session. There is no finalizer: the garbage collector removes the
-// children, so deletion works while the manager or the bridge is away.
+// release lets go of a deleted session. The garbage collector removes the children, so that works
+// while the bridge is away.
 func (r *reconciler) release(ctx context.Context, key types.NamespacedName) error {
 	r.references.Forget(key)
 	r.seeder.forget(key)

@@ -18,8 +18,8 @@ import (
 	"github.com/pi-operator/pi-operator/controllers/internal/children"
 )
 
-// blockRecheck is how often to look whether a cause that the cache can't see has gone: a foreign
-// object, or a LimitRange or a webhook that makes a child invalid.
+// blockRecheck is how often to look whether a cause that no event announces has gone: a foreign
+// object, a LimitRange or a webhook that makes a child invalid, or another session that has a login.
 const blockRecheck = 10 * time.Second
 
 // find reads an object that the manager would otherwise create. The cache may lag, and lacks what is
@@ -88,7 +88,7 @@ func (r *reconciler) checkAlive(ctx context.Context, session *v1alpha1.PiSession
 }
 
 // checkOurs accepts a child that the session controls, and one that has its labels and no
-// controller: a retained volume, or what a restore from a backup left.
+// controller: a volume, or what a restore from a backup left.
 func checkOurs(session *v1alpha1.PiSession, obj client.Object) error {
 	controller, labels := metav1.GetControllerOfNoCopy(obj), obj.GetLabels()
 	labelled := labels[v1alpha1.LabelManagedBy] == v1alpha1.ManagedBy && labels[v1alpha1.LabelSession] == session.Name

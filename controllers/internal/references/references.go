@@ -31,6 +31,8 @@ type content struct {
 	sums map[string][sha256.Size]byte
 	// tls holds the keys of a certificate, which the manager has to copy.
 	tls map[string][]byte
+	// logins are those in its authFile.
+	logins []Login
 }
 
 type entry struct {
@@ -63,6 +65,8 @@ type Resolved struct {
 	Missing string
 	// TLS is the content of spec.access.tlsSecretName, if that exists.
 	TLS map[string][]byte
+	// Logins are those that spec.pi.config gives Pi.
+	Logins []Login
 }
 
 // Resolve looks up what the session names, and keeps following it until Forget.
@@ -83,6 +87,10 @@ func (t *Tracker) Resolve(ctx context.Context, session *v1alpha1.PiSession) (Res
 		}
 		if resolved.Missing == "" {
 			resolved.Missing = use.missingFrom(content)
+		}
+		// Of several such files, Pi gets the last.
+		if _, found := content.sums[authFile]; found && use.agentDir {
+			resolved.Logins = content.logins
 		}
 		switch use.purpose {
 		case serves:
@@ -155,7 +163,7 @@ func (t *Tracker) fetch(ctx context.Context, obj object) (*content, error) {
 	result := &content{uid: stored.GetUID(), sums: map[string][sha256.Size]byte{}}
 	switch stored := stored.(type) {
 	case *corev1.Secret:
-		result.tls = map[string][]byte{}
+		result.tls, result.logins = map[string][]byte{}, loginsIn(stored.Data[authFile])
 		for key, value := range stored.Data {
 			result.sums[key] = sha256.Sum256(value)
 			if key == corev1.TLSCertKey || key == corev1.TLSPrivateKeyKey || key == v1alpha1.SecretKeyCA {
@@ -163,6 +171,7 @@ func (t *Tracker) fetch(ctx context.Context, obj object) (*content, error) {
 			}
 		}
 	case *corev1.ConfigMap:
+		result.logins = append(loginsIn([]byte(stored.Data[authFile])), loginsIn(stored.BinaryData[authFile])...)
 		for key, value := range stored.Data {
 			result.sums[key] = sha256.Sum256([]byte(value))
 		}

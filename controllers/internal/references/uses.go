@@ -34,6 +34,8 @@ type use struct {
 	key      string
 	optional bool
 	purpose  purpose
+	// agentDir is set if its files go to the top of Pi's agent directory.
+	agentDir bool
 }
 
 func (u use) missingFrom(c *content) string {
@@ -53,13 +55,16 @@ func usesOf(session *v1alpha1.PiSession) []use {
 	var uses []use
 	add := func(purpose purpose, field string, kind kind, name, key string, optional *bool) {
 		if name != "" {
-			uses = append(uses, use{field, kind, name, key, optional != nil && *optional, purpose})
+			uses = append(uses, use{field: field, kind: kind, name: name, key: key, optional: optional != nil && *optional, purpose: purpose})
 		}
 	}
 	spec := session.Spec
 	for _, source := range spec.Pi.Config {
-		add(readAtStart, "spec.pi.config", configMap, source.ConfigMapName, "", &source.Optional)
-		add(readAtStart, "spec.pi.config", secret, source.SecretName, "", &source.Optional)
+		files := use{field: "spec.pi.config", kind: secret, name: source.SecretName, optional: source.Optional, purpose: readAtStart, agentDir: source.Path == ""}
+		if source.SecretName == "" {
+			files.kind, files.name = configMap, source.ConfigMapName
+		}
+		uses = append(uses, files)
 	}
 	for _, env := range spec.Pi.Env {
 		if env.ValueFrom == nil {

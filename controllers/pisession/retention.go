@@ -1,0 +1,106 @@
+package pisession
+
+import (
+	"context"
+	"slices"
+	"sync"
+
+	corev1 "k8s.io/api/core/v1"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/types"
+	"sigs.k8s.io/controller-runtime/pkg/client"
+	"sigs.k8s.io/controller-runtime/pkg/controller/controllerutil"
+	"sigs.k8s.io/controller-runtime/pkg/event"
+
+	"github.com/pi-operator/pi-operator/api/v1alpha1"
+	"github.com/pi-operator/pi-operator/controllers/internal/admission"
+)
+
+// finalizerDeleteVolume keeps a deleted session until the manager has read its last spec. Only a session with
+// retention Delete has it, so deleting any other needs no manager.
+const finalizerDeleteVolume = "pi-operator.dev/delete-volume"
+
+// syncFinalizer gives the session the finalizer for as long as its volume is to go with it.
+func (r *reconciler) syncFinalizer(ctx context.Context, session *v1alpha1.PiSession) error {
+	wanted := session.Spec.Storage.Retention == v1alpha1.RetentionDelete && session.DeletionTimestamp == nil
+	if wanted == controllerutil.ContainsFinalizer(session, finalizerDeleteVolume) {
+		return nil
+	}
+	next := session.DeepCopy()
+	if wanted {
+		controllerutil.AddFinalizer(next, finalizerDeleteVolume)
+	} else {
+		controllerutil.RemoveFinalizer(next, finalizerDeleteVolume)
+	}
+	err := r.kube.Patch(ctx, next, client.MergeFromWithOptions(session, client.MergeFromWithOptimisticLock{}))
+	switch {
+	case err == nil:
+		*session = *next
+		return nil
+	case session.DeletionTimestamp == nil && (admission.Refused(err) || admission.TooLarge(err)):
+		// The session works without it, and a manager that is present sees the deletion anyway.
+		return nil
+	default:
+		return client.IgnoreNotFound(failedTo("update the finalizers of", session, err))
+	}
+}
+
+// applyRetention deletes the claim of a deleted session, if its last spec says so.
+func (r *reconciler) applyRetention(ctx context.Context, session *v1alpha1.PiSession) error {
+	if session.Spec.Storage.Retention != v1alpha1.RetentionDelete || slices.Contains(session.Finalizers, metav1.FinalizerOrphanDependents) {
+		return nil
+	}
+	key := client.ObjectKeyFromObject(session)
+	// The garbage collector may have finished a deletion with --cascade=orphan, and then only the children show it.
+	service := &corev1.Service{}
+	err := r.live.Get(ctx, key, service)
+	if client.IgnoreNotFound(err) != nil {
+		return err
+	}
+	if err == nil && metav1.GetControllerOfNoCopy(service) == nil && checkOurs(session, service) == nil {
+		return nil
+	}
+	claim := &corev1.PersistentVolumeClaim{}
+	if err := r.live.Get(ctx, key, claim); err != nil || !isVolumeOf(session, claim) {
+		return client.IgnoreNotFound(err)
+	}
+	return client.IgnoreNotFound(failedTo("delete", claim, r.kube.Delete(ctx, claim, client.Preconditions{UID: &claim.UID})))
+}
+
+// deletions holds the last state of sessions that were deleted before they could be given the finalizer.
+type deletions struct{ sessions sync.Map }
+
+// note is a predicate that passes every deletion.
+func (d *deletions) note(deletion event.DeleteEvent) bool {
+	session := deletion.Object.(*v1alpha1.PiSession)
+	// After a gap in the watch, the spec may not be the last.
+	if !deletion.DeleteStateUnknown && session.Spec.Storage.Retention == v1alpha1.RetentionDelete &&
+		!controllerutil.ContainsFinalizer(session, finalizerDeleteVolume) {
+		d.sessions.Store(client.ObjectKeyFromObject(session), session)
+	}
+	return true
+}
+
+// finishDeletion applies the retention of a session of this name that has gone, before another can adopt its volume.
+func (r *reconciler) finishDeletion(ctx context.Context, key types.NamespacedName) error {
+	session, found := r.deletions.sessions.Load(key)
+	if !found {
+		return nil
+	}
+	if err := r.applyRetention(ctx, session.(*v1alpha1.PiSession)); err != nil {
+		return err
+	}
+	r.deletions.sessions.CompareAndDelete(key, session)
+	return nil
+}
+
+// finalize lets a session go whose deletion waits for the manager.
+func (r *reconciler) finalize(ctx context.Context, session *v1alpha1.PiSession) error {
+	if !controllerutil.ContainsFinalizer(session, finalizerDeleteVolume) {
+		return nil
+	}
+	if err := r.applyRetention(ctx, session); err != nil {
+		return err
+	}
+	return r.syncFinalizer(ctx, session)
+}

@@ -1,0 +1,80 @@
+package controllers_test
+
+import (
+	. "github.com/onsi/ginkgo/v2"
+	. "github.com/onsi/gomega"
+	corev1 "k8s.io/api/core/v1"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"sigs.k8s.io/controller-runtime/pkg/client"
+
+	"github.com/pi-operator/pi-operator/api/v1alpha1"
+)
+
+var (
+	awaitClaim = await[corev1.PersistentVolumeClaim]
+	// A deleted claim stays in envtest, where nothing lifts its protection.
+	isDeleted = HaveField("DeletionTimestamp", Not(BeNil()))
+	isKept    = And(HaveField("DeletionTimestamp", BeNil()), HaveField("OwnerReferences", BeEmpty()))
+)
+
+var _ = Describe("A deleted session's volume", func() {
+	createClosed := func(retention string) {
+		GinkgoHelper()
+		createSession("s", "state: Closed, storage: {retention: "+retention+"}")
+		awaitSession("s", rests(v1alpha1.PhaseClosed))
+	}
+	awaitRelease := func() {
+		GinkgoHelper()
+		Eventually(func() ([]v1alpha1.PiSession, error) {
+			list := &v1alpha1.PiSessionList{}
+			err := kube.List(ctx, list, client.InNamespace(namespace))
+			return list.Items, err
+		}).ShouldNot(ContainElement(HaveField("Finalizers", ContainElement(HavePrefix("pi-operator.dev/")))))
+	}
+
+	DescribeTable("follows the last spec, though the manager was away", func(last string, cascade metav1.DeletionPropagation, outcome OmegaMatcher) {
+		createClosed("Delete")
+		Expect(awaitClaim("s")).To(isKept)
+		operator.stop()
+		changeSession("s", "storage: {retention: "+last+"}")
+		remove[v1alpha1.PiSession]("s", client.PropagationPolicy(cascade))
+		restartManager()
+		awaitRelease()
+		Expect(awaitClaim("s")).To(outcome)
+	},
+		Entry("changed to Retain", "Retain", metav1.DeletePropagationBackground, isKept),
+		Entry("changed to Retain, in the foreground", "Retain", metav1.DeletePropagationForeground, isKept),
+		Entry("left at Delete", "Delete", metav1.DeletePropagationBackground, isDeleted),
+		Entry("left at Delete, but orphaned", "Delete", metav1.DeletePropagationOrphan, isKept),
+	)
+
+	It("stays if the garbage collector had orphaned the children before the manager looked", func() {
+		createClosed("Delete")
+		operator.stop()
+		remove[v1alpha1.PiSession]("s")
+		patch[corev1.Service]("s", "metadata: {ownerReferences: null}")
+		restartManager()
+		awaitRelease()
+		Expect(awaitClaim("s")).To(isKept)
+	})
+
+	It("goes if the change to Delete came just before the deletion", func() {
+		createClosed("Retain")
+		Expect(awaitSession("s").Finalizers).To(BeEmpty())
+		operator.sessionLag.Lock()
+		changeSession("s", "storage: {retention: Delete}")
+		remove[v1alpha1.PiSession]("s")
+		operator.sessionLag.Unlock()
+		awaitClaim("s", isDeleted)
+	})
+
+	It("is taken from the garbage collector, if the session owned it", func() {
+		createClosed("Delete")
+		operator.stop()
+		claim := awaitClaim("s")
+		claim.OwnerReferences = await[corev1.Service]("s").OwnerReferences
+		Expect(kube.Update(ctx, claim)).To(Succeed())
+		restartManager()
+		awaitClaim("s", isKept)
+	})
+})
