@@ -89,14 +89,14 @@ var _ = Describe("In the middle of a turn,", func() {
 
 	It("an evicted pod is replaced on the same volume, and the turn fails once", func() {
 		kubelet.sandbox("s").evict()
-		awaitTurn("t", hasEnded(v1alpha1.TurnFailed, protocol.ReasonLauncherLost))
+		awaitTurn("t", hasCondition(v1alpha1.ConditionFailed, metav1.ConditionTrue, v1alpha1.ReasonEvicted, "low on memory"))
 		after := awaitSession("s", isReady, isReachable, isUpToDate, HaveField("Status.Phase", v1alpha1.PhaseIdle),
 			hasCondition(v1alpha1.ConditionResumed, metav1.ConditionTrue, v1alpha1.ReasonResumed))
 		Expect(after.Status.Bridge.ID).To(Equal(before.Status.Bridge.ID))
 		Expect(after.Status.Bridge.Incarnation).To(BeNumerically(">", before.Status.Bridge.Incarnation))
 		Expect(after.Status.ActiveTurn).To(BeNil())
 		Expect(asWriter("s").State(ctx)).To(HaveField("EndedTurns", BeEquivalentTo(1)))
-		for _, reason := range []string{v1alpha1.ReasonPodFailed, "PiLost", v1alpha1.ReasonResumed, string(protocol.ReasonLauncherLost)} {
+		for _, reason := range []string{v1alpha1.ReasonPodFailed, "PiLost", v1alpha1.ReasonResumed, v1alpha1.ReasonEvicted} {
 			awaitEvent(reason)
 		}
 	})
@@ -106,7 +106,7 @@ var _ = Describe("In the middle of a turn,", func() {
 		pod := awaitPod("s")
 		pod.Status.ContainerStatuses[0].State = corev1.ContainerState{Terminated: &corev1.ContainerStateTerminated{Reason: "OOMKilled", ExitCode: 137, FinishedAt: metav1.Now()}}
 		Expect(kube.Status().Update(ctx, pod)).To(Succeed())
-		awaitTurn("t", hasCondition(v1alpha1.ConditionFailed, metav1.ConditionTrue, string(protocol.ReasonLauncherLost), "out of memory"))
+		awaitTurn("t", hasCondition(v1alpha1.ConditionFailed, metav1.ConditionTrue, string(protocol.ReasonOutOfMemory), "out of memory"))
 	})
 
 	It("a bridge out of reach is reported, and nothing is guessed or replaced", func() {

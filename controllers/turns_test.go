@@ -76,7 +76,7 @@ var _ = Describe("A PiTurn", func() {
 		Expect(model.Requests()).To(HaveLen(moments))
 	})
 
-	It("runs after its predecessor, then by age and name", func() {
+	It("runs after its predecessor, and otherwise by age", func() {
 		createTurn("a", "s", "hello", "after: c")
 		createTurn("b", "s", "hello", "")
 		createTurn("c", "s", "hello", "")

@@ -1,6 +1,9 @@
 package v1alpha1
 
-import metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+import (
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/types"
+)
 
 // PiTurn is one prompt and the run that answers it. It runs at most once: the session remembers it
 // by name, so a PiTurn that is created again gets its old outcome.
@@ -42,8 +45,8 @@ type PiTurnList struct {
 	Items           []PiTurn `json:"items"`
 }
 
-// PiTurnSpec describes a turn. A session runs its PiTurns one at a time: by after, then by
-// creation time, then by name.
+// PiTurnSpec describes a turn. A session runs its PiTurns one at a time, in the order in which
+// they were created, unless after holds one back.
 //
 // +kubebuilder:validation:XValidation:rule="has(self.prompt) != has(self.mirror)",message="prompt is required, except in a PiTurn that the manager creates as a mirror, which has none"
 // +kubebuilder:validation:XValidation:rule="!has(self.mirror) || !(has(self.after) || has(self.timeout))",message="a mirror takes neither after nor timeout"
@@ -53,7 +56,7 @@ type PiTurnList struct {
 // +kubebuilder:validation:XValidation:rule="has(self.writerGeneration) == has(oldSelf.writerGeneration) && (!has(self.writerGeneration) || self.writerGeneration == oldSelf.writerGeneration)",message="writerGeneration is immutable"
 // +kubebuilder:validation:XValidation:rule="!has(oldSelf.abort) || !oldSelf.abort || (has(self.abort) && self.abort)",message="abort can't be taken back"
 type PiTurnSpec struct {
-	// SessionRef is the session that runs the turn.
+	// SessionRef is the session that runs the turn: the one of that name now or, if there is none, the next.
 	// +kubebuilder:validation:XValidation:rule="self == oldSelf",message="is immutable"
 	// +required
 	SessionRef SessionReference `json:"sessionRef"`
@@ -75,7 +78,7 @@ type PiTurnSpec struct {
 	// turnTimeout. Time spent waiting for the session does not count.
 	// +kubebuilder:validation:Type=string
 	// +kubebuilder:validation:MaxLength=32
-	// +kubebuilder:validation:XValidation:rule="self.matches('^([0-9]{1,6}([.][0-9]+)?(ms|s|m|h))+$') && duration(self) >= duration('1s')",message="must be a duration of at least 1s, in units of h, m, s or ms, such as 30m or 1h30m"
+	// +kubebuilder:validation:XValidation:rule="self.matches('^([0-9]+([.][0-9]+)?(ms|s|m|h))+$') && duration(self) >= duration('1s')",message="must be a duration of at least 1s, in units of h, m, s or ms, such as 30m or 1h30m"
 	// +optional
 	Timeout *metav1.Duration `json:"timeout,omitempty"`
 
@@ -181,6 +184,18 @@ type PiTurnStatus struct {
 	// +optional
 	Conditions []metav1.Condition `json:"conditions,omitempty"`
 
+	// SessionUID is the session that spec.sessionRef was found to name. No later one of that name runs the turn.
+	// +kubebuilder:validation:Type=string
+	// +kubebuilder:validation:MaxLength=128
+	// +optional
+	SessionUID types.UID `json:"sessionUID,omitempty"`
+
+	// CreationOrder orders the waiting PiTurns that were created within one second. It is the
+	// resourceVersion that the PiTurn had when the manager first saw it.
+	// +kubebuilder:validation:MaxLength=128
+	// +optional
+	CreationOrder string `json:"creationOrder,omitempty"`
+
 	// Number is the turn's number in its session, for forks and reverts.
 	// +optional
 	Number int64 `json:"number,omitempty"`
@@ -214,7 +229,7 @@ type PiTurnStatus struct {
 	// +optional
 	Reply string `json:"reply,omitempty"`
 
-	// ReplyTruncated says that the reply was longer. The conversation holds all of it.
+	// ReplyTruncated says that the reply was longer. "kubectl pi reply" gives all of it.
 	// +optional
 	ReplyTruncated bool `json:"replyTruncated,omitempty"`
 

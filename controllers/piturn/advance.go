@@ -34,6 +34,10 @@ func (r *reconciler) advance(ctx context.Context, q *queue, turn *v1alpha1.PiTur
 		}
 		return progress{}, cmp.Or(err, errTried)
 	}
+	// A pod that is on its way out may still have the outcome of a turn that it took.
+	if q.outlived(turn) && (q.bridge.SessionUID != turn.Status.SessionUID || q.bridge.State == nil) {
+		return sessionDeleted(turn), nil
+	}
 	blocked, err := r.obstacle(ctx, q, turn)
 	if err != nil {
 		return progress{}, err
@@ -118,7 +122,7 @@ func submit(ctx context.Context, q *queue, turn *v1alpha1.PiTurn) (progress, err
 		request.WriterGeneration = new(protocol.Generation(*generation))
 	}
 	if timeout := turn.Spec.Timeout; timeout != nil {
-		request.TimeoutMillis = timeout.Milliseconds()
+		request.TimeoutMillis = min(timeout.Duration, protocol.MaxTimeout).Milliseconds()
 	}
 	record, err := q.bridge.Client.Submit(ctx, request)
 	if err == nil {
@@ -185,6 +189,9 @@ func steer(ctx context.Context, q *queue, turn *v1alpha1.PiTurn, record *protoco
 		next.phase, next.reason, next.message = v1alpha1.TurnPending, v1alpha1.ReasonSubmitted, "The bridge has the prompt, and Pi has yet to start on it"
 	default:
 		next.phase, next.reason, next.message = v1alpha1.TurnRunning, v1alpha1.ReasonRunning, "Pi is at work"
+	}
+	if reason, message := q.stall(); message != "" {
+		next.reason, next.message = cmp.Or(reason, next.reason), message
 	}
 	q.taken = q.taken || turn.Spec.Mirror == nil
 	if turn.Spec.Abort {

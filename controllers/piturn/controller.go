@@ -12,6 +12,7 @@ import (
 	"slices"
 
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/client-go/tools/events"
 	ctrl "sigs.k8s.io/controller-runtime"
 	"sigs.k8s.io/controller-runtime/pkg/client"
@@ -33,13 +34,14 @@ type Options struct {
 
 type reconciler struct {
 	kube    client.Client
+	live    client.Reader
 	events  events.EventRecorder
 	bridges *bridges.Pool
 }
 
 // Setup adds the controller to a manager.
 func Setup(mgr ctrl.Manager, options Options) error {
-	r := &reconciler{kube: mgr.GetClient(), events: mgr.GetEventRecorder("pi-operator"), bridges: options.Bridges}
+	r := &reconciler{kube: mgr.GetClient(), live: mgr.GetAPIReader(), events: mgr.GetEventRecorder("pi-operator"), bridges: options.Bridges}
 	return ctrl.NewControllerManagedBy(mgr).
 		Named("piturn").
 		Watches(&v1alpha1.PiTurn{}, handler.EnqueueRequestsFromMapFunc(r.affectedSessions)).
@@ -68,13 +70,15 @@ func (r *reconciler) Reconcile(ctx context.Context, request ctrl.Request) (ctrl.
 	if err != nil || len(turns) == 0 {
 		return ctrl.Result{}, err
 	}
-	q := &queue{bridge: r.bridges.View(request.NamespacedName), session: &v1alpha1.PiSession{}, ended: map[string]v1alpha1.TurnPhase{}}
-	if err := r.kube.Get(ctx, request.NamespacedName, q.session, client.UnsafeDisableDeepCopy); client.IgnoreNotFound(err) != nil {
+	q, err := r.observe(ctx, request.NamespacedName)
+	if err != nil {
 		return ctrl.Result{}, err
-	} else if err != nil || q.session.DeletionTimestamp != nil {
-		q.session = nil
-	} else if q.bridge.SessionUID != q.session.UID {
-		q.bridge = bridges.View{}
+	}
+	if q.session != nil && slices.ContainsFunc(turns, unbound) {
+		// If the cache is behind, the event that refreshes it is on its way.
+		if current, err := r.stillExists(ctx, q.session); !current {
+			return ctrl.Result{}, err
+		}
 	}
 
 	var failures error
@@ -86,11 +90,14 @@ func (r *reconciler) Reconcile(ctx context.Context, request ctrl.Request) (ctrl.
 			// Later turns must not pass one whose fate is open.
 			return ctrl.Result{}, errors.Join(failures, err)
 		}
-		if next, err = r.addKubeletsWord(ctx, q, next); err != nil {
+		if next, err = r.addEviction(ctx, q, next); err != nil {
 			return ctrl.Result{}, errors.Join(failures, err)
 		}
 		if next.phase.Finished() {
 			q.ended[turn.Name] = next.phase
+		}
+		if q.session != nil && unbound(turn) {
+			next.sessionUID = q.session.UID
 		}
 		// A conflict means that the cache is stale, and the event that refreshes it is on its way.
 		if err := r.publish(ctx, turn, next); apierrors.IsConflict(err) {
@@ -103,6 +110,36 @@ func (r *reconciler) Reconcile(ctx context.Context, request ctrl.Request) (ctrl.
 		return ctrl.Result{}, failures
 	}
 	return ctrl.Result{RequeueAfter: q.recheck}, nil
+}
+
+func (r *reconciler) observe(ctx context.Context, key client.ObjectKey) (*queue, error) {
+	q := &queue{ended: map[string]v1alpha1.TurnPhase{}}
+	session, bridge := &v1alpha1.PiSession{}, r.bridges.View(key)
+	if err := r.kube.Get(ctx, key, session, client.UnsafeDisableDeepCopy); client.IgnoreNotFound(err) != nil {
+		return nil, err
+	} else if err == nil && session.DeletionTimestamp == nil {
+		q.session = session
+	}
+	if q.session == nil || bridge.SessionUID == session.UID {
+		q.bridge = bridge
+	}
+	return q, nil
+}
+
+// unbound is true of a PiTurn that has yet to learn which session its sessionRef means.
+func unbound(turn *v1alpha1.PiTurn) bool {
+	return turn.Status.SessionUID == "" && turn.Spec.Mirror == nil && !turn.Status.Phase.Finished()
+}
+
+// stillExists asks the API server, since the cache may show a new PiTurn beside a session that was
+// deleted just before it, as when a manifest is replaced.
+func (r *reconciler) stillExists(ctx context.Context, session *v1alpha1.PiSession) (bool, error) {
+	live := &metav1.PartialObjectMetadata{}
+	live.SetGroupVersionKind(v1alpha1.GroupVersion.WithKind("PiSession"))
+	if err := r.live.Get(ctx, client.ObjectKeyFromObject(session), live); err != nil {
+		return false, client.IgnoreNotFound(err)
+	}
+	return live.UID == session.UID && live.DeletionTimestamp == nil, nil
 }
 
 func (r *reconciler) queueOf(ctx context.Context, request ctrl.Request) ([]*v1alpha1.PiTurn, error) {
@@ -119,7 +156,7 @@ func (r *reconciler) queueOf(ctx context.Context, request ctrl.Request) ([]*v1al
 		return 1
 	}
 	slices.SortFunc(turns, func(a, b *v1alpha1.PiTurn) int {
-		return cmp.Or(cmp.Compare(rank(a), rank(b)), a.CreationTimestamp.Compare(b.CreationTimestamp.Time), cmp.Compare(a.Name, b.Name))
+		return cmp.Or(cmp.Compare(rank(a), rank(b)), v1alpha1.CompareCreation(a, b))
 	})
 	return turns, err
 }

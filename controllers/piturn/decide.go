@@ -1,11 +1,13 @@
 package piturn
 
 import (
+	"cmp"
 	"fmt"
 	"slices"
 	"time"
 
 	"k8s.io/apimachinery/pkg/api/meta"
+	"k8s.io/apimachinery/pkg/types"
 
 	"github.com/pi-operator/pi-operator/api/v1alpha1"
 	"github.com/pi-operator/pi-operator/bridge-sidecar/protocol"
@@ -44,6 +46,8 @@ type progress struct {
 	record   *protocol.Turn
 	bridgeID string
 	dialogs  []protocol.Dialog
+	// sessionUID, if set, binds the turn to that session.
+	sessionUID types.UID
 }
 
 func pending(reason, format string, args ...any) progress {
@@ -61,6 +65,8 @@ func obstacle(q *queue, turn, predecessor *v1alpha1.PiTurn) progress {
 	switch {
 	case turn.Spec.Abort:
 		return progress{phase: v1alpha1.TurnAborted, reason: v1alpha1.ReasonAborted, message: "The turn was aborted before it started"}
+	case q.outlived(turn):
+		return sessionDeleted(turn)
 	case q.session == nil:
 		return pending(v1alpha1.ReasonSessionNotFound, "Session %q does not exist; the turn runs once it does", turn.Spec.SessionRef.Name)
 	case state == v1alpha1.SessionArchived:
@@ -81,6 +87,18 @@ func obstacle(q *queue, turn, predecessor *v1alpha1.PiTurn) progress {
 	default:
 		return progress{}
 	}
+}
+
+// outlived reports whether the session that the turn was meant for is gone, be there a namesake or not.
+func (q *queue) outlived(turn *v1alpha1.PiTurn) bool {
+	return turn.Status.SessionUID != "" && (q.session == nil || turn.Predates(q.session))
+}
+
+func sessionDeleted(turn *v1alpha1.PiTurn) progress {
+	if turn.Status.BridgeID == "" && turn.Spec.Mirror == nil {
+		return failed(v1alpha1.ReasonSessionDeleted, "The session was deleted while the turn waited. To run it in a later session of that name, delete this PiTurn and create it again")
+	}
+	return failed(v1alpha1.ReasonSessionDeleted, "The session was deleted before the turn's outcome was read. If its volume was retained, create the session and this PiTurn again to see it")
 }
 
 // state returns the session's state from its freshest source. The spec counts at once, so that no
@@ -107,33 +125,74 @@ func (q *queue) state() v1alpha1.SessionState {
 func holdUp(q *queue) progress {
 	bridge, status := q.bridge.State, &q.session.Status
 	upToDate := meta.FindStatusCondition(status.Conditions, v1alpha1.ConditionUpToDate)
+	// A prompt is what makes a full journal let go of a writer that has left, so the bridge gets to decide.
+	full := bridge.Journal.Full != ""
 	switch {
-	case bridge.ActiveTurn != nil || bridge.Submitted != nil:
-		return queued()
+	case !full && (bridge.ActiveTurn != nil || bridge.Submitted != nil):
+		return behindActiveTurn(q)
 	// A change that was applied along with the turn holds for it, and a long queue can't put one off for ever.
-	case status.ObservedGeneration != q.session.Generation || upToDate != nil && upToDate.Reason == v1alpha1.ReasonWaitingForIdle:
+	case status.ObservedGeneration != q.session.Generation:
 		return pending(v1alpha1.ReasonSessionNotReady, "Session %q has a change to take in first", q.session.Name)
+	case upToDate != nil && upToDate.Reason == v1alpha1.ReasonWaitingForIdle:
+		return pending(v1alpha1.ReasonSessionNotReady, "Session %q has a change to take in first. %s", q.session.Name, upToDate.Message)
 	// The bridge would hold a prompt for a Pi that may never start, and that would keep the pod from being mended.
-	case bridge.Pi.Phase != protocol.PiRunning || bridge.Suspended || bridge.ShuttingDown || bridge.Lifecycle != protocol.LifecycleOpen:
-		return notReady(q.session)
+	case !full && bridge.Pi.Phase != protocol.PiRunning || bridge.Suspended || bridge.ShuttingDown || bridge.Lifecycle != protocol.LifecycleOpen:
+		return notReady(q)
 	default:
 		return progress{}
 	}
+}
+
+// stall says what keeps the turn in flight from going on, if anything does. There is a reason only for a
+// cause that may last.
+func (q *queue) stall() (reason, message string) {
+	switch bridge := q.bridge.State; {
+	case bridge.Journal.Full != "":
+		return v1alpha1.ReasonJournalFull, cmp.Or(q.unmet(v1alpha1.ConditionJournalHealthy), "The journal has no room, so Pi waits")
+	case bridge.Pi.Phase != protocol.PiRunning:
+		return "", cmp.Or(q.unmet(v1alpha1.ConditionReady), "Pi is not running")
+	case bridge.Stopping != "":
+		return "", fmt.Sprintf("The turn in flight is being stopped (%s)", bridge.Stopping)
+	case !bridge.ModelSilentSince.IsZero():
+		return string(protocol.ReasonModelSilent), "The model has sent nothing since " + bridge.ModelSilentSince.UTC().Format(time.RFC3339)
+	default:
+		return "", ""
+	}
+}
+
+// unmet returns the message of one of the session's conditions, if that is False.
+func (q *queue) unmet(kind string) string {
+	if q.session == nil || !meta.IsStatusConditionFalse(q.session.Status.Conditions, kind) {
+		return ""
+	}
+	return meta.FindStatusCondition(q.session.Status.Conditions, kind).Message
 }
 
 func queued() progress {
 	return pending(v1alpha1.ReasonQueued, "Waiting for the session's earlier work")
 }
 
+func behindActiveTurn(q *queue) progress {
+	next := queued()
+	if _, message := q.stall(); message != "" {
+		next.message += ". " + message
+	}
+	return next
+}
+
 func waitingForWriter(writer protocol.Writer) progress {
 	return pending(v1alpha1.ReasonWriterAttached, "%q is attached as the writer, at generation %d; the turn waits until it leaves, since it does not name that generation in spec.writerGeneration", writer.Client, writer.Generation)
 }
 
-func notReady(session *v1alpha1.PiSession) progress {
-	if ready := meta.FindStatusCondition(session.Status.Conditions, v1alpha1.ConditionReady); ready != nil && session.Status.Phase == v1alpha1.PhaseDegraded {
-		return pending(v1alpha1.ReasonSessionNotReady, "Session %q is not ready: %s", session.Name, ready.Message)
+func notReady(q *queue) progress {
+	if cause := q.unmet(v1alpha1.ConditionReady); cause != "" {
+		return pending(v1alpha1.ReasonSessionNotReady, "Session %q is not ready: %s", q.session.Name, cause)
 	}
-	return pending(v1alpha1.ReasonSessionNotReady, "Waiting for session %q to start", session.Name)
+	return starting(q)
+}
+
+func starting(q *queue) progress {
+	return pending(v1alpha1.ReasonSessionNotReady, "Waiting for session %q to start", q.session.Name)
 }
 
 // withoutBridge says what can be said while the bridge is out of reach. Only the bridge knows whether
@@ -143,20 +202,24 @@ func withoutBridge(q *queue, turn *v1alpha1.PiTurn, blocked progress) progress {
 	started := status.BridgeID != "" || turn.Spec.Mirror != nil
 	switch {
 	case q.session == nil && started:
-		return failed(v1alpha1.ReasonSessionDeleted, "The session was deleted before the turn's outcome was read. If its volume was retained, create the session and this PiTurn again to see it")
+		return sessionDeleted(turn)
 	case q.session == nil:
 		return blocked
 	// The manager has just started, or is about to say in the session's status what went wrong.
 	case meta.IsStatusConditionTrue(q.session.Status.Conditions, v1alpha1.ConditionReachable):
 		return progress{}
 	case started && status.Phase != "":
-		return progress{phase: status.Phase, reason: v1alpha1.ReasonBridgeUnreachable, message: "The bridge is out of reach, so it is not known how the turn stands"}
+		message := "The bridge is out of reach, so it is not known how the turn stands. " + q.unmet(v1alpha1.ConditionReady)
+		return progress{phase: status.Phase, reason: v1alpha1.ReasonBridgeUnreachable, message: message}
 	case blocked.reason != "" && blocked.reason == status.Reason:
 		return blocked
 	case blocked.reason == "" && status.Reason == v1alpha1.ReasonQueued && q.taken:
 		return queued()
+	// Only the head of the queue follows each step of a start, which would cost every other a write.
+	case q.taken && q.session.Status.Phase != v1alpha1.PhaseDegraded:
+		return starting(q)
 	default:
-		return notReady(q.session)
+		return notReady(q)
 	}
 }
 
@@ -173,7 +236,7 @@ func refusal(q *queue, err error) progress {
 	case protocol.CodeWriterAttached:
 		return waitingForWriter(q.bridge.State.Writer)
 	case protocol.CodeBusy:
-		return queued()
+		return behindActiveTurn(q)
 	case protocol.CodeClosed, protocol.CodeArchived, protocol.CodeUnavailable, protocol.CodePiUnavailable, protocol.CodeJournalFull:
 		return pending(v1alpha1.ReasonSessionNotReady, "The session takes no prompt now: %v", err)
 	default:

@@ -54,7 +54,7 @@ var cuts = []func(*v1alpha1.PiTurnStatus){
 	},
 	func(status *v1alpha1.PiTurnStatus) {
 		status.Cursors, status.Entries, status.Usage = v1alpha1.TurnCursors{}, v1alpha1.TurnEntries{}, v1alpha1.Usage{}
-		status.Origin, status.StartTime, status.CompletionTime = "", nil, nil
+		status.Origin, status.SessionUID, status.StartTime, status.CompletionTime = "", "", nil, nil
 	},
 	func(status *v1alpha1.PiTurnStatus) { status.Conditions = nil },
 }

@@ -41,14 +41,15 @@ func (r *reconciler) publish(ctx context.Context, cached *v1alpha1.PiTurn, next 
 		return nil
 	}
 	turn := cached.DeepCopy()
-	if session := turn.Spec.SessionRef.Name; turn.Labels[v1alpha1.LabelSession] != session {
-		// Kubernetes 1.29 can't select by a field of the spec.
-		metav1.SetMetaDataLabel(&turn.ObjectMeta, v1alpha1.LabelSession, session)
-		// A policy may forbid the label, or it may not fit. The status matters more.
-		err := r.kube.Patch(ctx, turn, client.MergeFromWithOptions(cached, client.MergeFromWithOptimisticLock{}))
-		if err != nil && !admission.Refused(err) && !admission.TooLarge(err) {
+	if status.CreationOrder != "" {
+		// The label changes the resourceVersion, so it follows the status that keeps the old one.
+		if stored, err := r.store(ctx, turn, status, next); !stored {
 			return err
 		}
+		return r.label(ctx, turn)
+	}
+	if err := r.label(ctx, turn); err != nil {
+		return err
 	}
 	if stored, err := r.store(ctx, turn, status, next); !stored || !next.phase.Finished() {
 		return err
@@ -58,6 +59,22 @@ func (r *reconciler) publish(ctx context.Context, cached *v1alpha1.PiTurn, next 
 		r.events.Eventf(turn, nil, corev1.EventTypeWarning, status.Reason, "Run", "%s", summary.Line(next.message, summary.MaxMessage))
 	}
 	return nil
+}
+
+// label names the turn's session, since Kubernetes 1.29 can't select by a field of the spec.
+func (r *reconciler) label(ctx context.Context, turn *v1alpha1.PiTurn) error {
+	session := turn.Spec.SessionRef.Name
+	if turn.Labels[v1alpha1.LabelSession] == session {
+		return nil
+	}
+	before := turn.DeepCopy()
+	metav1.SetMetaDataLabel(&turn.ObjectMeta, v1alpha1.LabelSession, session)
+	err := r.kube.Patch(ctx, turn, client.MergeFromWithOptions(before, client.MergeFromWithOptimisticLock{}))
+	// A policy may forbid the label, or it may not fit. The status matters more.
+	if admission.Refused(err) || admission.TooLarge(err) {
+		return nil
+	}
+	return err
 }
 
 func nextStatus(turn *v1alpha1.PiTurn, next progress, now time.Time) *v1alpha1.PiTurnStatus {
@@ -78,6 +95,11 @@ func nextStatus(turn *v1alpha1.PiTurn, next progress, now time.Time) *v1alpha1.P
 	if next.record != nil {
 		status.BridgeID = next.bridgeID
 		copyRecord(status, next.record, turn.Spec.Mirror == nil)
+	}
+	status.SessionUID = cmp.Or(status.SessionUID, next.sessionUID)
+	status.CreationOrder = ""
+	if status.BridgeID == "" && !next.phase.Finished() {
+		status.CreationOrder = turn.CreationOrder()
 	}
 	finished := metav1.ConditionFalse
 	if next.phase.Finished() {

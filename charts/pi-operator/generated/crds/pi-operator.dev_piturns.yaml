@@ -149,7 +149,8 @@ spec:
                 minLength: 1
                 type: string
               sessionRef:
-                description: SessionRef is the session that runs the turn.
+                description: 'SessionRef is the session that runs the turn: the one
+                  of that name now or, if there is none, the next.'
                 properties:
                   name:
                     description: Name of the PiSession.
@@ -171,7 +172,7 @@ spec:
                 x-kubernetes-validations:
                 - message: must be a duration of at least 1s, in units of h, m, s
                     or ms, such as 30m or 1h30m
-                  rule: self.matches('^([0-9]{1,6}([.][0-9]+)?(ms|s|m|h))+$') && duration(self)
+                  rule: self.matches('^([0-9]+([.][0-9]+)?(ms|s|m|h))+$') && duration(self)
                     >= duration('1s')
               writerGeneration:
                 description: |-
@@ -280,6 +281,12 @@ spec:
                 x-kubernetes-list-map-keys:
                 - type
                 x-kubernetes-list-type: map
+              creationOrder:
+                description: |-
+                  CreationOrder orders the waiting PiTurns that were created within one second. It is the
+                  resourceVersion that the PiTurn had when the manager first saw it.
+                maxLength: 128
+                type: string
               cursors:
                 description: Cursors locate the turn in the journal.
                 properties:
@@ -385,9 +392,14 @@ spec:
                 maxLength: 16384
                 type: string
               replyTruncated:
-                description: ReplyTruncated says that the reply was longer. The conversation
-                  holds all of it.
+                description: ReplyTruncated says that the reply was longer. "kubectl
+                  pi reply" gives all of it.
                 type: boolean
+              sessionUID:
+                description: SessionUID is the session that spec.sessionRef was found
+                  to name. No later one of that name runs the turn.
+                maxLength: 128
+                type: string
               startTime:
                 description: StartTime is when the turn began.
                 format: date-time
