@@ -64,9 +64,10 @@ func (h Host) ownService() (service, bool) {
 			paths[fields[1]] = fields[2]
 		}
 	}
-	path, legacy := paths["name=systemd"]
-	if !legacy {
-		path = paths[""]
+	// A machine can have both versions of control groups, and systemd may use either.
+	path := paths[""]
+	if len(path) <= 1 {
+		path = paths["name=systemd"]
 	}
 	manager := systemManager
 	for unit := range strings.SplitSeq(path, "/") {

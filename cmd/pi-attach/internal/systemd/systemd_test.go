@@ -58,6 +58,7 @@ func TestABridgeLeavesAServiceThatWouldEndItOrTheDoctorNamesTheSetting(t *testin
 		"a user's service":          {uid: 1000, groups: userService, wrapper: asUser},
 		"root's service":            {groups: systemService, wrapper: "systemd-run --system --no-ask-password --scope"},
 		"cgroup v1":                 {groups: "2:cpu:/\n1:name=systemd:/system.slice/daemon.service\n0::/\n", wrapper: "systemd-run --system"},
+		"cgroup v1 left over":       {groups: "1:name=systemd:/\n" + systemService, wrapper: "systemd-run --system"},
 		"a service that spares it":  {uid: 1000, groups: systemService, files: sparing},
 		"a user who lingers":        {uid: 1000, groups: systemService, files: lingering, wrapper: asUser},
 		"a user who doesn't linger": {uid: 1000, groups: systemService, fault: "set KillMode=process in that unit, or run `loginctl enable-linger dev`"},
