@@ -5,6 +5,7 @@ import (
 	"os"
 	"path/filepath"
 	"strings"
+	"syscall"
 	"testing"
 
 	"github.com/tidwall/gjson"
@@ -88,4 +89,17 @@ func TestCommandsThatArePipedInAreAllAnswered(t *testing.T) {
 	equal(t, "the model", pipe(`{"type":"get_state"}`).Get("data.model.id").Str, "mock")
 	bridgetest.Eventually(t, "no bridge to be left", func() bool { return len(m.bridgeDirs()) == 0 })
 	contains(t, "the refusal", pipe(`{"type":"prompt","message":"hello"}`).Get("error"), "stdin ended")
+}
+
+func TestAProbeThatIsClosedAtOnceLeavesNoBridgeRunning(t *testing.T) {
+	m := newMachine(t)
+	m.configure(patient)
+	d := m.start()
+	bridgetest.Eventually(t, "the bridge's process", func() bool {
+		dirs := m.bridgeDirs()
+		return len(dirs) == 1 && bridgePID(dirs[0]) > 0
+	})
+	pid := bridgePID(m.onlyBridge())
+	d.Signal(syscall.SIGTERM)
+	bridgetest.Eventually(t, "the bridge to exit", func() bool { return !bridgetest.Runs(pid) })
 }

@@ -60,6 +60,10 @@ func (b *Backend) Open(ctx context.Context, target handles.Target, _ func(string
 		if err == nil && state.ShuttingDown {
 			err = l.start(ctx)
 		}
+		if err != nil && target.Handle == (handles.Handle{}) && ctx.Err() != nil {
+			// Nobody has been told of the new conversation, so nobody can come back to it.
+			l.Leave(ctx, true)
+		}
 		if failure, ok := errors.AsType[*startError](err); ok {
 			return nil, failure
 		}

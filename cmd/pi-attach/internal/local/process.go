@@ -169,8 +169,11 @@ func runBridge(dir, fingerprint string, args []string) int {
 	}
 	if err == nil {
 		defer lock.Close()
-		if status := cli.Main(args); status != 0 {
-			return status
+		// A probe may have left while this process started.
+		if !discarded(dir) {
+			if status := cli.Main(args); status != 0 {
+				return status
+			}
 		}
 		if err = os.Remove(filepath.Join(dir, settingsFile)); discarded(dir) {
 			err = os.RemoveAll(dir)

@@ -80,9 +80,9 @@ func (r *relay) open(target handles.Target, asked *command) {
 		r.Log.Print(obstacle)
 		r.report(func() { r.obstacle = obstacle })
 	}
-	r.help(func() func() {
+	r.helpers.Go(func() {
 		a, err := r.attach(target, progress)
-		return func() {
+		heard := r.report(func() {
 			r.opening, r.switching = false, false
 			switch {
 			case err == nil:
@@ -92,6 +92,9 @@ func (r *relay) open(target handles.Target, asked *command) {
 			default:
 				r.fail(err)
 			}
+		})
+		if !heard && err == nil {
+			r.leave(a, false)
 		}
 	})
 }
@@ -129,11 +132,11 @@ func (r *relay) attach(target handles.Target, progress func(string)) (*attachmen
 	}
 	if err := a.connect(ctx, r.Config.UnattendedTimeout.Duration); err != nil {
 		stop()
-		link.Leave(r.ctx, false)
+		link.Leave(r.ctx, target.Handle == handles.Handle{})
 		return nil, fmt.Errorf("attaching to the session: %w", err)
 	}
 	if err := a.compare(ctx); err != nil {
-		a.close(r.ctx, false)
+		r.leave(a, false)
 		return nil, err
 	}
 	a.reader.Go(func() {

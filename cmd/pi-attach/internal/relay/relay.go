@@ -85,7 +85,9 @@ func Run(ctx context.Context, options Options) error {
 		r.loop(in)
 		_ = r.view.out.Flush() // The daemon may be gone.
 		stop()
-		r.leave()
+		if r.bound != nil {
+			r.leave(r.bound, r.Config.AbortOnClose)
+		}
 		r.helpers.Wait()
 		if errors.Is(r.failure, errQuit) {
 			r.failure = nil
@@ -211,17 +213,19 @@ func (r *relay) help(work func() (report func())) {
 	r.helpers.Go(func() { r.report(work()) })
 }
 
-func (r *relay) report(report func()) {
+// report gives false if the relay has ended.
+func (r *relay) report(report func()) bool {
 	select {
 	case r.reports <- report:
+		return true
 	case <-r.ctx.Done():
+		return false
 	}
 }
 
-func (r *relay) leave() {
-	if a := r.bound; a != nil {
-		ctx, cancel := context.WithTimeout(context.WithoutCancel(r.ctx), exitTime)
-		defer cancel()
-		a.close(ctx, r.Config.AbortOnClose)
-	}
+// leave closes an attachment, even after the relay has ended.
+func (r *relay) leave(a *attachment, abort bool) {
+	ctx, cancel := context.WithTimeout(context.WithoutCancel(r.ctx), exitTime)
+	defer cancel()
+	a.close(ctx, abort)
 }
