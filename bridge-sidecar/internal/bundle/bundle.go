@@ -52,8 +52,8 @@ type History interface {
 	Size() int64
 }
 
-// Write writes a bundle. With an empty workspace it holds no files.
-func Write(w io.Writer, manifest Manifest, history History, turns iter.Seq2[protocol.Turn, error], workspace string) error {
+// Write writes a bundle. With the zero Workspace it holds no files.
+func Write(w io.Writer, manifest Manifest, history History, turns iter.Seq2[protocol.Turn, error], workspace Workspace) error {
 	out := tar.NewWriter(w)
 	manifest.Version = version
 	if err := writeJSON(out, manifestName, manifest); err != nil {
@@ -73,8 +73,8 @@ func Write(w io.Writer, manifest Manifest, history History, turns iter.Seq2[prot
 			return err
 		}
 	}
-	if workspace != "" {
-		if err := pack(out, workspace); err != nil {
+	if workspace.Dir != "" {
+		if err := workspace.pack(out); err != nil {
 			// The receiver is the one who can tell the user, if the stream still takes a member.
 			if writeJSON(out, failureName, err.Error()) == nil {
 				return out.Close()
@@ -189,7 +189,7 @@ func (b *Reader) Turns() iter.Seq2[protocol.Turn, error] {
 // caller settles the stage once conversation, the one made from History, is on record.
 func (b *Reader) Finish(stage Stage, conversation string) error {
 	if strings.HasPrefix(b.member.Name, workspacePrefix) {
-		if stage.Workspace == "" {
+		if stage.Dir == "" {
 			return invalid("it holds a workspace, and this bridge has none")
 		}
 		if err := stage.fill(conversation, b.unpack); err != nil {

@@ -26,18 +26,19 @@ func check(t *testing.T, errs ...error) {
 	}
 }
 
-func write(t *testing.T, workspace string) []byte {
+func write(t *testing.T, workspace string, mounts ...string) []byte {
 	t.Helper()
 	turns := func(yield func(protocol.Turn, error) bool) {
 		_ = yield(protocol.Turn{Number: 1, Outcome: protocol.OutcomeFailed, Entries: &protocol.TurnEntries{}}, nil) &&
 			yield(protocol.Turn{Number: 4, Outcome: protocol.OutcomeSucceeded, Entries: &protocol.TurnEntries{Last: "a"}}, nil)
 	}
 	var out bytes.Buffer
-	check(t, bundle.Write(&out, bundle.Manifest{Turn: 4, ConversationID: "source"}, strings.NewReader(historyFile), turns, workspace))
+	check(t, bundle.Write(&out, bundle.Manifest{Turn: 4, ConversationID: "source"}, strings.NewReader(historyFile), turns,
+		bundle.Workspace{Dir: workspace, Mounts: mounts}))
 	return out.Bytes()
 }
 
-func read(data []byte, workspace string) (history []byte, turns []protocol.Turn, err error) {
+func read(data []byte, workspace string, mounts ...string) (history []byte, turns []protocol.Turn, err error) {
 	in, err := bundle.NewReader(bytes.NewReader(data))
 	if err == nil {
 		history, err = io.ReadAll(in.History())
@@ -51,7 +52,7 @@ func read(data []byte, workspace string) (history []byte, turns []protocol.Turn,
 		}
 		turns = append(turns, turn)
 	}
-	stage := bundle.Stage{Workspace: workspace, BridgeID: "bridge"}
+	stage := bundle.Stage{Workspace: bundle.Workspace{Dir: workspace, Mounts: mounts}, BridgeID: "bridge"}
 	if err := in.Finish(stage, "fork"); err != nil {
 		return nil, nil, err
 	}
@@ -66,8 +67,7 @@ func TestLinksAreCopiedAsLinksAndNeverFollowed(t *testing.T) {
 		os.WriteFile(filepath.Join(source, odd), []byte("content"), 0o700),
 		os.Symlink(outside, filepath.Join(source, "out")),
 		os.Symlink("../../token", filepath.Join(source, "d", "up")),
-		syscall.Mkfifo(filepath.Join(source, "fifo"), 0o600),
-		os.Symlink(outside, filepath.Join(target, "d")))
+		syscall.Mkfifo(filepath.Join(source, "fifo"), 0o600))
 	data := write(t, source)
 	if bytes.Contains(data, []byte("secret")) {
 		t.Fatal("the bundle holds a file from outside the workspace")
@@ -91,7 +91,7 @@ func TestABundleThatIsCutShortAnywhereIsRefused(t *testing.T) {
 	data := write(t, source)
 	const trailer = 1024
 	for size := 0; size < len(data)-trailer; size += 128 {
-		if _, _, err := read(data[:size], source); err == nil {
+		if _, _, err := read(data[:size], t.TempDir()); err == nil {
 			t.Fatalf("%d of %d bytes were taken", size, len(data))
 		}
 	}
@@ -101,7 +101,7 @@ func TestASecondAttemptKeepsNothingOfTheFirst(t *testing.T) {
 	source, target := t.TempDir(), t.TempDir()
 	locked := filepath.Join(source, "a", "read-only")
 	check(t, os.MkdirAll(locked, 0o700), os.WriteFile(filepath.Join(locked, "index.lock"), nil, 0o600), os.Chmod(locked, 0o500),
-		os.WriteFile(filepath.Join(source, "z"), make([]byte, 8<<10), 0o600), os.WriteFile(filepath.Join(target, "mine"), nil, 0o600))
+		os.WriteFile(filepath.Join(source, "z"), make([]byte, 8<<10), 0o600), os.Mkdir(filepath.Join(target, "mine"), 0o700))
 	first := write(t, source)
 	if _, _, err := read(first[:len(first)-4<<10], target); err == nil {
 		t.Fatal("a part of the bundle was taken")
@@ -123,22 +123,68 @@ func TestStagedFilesArriveOnlyForTheirConversationAndReplaceNothing(t *testing.T
 		"": mine, "another": mine,
 		"fork": {"a", "a.before-fork", "a.before-fork-2", long[:220] + ".before-fork", long},
 	} {
-		stage := bundle.Stage{Workspace: t.TempDir(), BridgeID: "bridge"}
-		for _, name := range mine {
-			check(t, os.WriteFile(filepath.Join(stage.Workspace, name), nil, 0o600))
-		}
+		stage := bundle.Stage{Workspace: bundle.Workspace{Dir: t.TempDir()}, BridgeID: "bridge"}
 		in, err := bundle.NewReader(bytes.NewReader(write(t, source)))
 		check(t, err)
 		for _, err := range in.Turns() {
 			check(t, err)
 		}
-		check(t, in.Finish(stage, "fork"), stage.Settle(conversation), stage.Settle(conversation))
-		names, err := fs.Glob(os.DirFS(stage.Workspace), "*")
-		a, statErr := os.Lstat(filepath.Join(stage.Workspace, "a"))
+		check(t, in.Finish(stage, "fork"))
+		for _, name := range mine {
+			check(t, os.WriteFile(filepath.Join(stage.Dir, name), nil, 0o600))
+		}
+		check(t, stage.Settle(conversation), stage.Settle(conversation))
+		names, err := fs.Glob(os.DirFS(stage.Dir), "*")
+		a, statErr := os.Lstat(filepath.Join(stage.Dir, "a"))
 		check(t, err, statErr)
 		if !slices.Equal(names, want) || (a.Mode() == fs.ModeDir|0o500) != (conversation == "fork") {
 			t.Errorf("settled for %q, the workspace holds %q, and a is %v", conversation, names, a.Mode())
 		}
+	}
+}
+
+func makeFiles(t *testing.T, dir string, names ...string) {
+	t.Helper()
+	for _, name := range names {
+		check(t, os.MkdirAll(filepath.Dir(filepath.Join(dir, name)), 0o700), os.WriteFile(filepath.Join(dir, name), []byte(dir), 0o600))
+	}
+}
+
+func TestMountsAndTheFoldersAboveThemStayAsTheyAre(t *testing.T) {
+	source, target := t.TempDir(), t.TempDir()
+	makeFiles(t, source, "web/app.js", "web/node_modules/copied", "web/.env", "cache/hidden", "later/main.go")
+	makeFiles(t, target, "web/node_modules/mounted", "web/.env")
+	before, err := os.Stat(filepath.Join(target, "web"))
+	check(t, err)
+	_, _, err = read(write(t, source, "cache"), target, "web/node_modules", "web/.env", "later/out")
+	after, statErr := os.Stat(filepath.Join(target, "web"))
+	check(t, err, statErr)
+	var got []string
+	check(t, fs.WalkDir(os.DirFS(target), ".", func(name string, _ fs.DirEntry, err error) error {
+		got = append(got, name)
+		return err
+	}))
+	want := []string{".", "later", "later/main.go", "web", "web/.env", "web/app.js", "web/node_modules", "web/node_modules/mounted"}
+	env, err := os.ReadFile(filepath.Join(target, "web/.env"))
+	if err != nil || !slices.Equal(got, want) || !os.SameFile(before, after) || string(env) != target {
+		t.Fatalf("the workspace holds %q, and the mounted file %q (%v)", got, env, err)
+	}
+
+	_, _, err = read(write(t, source), t.TempDir(), "web/app.js/below")
+	if protocol.CodeOf(err) != protocol.CodeBadRequest || !strings.Contains(err.Error(), "web/app.js") {
+		t.Fatalf("a mount below a file gave %v", err)
+	}
+}
+
+func TestACopyIsNotMixedWithTheFilesOfAnEarlierSession(t *testing.T) {
+	source, target := t.TempDir(), t.TempDir()
+	makeFiles(t, source, "new")
+	makeFiles(t, target, "old/file")
+	_, _, err := read(write(t, source), target)
+	names, globErr := fs.Glob(os.DirFS(target), "*")
+	check(t, globErr)
+	if protocol.CodeOf(err) != protocol.CodeNotEmpty || !strings.Contains(err.Error(), "old/file") || !slices.Equal(names, []string{"old"}) {
+		t.Fatalf("got %v, and the workspace holds %q", err, names)
 	}
 }
 

@@ -8,17 +8,18 @@ import (
 	"path"
 	"strconv"
 	"strings"
-	"syscall"
+
+	"github.com/pi-operator/pi-operator/bridge-sidecar/protocol"
 )
 
-// asideSuffix marks what a workspace held under a name that the copy needs.
+// asideSuffix marks what stood under a name that the copy needs: an empty folder, or what came since the check.
 const asideSuffix = ".before-fork"
 
 // Stage keeps a bundle's files apart until the seed is on record, so that nothing has to tell an
 // unfinished copy from the user's files. It is a folder of the workspace, which may be a file system
 // of its own, with a folder in it that is named for the seed's conversation.
 type Stage struct {
-	Workspace string
+	Workspace
 	// BridgeID is in the folder's name, so that the folder is nobody else's.
 	BridgeID string
 }
@@ -26,19 +27,22 @@ type Stage struct {
 func (s Stage) name() string { return ".fork-" + s.BridgeID }
 
 // fill replaces what is staged with what write puts in a new folder, durably.
-func (s Stage) fill(conversation string, write func(*os.Root) error) error {
-	root, err := os.OpenRoot(s.Workspace)
+func (s Stage) fill(conversation string, write func(*os.Root, Workspace) error) error {
+	root, err := os.OpenRoot(s.Dir)
 	if err != nil {
 		return err
 	}
 	defer root.Close()
+	if err := s.checkEmpty(root); err != nil {
+		return err
+	}
 	dir := path.Join(s.name(), conversation)
 	if err := errors.Join(s.clear(root), root.MkdirAll(dir, 0o700)); err != nil {
 		return err
 	}
 	staged, err := root.OpenRoot(dir)
 	if err == nil {
-		err = errors.Join(write(staged), staged.Close())
+		err = errors.Join(write(staged, s.Workspace), staged.Close())
 	}
 	if err != nil {
 		_ = s.clear(root) // only to give back space
@@ -47,53 +51,83 @@ func (s Stage) fill(conversation string, write func(*os.Root) error) error {
 	return syncFolder(root)
 }
 
+// checkEmpty refuses a workspace that has files, as they would pass for the source's.
+func (s Stage) checkEmpty(root *os.Root) error {
+	return fs.WalkDir(root.FS(), ".", func(name string, item fs.DirEntry, err error) error {
+		switch ignored := name == s.name() || s.leavesOut(name); {
+		case err != nil:
+			return err
+		case ignored && item.IsDir():
+			return fs.SkipDir
+		case ignored || item.IsDir():
+			return nil
+		}
+		return protocol.Errorf(protocol.CodeNotEmpty, "the volume's workspace has files already, such as %.200q; fork into a new volume", name)
+	})
+}
+
 // Settle moves the files that were staged for a conversation into the workspace, and removes those
 // staged for any other. After a crash it can be called again.
 func (s Stage) Settle(conversation string) error {
-	if s.Workspace == "" {
+	if s.Dir == "" {
 		return nil
 	}
-	if info, err := os.Lstat(path.Join(s.Workspace, s.name())); err != nil || !info.IsDir() {
+	if info, err := os.Lstat(path.Join(s.Dir, s.name())); err != nil || !info.IsDir() {
 		return nil //nolint:nilerr // Nothing is staged in a workspace that the bridge can't reach.
 	}
-	root, err := os.OpenRoot(s.Workspace)
+	root, err := os.OpenRoot(s.Dir)
 	if err != nil {
 		return err
 	}
 	defer root.Close()
 	if conversation != "" {
-		if err := moveUp(root, path.Join(s.name(), conversation)); err != nil {
+		if err := s.moveUp(root, path.Join(s.name(), conversation), "."); err != nil {
 			return fmt.Errorf("move the fork's files into the workspace: %w", err)
+		}
+		if err := syncFolder(root); err != nil {
+			return err
 		}
 	}
 	return s.clear(root)
 }
 
-func moveUp(root *os.Root, dir string) error {
-	folder, err := root.OpenFile(dir, os.O_RDONLY|syscall.O_DIRECTORY, 0)
+// moveUp moves what a staged folder holds into one of the workspace.
+func (s Stage) moveUp(root *os.Root, staged, dir string) error {
+	names, err := list(root, staged)
 	if errors.Is(err, fs.ErrNotExist) {
 		return nil
 	} else if err != nil {
 		return err
 	}
-	names, err := folder.Readdirnames(-1)
-	if err = errors.Join(err, folder.Close()); err != nil {
+	for _, name := range names {
+		if err := s.moveItem(root, path.Join(staged, name), path.Join(dir, name)); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+func (s Stage) moveItem(root *os.Root, from, to string) error {
+	switch {
+	case s.leavesOut(to):
+		return nil
+	case s.isAboveMount(to):
+		// Pi's container may not have made the folder yet, and the source's may be read-only.
+		if err := errors.Join(root.MkdirAll(to, 0o770), root.Chmod(from, 0o700)); err != nil {
+			return err
+		}
+		return s.moveUp(root, from, to)
+	}
+	if err := setAside(root, to); err != nil {
 		return err
 	}
-	for _, name := range names {
-		if err := setAside(root, name); err != nil {
-			return err
-		}
-		if err := move(root, path.Join(dir, name), name); err != nil {
-			return err
-		}
-	}
-	return syncFolder(root)
+	return move(root, from, to)
 }
 
 func setAside(root *os.Root, name string) error {
 	// A name has at most 255 bytes.
-	stem := strings.ToValidUTF8(name[:min(len(name), 220)], "") + asideSuffix
+	dir, base := path.Split(name)
+	stem := dir + strings.ToValidUTF8(base[:min(len(base), 220)], "") + asideSuffix
 	for n, next := 1, name; ; n++ {
 		switch _, err := root.Lstat(next); {
 		case errors.Is(err, fs.ErrNotExist) && n == 1:

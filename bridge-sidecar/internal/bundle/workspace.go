@@ -12,48 +12,75 @@ import (
 	"slices"
 	"strings"
 	"syscall"
+
+	"github.com/pi-operator/pi-operator/bridge-sidecar/protocol"
 )
 
 // maxDepth bounds the nesting of a workspace's folders.
 const maxDepth = 256
 
+// Workspace is Pi's working folder.
+type Workspace struct {
+	// Dir is where the bridge finds it, or empty for none.
+	Dir string
+	// Mounts are the paths within it at which Pi has other volumes. The bridge sees only the points that they
+	// hang on, which must stay where they are, as must the folders above them.
+	Mounts []string
+}
+
+// leavesOut reports a path that is no part of any copy.
+func (w Workspace) leavesOut(name string) bool {
+	// The root of a volume has this folder, which only root can read.
+	return name == "lost+found" || slices.Contains(w.Mounts, name)
+}
+
+func (w Workspace) isAboveMount(name string) bool {
+	return slices.ContainsFunc(w.Mounts, func(mount string) bool { return strings.HasPrefix(mount, name+"/") })
+}
+
 // pack adds a workspace's folders, files and links. No link is followed. Sockets, FIFOs and devices
 // are left out, as is what vanishes meanwhile: Pi may be at work.
-func pack(out *tar.Writer, workspace string) error {
-	root, err := os.OpenRoot(workspace)
+func (w Workspace) pack(out *tar.Writer) error {
+	root, err := os.OpenRoot(w.Dir)
 	if err != nil {
 		return err
 	}
 	defer root.Close()
-	return packFolder(out, root, ".")
+	return w.packFolder(out, root, ".")
 }
 
-func packFolder(out *tar.Writer, root *os.Root, dir string) error {
+func (w Workspace) packFolder(out *tar.Writer, root *os.Root, dir string) error {
 	if strings.Count(dir, "/") >= maxDepth {
 		return fmt.Errorf("%q lies more than %d folders deep", dir, maxDepth)
 	}
-	folder, err := root.OpenFile(dir, os.O_RDONLY|syscall.O_DIRECTORY, 0)
+	names, err := list(root, dir)
 	if err != nil {
 		return err
 	}
-	names, err := folder.Readdirnames(-1)
-	if err = errors.Join(err, folder.Close()); err != nil {
-		return err
-	}
-	slices.Sort(names)
 	for _, name := range names {
-		// The root of a volume has this folder, which only root can read.
-		if dir == "." && name == "lost+found" {
+		name = path.Join(dir, name)
+		if w.leavesOut(name) {
 			continue
 		}
-		if err := packItem(out, root, path.Join(dir, name)); err != nil && !errors.Is(err, fs.ErrNotExist) {
+		if err := w.packItem(out, root, name); err != nil && !errors.Is(err, fs.ErrNotExist) {
 			return err
 		}
 	}
 	return nil
 }
 
-func packItem(out *tar.Writer, root *os.Root, name string) error {
+// list returns the names in a folder, sorted.
+func list(root *os.Root, dir string) ([]string, error) {
+	folder, err := root.OpenFile(dir, os.O_RDONLY|syscall.O_DIRECTORY, 0)
+	if err != nil {
+		return nil, err
+	}
+	names, err := folder.Readdirnames(-1)
+	slices.Sort(names)
+	return names, errors.Join(err, folder.Close())
+}
+
+func (w Workspace) packItem(out *tar.Writer, root *os.Root, name string) error {
 	info, err := root.Lstat(name)
 	if err != nil {
 		return err
@@ -65,7 +92,7 @@ func packItem(out *tar.Writer, root *os.Root, name string) error {
 		if err := out.WriteHeader(header); err != nil {
 			return err
 		}
-		return packFolder(out, root, name)
+		return w.packFolder(out, root, name)
 	case fs.ModeSymlink:
 		header.Typeflag = tar.TypeSymlink
 		if header.Linkname, err = root.Readlink(name); err != nil {
@@ -109,8 +136,8 @@ func packFile(out *tar.Writer, root *os.Root, name string, header *tar.Header) e
 	return err
 }
 
-// unpack writes the bundle's files into an empty folder.
-func (b *Reader) unpack(root *os.Root) (err error) {
+// unpack writes the bundle's files into an empty folder, from where they will go to a workspace.
+func (b *Reader) unpack(root *os.Root, to Workspace) (err error) {
 	// open holds the folders above the member. Each was made here, so none is a link.
 	var open []*tar.Header
 	for strings.HasPrefix(b.member.Name, workspacePrefix) {
@@ -122,6 +149,10 @@ func (b *Reader) unpack(root *os.Root) (err error) {
 		}
 		if !filepath.IsLocal(member.Name) || member.Name != path.Clean(member.Name) || member.Name == "." || len(open) == 0 && dir != "." {
 			return invalid("%q is not in a folder of the workspace", member.Name)
+		}
+		if member.Typeflag != tar.TypeDir && to.isAboveMount(member.Name) {
+			return protocol.Errorf(protocol.CodeBadRequest,
+				"%q is a file or a link in the source, and this session mounts a volume below it; move that mount", member.Name)
 		}
 		if err := unpackItem(root, member, b.in); err != nil {
 			return err

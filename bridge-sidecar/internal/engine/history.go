@@ -80,6 +80,7 @@ func (e *Engine) prepareConversation() (args []string, resuming bool, err error)
 	if conversation == nil || conversation.File == "" {
 		return e.config.FirstArgs, false, nil
 	}
+	e.pruneFiles(*conversation)
 	// After any other error Pi can start, and the copying that follows reports it.
 	resume, err := e.history.store.Prepare(*conversation)
 	if errors.Is(err, history.ErrUnusable) {
@@ -97,6 +98,24 @@ func (e *Engine) prepareConversation() (args []string, resuming bool, err error)
 		e.noteStanding()
 	}
 	return piwire.ResumeArgs(next.File), true, nil
+}
+
+// pruneFiles leaves all alone while a switch waits, which may be to a file that it would remove.
+func (e *Engine) pruneFiles(current protocol.Conversation) {
+	if e.state.FindCommand(func(c *state.Command) bool { return c.Type == piwire.SwitchSession }) != nil {
+		return
+	}
+	if err := e.history.store.Prune(current); err != nil {
+		e.config.Log.Warn("a session file that a revert left can't be removed", "error", err)
+	}
+}
+
+// prepareSwitch runs before a writer's command is taken. Pi would open a pruned file as an empty conversation.
+func (e *Engine) prepareSwitch(t piwire.CommandType, frame []byte) error {
+	if t != piwire.SwitchSession {
+		return nil
+	}
+	return ExplainHistory(e.history.store.Restore(piwire.SwitchTarget(frame)))
 }
 
 // restoreHead returns the conversation to resume. It is a new one if the newest turns of c were lost

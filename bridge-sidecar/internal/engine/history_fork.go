@@ -135,7 +135,7 @@ func (e *Engine) branchAt(number protocol.TurnNumber) (protocol.Conversation, er
 	if err != nil {
 		return protocol.Conversation{}, err
 	}
-	draft, err := e.history.store.Branch(cut, e.state.PisConversation())
+	draft, err := e.history.store.Branch(cut, *e.state.Conversation)
 	if err != nil {
 		return protocol.Conversation{}, err
 	}
@@ -176,9 +176,9 @@ func (e *Engine) Export(ctx context.Context, number protocol.TurnNumber) (cut *h
 
 // Fork returns a function that writes the bundle for a fork at a turn, by default the head.
 func (e *Engine) Fork(ctx context.Context, number protocol.TurnNumber, workspace bool) (func(io.Writer) error, error) {
-	var dir string
+	var files bundle.Workspace
 	if workspace {
-		if dir = e.config.Workspace; dir == "" {
+		if files = e.workspace(); files.Dir == "" {
 			return nil, protocol.Errorf(protocol.CodeBadRequest, "this bridge has no workspace to copy")
 		}
 	}
@@ -211,7 +211,7 @@ func (e *Engine) Fork(ctx context.Context, number protocol.TurnNumber, workspace
 	}
 	return func(w io.Writer) error {
 		manifest := bundle.Manifest{Turn: number, ConversationID: cut.Source()}
-		return ExplainHistory(bundle.Write(w, manifest, cut, cut.Inherited(turns, number), dir))
+		return ExplainHistory(bundle.Write(w, manifest, cut, cut.Inherited(turns, number), files))
 	}, nil
 }
 

@@ -42,6 +42,13 @@ func (e *Engine) recordAt(cursor protocol.Cursor) (uint64, bool) {
 // keepTurns stores what turns still need of the records through one, and reports whether the journal
 // may let those go. If not, the loop comes back by itself.
 func (e *Engine) keepTurns(through uint64) bool {
+	for _, turn := range e.state.Unfiled {
+		// The ledger takes such notices from the journal.
+		if extent, _ := e.extentOf(&turn.Turn); hasLongNotices(turn) && extent.start < through {
+			e.due(e.now.Add(retryEvery))
+			return false
+		}
+	}
 	turns, err := e.endedBetween(e.oldest(), through)
 	if !e.retryLater(err) {
 		return false

@@ -37,7 +37,9 @@ func (e *Engine) withDraft(ctx context.Context, op operation, allowed, finish fu
 		if err = allowed(); err == nil {
 			cut, err = e.cutForRevert(op)
 		}
-		current = e.state.PisConversation()
+		if e.state.Conversation != nil {
+			current = *e.state.Conversation
+		}
 		keeper.drafting.Store(cut != nil)
 		return err
 	})

@@ -116,7 +116,11 @@ func (e *Engine) Seed(ctx context.Context, source protocol.ForkOrigin, body io.R
 }
 
 func (e *Engine) stage() bundle.Stage {
-	return bundle.Stage{Workspace: e.config.Workspace, BridgeID: e.state.Bridge.ID}
+	return bundle.Stage{Workspace: e.workspace(), BridgeID: e.state.Bridge.ID}
+}
+
+func (e *Engine) workspace() bundle.Workspace {
+	return bundle.Workspace{Dir: e.config.Workspace, Mounts: e.config.WorkspaceMounts}
 }
 
 // settleStage gives the workspace the files of a seed that is on record, and removes those of any other.

@@ -192,7 +192,7 @@ func TestTheBridgeAnswersWhileARevertCopies(t *testing.T) {
 		<-proceed
 	})
 	r.beforeOpen.Store(new(func(name string) {
-		if name == "history/000002.jsonl" {
+		if name == "history/000002.log" {
 			hold()
 		}
 	}))

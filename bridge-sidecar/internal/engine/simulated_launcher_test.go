@@ -1,6 +1,7 @@
 package engine_test
 
 import (
+	"errors"
 	"fmt"
 	"io"
 	"math/rand/v2"
@@ -52,10 +53,21 @@ type pipeListener struct {
 func (l *pipeListener) Accept() (net.Conn, error) {
 	select {
 	case conn := <-l.dialed:
-		return conn, nil
+		return socket{conn}, nil
 	case <-l.closed:
 		return nil, net.ErrClosed
 	}
+}
+
+// socket reports its own closing as a socket does.
+type socket struct{ net.Conn }
+
+func (s socket) Read(data []byte) (int, error) {
+	n, err := s.Conn.Read(data)
+	if errors.Is(err, io.ErrClosedPipe) {
+		err = net.ErrClosed
+	}
+	return n, err
 }
 
 func (l *pipeListener) Close() error {

@@ -131,17 +131,14 @@ func (c *Cut) write(w io.Writer, header sessionfile.Header) error {
 	})
 }
 
-// copyTo adds a branch to an empty copy.
-func (c *Cut) copyTo(e *edit) error {
+// shareWith begins an empty copy with a branch.
+func (c *Cut) shareWith(e *edit) error {
 	return c.each(func(r *reader, i int32) error {
-		line, entry, err := r.entry(i)
+		_, entry, err := r.entry(i)
 		if err == nil {
-			err = e.add(r.data, line, entry, e.leaf())
+			e.share(c.view.rows[i], entry)
 		}
-		if err == nil {
-			e.rows[e.leaf()].rebuilt = c.view.rows[i].rebuilt
-		}
-		return cmp.Or(err, e.err)
+		return err
 	})
 }
 
@@ -158,23 +155,29 @@ func (c *Cut) each(visit func(*reader, int32) error) error {
 
 // reader reads the lines of a copy, and checks each.
 type reader struct {
-	store  *Store
-	view   snapshot
+	store *Store
+	view  snapshot
+	// data is the file of the copy with the number opened.
 	data   disk.File
+	opened int32
 	buffer []byte
 }
 
 func (s *Store) reader(view snapshot) *reader { return &reader{store: s, view: view} }
 
-func (r *reader) open() (err error) {
-	if r.data != nil {
+func (r *reader) open(row row) (err error) {
+	if r.data != nil && r.opened == row.copy {
 		return nil
 	}
-	if r.data, err = r.store.FS.OpenFile(r.store.dataName(r.view.record), os.O_RDONLY); err != nil {
+	r.close()
+	r.opened = row.copy
+	if r.data, err = r.store.FS.OpenFile(r.store.dataName(int(row.copy)), os.O_RDONLY); err != nil {
 		r.data = nil
 		return damaged(r.view.record, err)
 	}
-	r.buffer = make([]byte, bufferBytes)
+	if r.buffer == nil {
+		r.buffer = make([]byte, bufferBytes)
+	}
 	return nil
 }
 
@@ -186,14 +189,14 @@ func (r *reader) close() {
 
 func (r *reader) damage(i int32) error {
 	return damaged(r.view.record, fmt.Errorf("%w: entry %s in %s fails its checksum",
-		ErrDamaged, r.view.rows[i].id, r.store.dataName(r.view.record)))
+		ErrDamaged, r.view.rows[i].id, r.store.dataName(int(r.view.rows[i].copy))))
 }
 
 func (r *reader) copy(w io.Writer, i int32) error {
-	if err := r.open(); err != nil {
+	row := r.view.rows[i]
+	if err := r.open(row); err != nil {
 		return err
 	}
-	row := r.view.rows[i]
 	err := copyLine(w, r.data, row.offset, int64(row.size), row.checksum, r.buffer)
 	if errors.Is(err, errChanged) {
 		return r.damage(i)
@@ -202,10 +205,10 @@ func (r *reader) copy(w io.Writer, i int32) error {
 }
 
 func (r *reader) entry(i int32) (sessionfile.Line, sessionfile.Entry, error) {
-	if err := r.open(); err != nil {
+	row := r.view.rows[i]
+	if err := r.open(row); err != nil {
 		return sessionfile.Line{}, sessionfile.Entry{}, err
 	}
-	row := r.view.rows[i]
 	line, err := r.line(row)
 	if err != nil {
 		return line, sessionfile.Entry{}, err

@@ -21,31 +21,36 @@ type Draft struct {
 func (d *Draft) Conversation() protocol.Conversation { return d.conversation() }
 
 // Publish makes a draft one of the store's conversations, durably.
-func (s *Store) Publish(d *Draft) error { return s.register(d.record) }
+func (s *Store) Publish(d *Draft) error {
+	if err := s.settleTrunk(d.trunk); err != nil {
+		return err
+	}
+	return s.register(d.record)
+}
 
 // Discard removes the files of a draft that was never given to Publish. What it can't remove only
 // takes up space.
 func (d *Draft) Discard() {
-	_ = d.store.FS.Remove(d.store.dataName(d.record))
-	_ = d.store.FS.Remove(d.store.indexName(d.record))
+	_ = d.store.FS.Remove(d.store.dataName(d.Number))
+	_ = d.store.FS.Remove(d.store.indexName(d.Number))
 	if d.Read.Offset > 0 {
 		_ = d.store.Sessions.Remove(d.File)
 	}
 }
 
-// Branch makes a conversation that continues the cut. Its file lies beside the one that the cut
-// came from, or else beside that of current.
+// Branch makes a conversation that continues the cut, to take the place of current. Its file lies
+// beside the one that the cut came from, or else beside that of current.
 func (s *Store) Branch(cut *Cut, current protocol.Conversation) (*Draft, error) {
 	dir := s.Sessions.Dir
 	if near := cmp.Or(cut.view.File, current.File); s.Sessions.Root == "" && s.Sessions.Holds(near) {
 		dir = filepath.Dir(near)
 	}
 	header := cut.header()
-	draft, err := s.draft(header, filepath.Join(dir, header.FileName()), cut.copyTo)
+	draft, err := s.draft(header, filepath.Join(dir, header.FileName()), cut.shareWith)
 	if err != nil {
 		return nil, err
 	}
-	draft.ParentID = cut.view.ID
+	draft.ParentID, draft.Replaces = cut.view.ID, current.File
 	return draft, nil
 }
 

@@ -71,22 +71,27 @@ func (e *edit) parentOf(entry sessionfile.Entry) (int, bool) {
 
 // add appends a line of source, whose entry has passed Check and is new.
 func (e *edit) add(source io.ReaderAt, line sessionfile.Line, entry sessionfile.Entry, parent int) error {
-	if len(e.rows) >= sessionfile.MaxEntries || e.Size+line.Size >= sessionfile.MaxFileBytes {
+	if len(e.rows) >= sessionfile.MaxEntries || e.Shared+e.Size+line.Size >= sessionfile.MaxFileBytes {
 		return sessionfile.ErrTooLarge
 	}
 	r := traits(entry)
-	r.id, r.parent, r.offset, r.size, r.checksum = own(entry.ID), int32(parent), e.Size, uint32(line.Size), line.Checksum
+	r.id, r.parent = own(entry.ID), int32(parent)
+	r.copy, r.offset, r.size, r.checksum = int32(e.Number), e.Size, uint32(line.Size), line.Checksum
 	if e.err == nil {
 		e.err = e.write(source, line)
 	}
+	e.appendRow(r, entry)
+	e.Size += line.Size + 1
+	return nil
+}
+
+func (e *edit) appendRow(r row, entry sessionfile.Entry) {
 	if e.byID != nil {
 		e.byID[r.id] = int32(len(e.rows))
 	}
-	e.branched = e.branched || parent != e.leaf()
+	e.branched = e.branched || int(r.parent) != e.leaf()
 	e.rows = append(e.rows, r)
-	e.Size += line.Size + 1
 	e.count(entry, r.id)
-	return nil
 }
 
 // addRebuilt appends a line of the bridge's own making.
@@ -146,7 +151,7 @@ func (e *edit) openData() error {
 		}
 		flag |= os.O_CREATE | os.O_TRUNC
 	}
-	data, err := e.store.FS.OpenFile(e.store.dataName(e.record), flag)
+	data, err := e.store.FS.OpenFile(e.store.dataName(e.Number), flag)
 	if err != nil {
 		return err
 	}
@@ -220,8 +225,8 @@ func (s *Store) newIndex(r record) (*logfile.File, error) {
 	if err := s.FS.MkdirAll(s.Dir); err != nil {
 		return nil, err
 	}
-	if err := s.FS.Remove(s.indexName(r)); err != nil && !errors.Is(err, fs.ErrNotExist) {
+	if err := s.FS.Remove(s.indexName(r.Number)); err != nil && !errors.Is(err, fs.ErrNotExist) {
 		return nil, err
 	}
-	return logfile.Open(s.FS, s.indexName(r), nil)
+	return logfile.Open(s.FS, s.indexName(r.Number), nil)
 }

@@ -59,6 +59,7 @@ type pass struct {
 	follower *follower
 	gap      *gap
 	gaps     int
+	origin   *origin
 	// unread is why Pi's file could not be read to its end.
 	unread error
 }
@@ -83,8 +84,13 @@ func (s *Store) follow(c protocol.Conversation) (err error) {
 			return err
 		}
 		f.record = r
-		f.index, err = logfile.Open(s.FS, s.indexName(r), func(_ int64, batch []byte) error { return f.load(batch, true) })
+		f.index, err = logfile.Open(s.FS, s.indexName(r.Number), func(_ int64, batch []byte) error { return f.load(batch, true) })
+		if err == nil {
+			err = s.attachTrunk(&f.snapshot)
+		}
 		if err != nil {
+			_ = f.close() // nothing was added
+			f.index = nil
 			if err = damaged(r, err); !errors.Is(err, ErrDamaged) {
 				return err
 			}
@@ -93,7 +99,7 @@ func (s *Store) follow(c protocol.Conversation) (err error) {
 	// A damaged copy gives way to a new one, for which Pi's file is read from its start.
 	if f.index == nil {
 		f.snapshot = snapshot{record: s.newRecord(c.ID, c.File)}
-		f.ParentID = r.ParentID
+		f.ParentID, f.Replaces = r.ParentID, r.Replaces
 	}
 	s.activate(f)
 	return nil
@@ -119,7 +125,7 @@ func (p *pass) commit() error {
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	f.snapshot = p.snapshot
-	p.edit = s.edit(f.snapshot)
+	p.edit, p.origin = s.edit(f.snapshot), nil
 	return nil
 }
 
@@ -128,8 +134,11 @@ func (p *pass) saveIndex() (err error) {
 	if f.index != nil {
 		return p.saveBatch(f.index)
 	}
-	if parent, ok := s.newest(func(r record) bool { return r.File != "" && r.File == p.Header.Parent }); ok {
+	if parent, ok := s.copyOfFile(p.Header.Parent); ok {
 		p.ParentID = parent.ID
+	}
+	if err := s.settleTrunk(p.trunk); err != nil {
+		return err
 	}
 	if f.index, err = s.newIndex(p.record); err != nil {
 		return err
@@ -239,6 +248,7 @@ func (p *pass) take(file io.ReaderAt, line sessionfile.Line, entry sessionfile.E
 		p.Read.Foreign = string(entry.ID) != p.ID
 		if !p.Read.Foreign && p.Header.ID == "" && line.Whole {
 			p.Header = entry.Header()
+			p.findOrigin()
 		}
 		return nil
 	}
@@ -251,6 +261,9 @@ func (p *pass) take(file io.ReaderAt, line sessionfile.Line, entry sessionfile.E
 		return nil
 	case !known:
 		p.gap = &gap{missing: own(entry.ParentID), at: entry.Time}
+		return nil
+	}
+	if p.shareWithOrigin(line, entry) {
 		return nil
 	}
 	if keep := p.keptInstead(entry, parent); keep != none {

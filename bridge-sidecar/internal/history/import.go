@@ -39,7 +39,7 @@ func (s *Store) receive(text io.Reader, in *importer) (*Draft, error) {
 		return nil, err
 	}
 	// A line is read twice, as it is checked before it is copied and may not fit in memory.
-	name := s.dataName(s.newRecord("", "")) + disk.TempSuffix
+	name := s.dataName(s.newRecord("", "").Number) + disk.TempSuffix
 	spool, err := s.FS.OpenFile(name, os.O_RDWR|os.O_CREATE|os.O_TRUNC)
 	if err != nil {
 		return nil, err

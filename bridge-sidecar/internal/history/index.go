@@ -18,8 +18,10 @@ const none = -1
 
 // row is all that stays in memory of an entry.
 type row struct {
-	id     protocol.EntryID
+	id protocol.EntryID
+	// offset is in the data file of copy, which is an earlier one for a shared row.
 	offset int64
+	copy   int32
 	// millis is the entry's time.
 	millis   int64
 	mark     sessionfile.Mark
@@ -32,6 +34,10 @@ type row struct {
 	rebuilt bool
 }
 
+func (r row) isLine(line sessionfile.Line) bool {
+	return r.checksum == line.Checksum && int64(r.size) == line.Size
+}
+
 // traits returns as much of a row as matching it to a frame takes.
 func traits(entry sessionfile.Entry) row {
 	return row{mark: entry.Mark(), kind: entry.Kind(), millis: max(entry.Time.UnixMilli(), 0)}
@@ -39,16 +45,19 @@ func traits(entry sessionfile.Entry) row {
 
 // summary is what a copy's entries add up to, and how far Pi's file has been read.
 type summary struct {
-	Header    sessionfile.Header `json:"header,omitzero"`
-	Counts    protocol.Counts    `json:"counts"`
-	Name      string             `json:"name,omitempty"`
-	Model     string             `json:"model,omitempty"`
-	Thinking  string             `json:"thinking,omitempty"`
-	Leaf      protocol.EntryID   `json:"leaf,omitempty"`
-	UpdatedAt time.Time          `json:"updatedAt,omitzero"`
-	// Size is the bytes in use in the copy's data file.
-	Size int64    `json:"size"`
-	Read position `json:"read,omitzero"`
+	// IndexVersion is left out for 1.
+	IndexVersion int                `json:"version,omitempty"`
+	Header       sessionfile.Header `json:"header,omitzero"`
+	Counts       protocol.Counts    `json:"counts"`
+	Name         string             `json:"name,omitempty"`
+	Model        string             `json:"model,omitempty"`
+	Thinking     string             `json:"thinking,omitempty"`
+	Leaf         protocol.EntryID   `json:"leaf,omitempty"`
+	UpdatedAt    time.Time          `json:"updatedAt,omitzero"`
+	// Size is the bytes in use in the copy's data file, and Shared those of its lines in others.
+	Size   int64    `json:"size"`
+	Shared int64    `json:"shared,omitempty"`
+	Read   position `json:"read,omitzero"`
 }
 
 // position is a place in Pi's file.
@@ -65,7 +74,8 @@ type position struct {
 type snapshot struct {
 	record
 	summary
-	rows []row
+	trunk trunk
+	rows  []row
 }
 
 func (s *summary) count(e sessionfile.Entry, id protocol.EntryID) {
@@ -159,6 +169,10 @@ func (s *snapshot) conversation() protocol.Conversation {
 // A batch is the summary as a line of JSON, and then each new row, little-endian:
 //
 //	millis:i64 mark:u64 size:u32 checksum:u32 parent:i32 kind:u8 rebuilt:u8 idLength:u8 id
+//
+// In version 2 the first row stands for all the shared ones. Its parent is -2, its mark the number of the
+// copy that holds the last of them, its id that one's, and its size their count. A reader of version 1 takes
+// that for damage, and so makes a copy of its own from Pi's file.
 const rowBytes = 31
 
 var le = binary.LittleEndian
@@ -166,8 +180,12 @@ var le = binary.LittleEndian
 // batch encodes what was added to the first rows.
 func (s *snapshot) batch(first int) ([]byte, error) {
 	out, err := json.Marshal(s.summary)
-	out = append(slices.Grow(out, (len(s.rows)-first)*(rowBytes+8)+1), '\n')
-	for _, r := range s.rows[first:] {
+	rows := s.rows[first:]
+	if first < s.trunk.rows {
+		rows = append([]row{s.trunk.row()}, s.rows[s.trunk.rows:]...)
+	}
+	out = append(slices.Grow(out, len(rows)*(rowBytes+8)+1), '\n')
+	for _, r := range rows {
 		out = le.AppendUint64(le.AppendUint64(out, uint64(r.millis)), uint64(r.mark))
 		out = le.AppendUint32(le.AppendUint32(le.AppendUint32(out, r.size), r.checksum), uint32(r.parent))
 		rebuilt := byte(0)
@@ -179,12 +197,19 @@ func (s *snapshot) batch(first int) ([]byte, error) {
 	return out, err
 }
 
+// load takes a batch. The rows are only the copy's own until attachTrunk.
 func (s *snapshot) load(batch []byte, rows bool) error {
 	offset := s.Size
 	head, rest, _ := bytes.Cut(batch, []byte{'\n'})
 	s.summary = summary{}
-	if err := json.Unmarshal(head, &s.summary); err != nil || !rows {
+	if err := json.Unmarshal(head, &s.summary); err != nil {
 		return err
+	}
+	if s.IndexVersion > sharingVersion {
+		return laterVersion(s.IndexVersion)
+	}
+	if !rows {
+		return nil
 	}
 	s.rows = slices.Grow(s.rows, len(rest)/(rowBytes+8))
 	for len(rest) > 0 {
@@ -193,17 +218,21 @@ func (s *snapshot) load(batch []byte, rows bool) error {
 		}
 		end := rowBytes + int(rest[30])
 		r := row{
-			id: protocol.EntryID(rest[rowBytes:end]), offset: offset,
+			id: protocol.EntryID(rest[rowBytes:end]), offset: offset, copy: int32(s.Number),
 			millis: int64(le.Uint64(rest)), mark: sessionfile.Mark(le.Uint64(rest[8:])),
 			size: le.Uint32(rest[16:]), checksum: le.Uint32(rest[20:]), parent: int32(le.Uint32(rest[24:])),
 			kind: sessionfile.Kind(rest[28]), rebuilt: rest[29] != 0,
 		}
-		if r.parent < none || int(r.parent) >= len(s.rows) {
+		rest = rest[end:]
+		if r.parent == trunkParent && s.trunk.rows+len(s.rows) == 0 {
+			s.trunk = trunkOf(r)
+			continue
+		}
+		if r.parent < none || int(r.parent) >= s.trunk.rows+len(s.rows) {
 			return fmt.Errorf("%w: row %d has no earlier parent", ErrDamaged, len(s.rows))
 		}
 		s.rows = append(s.rows, r)
 		offset += int64(r.size) + 1
-		rest = rest[end:]
 	}
 	return nil
 }

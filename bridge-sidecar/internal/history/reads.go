@@ -135,13 +135,17 @@ func (p *EntryPage) Write(w io.Writer) error {
 // inspect shows an entry to look, which must keep no part of it. Any number of clients may read at
 // once, so they take turns at large entries.
 func (r *reader) inspect(i int32, look func(sessionfile.Entry)) error {
+	return r.inspectLine(i, func(_ sessionfile.Line, entry sessionfile.Entry) { look(entry) })
+}
+
+func (r *reader) inspectLine(i int32, look func(sessionfile.Line, sessionfile.Entry)) error {
 	if r.view.rows[i].size > largeEntryBytes {
 		r.store.largeRead.Lock()
 		defer r.store.largeRead.Unlock()
 	}
-	_, entry, err := r.entry(i)
+	line, entry, err := r.entry(i)
 	if err == nil {
-		look(entry)
+		look(line, entry)
 	}
 	return err
 }

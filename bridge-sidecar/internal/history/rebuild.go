@@ -59,7 +59,7 @@ func (s *Store) Remake(previous protocol.TurnEntries, runs ...Run) ([]protocol.T
 	}
 	var anchors []protocol.TurnEntries
 	draft, err := s.draft(cut.header(), "", func(e *edit) error {
-		err := cut.copyTo(e)
+		err := cut.shareWith(e)
 		for i := 0; i < len(runs) && err == nil; i++ {
 			w := walk{pass: &pass{edit: e}, run: runs[i], first: none, last: e.leaf()}
 			err = w.all()

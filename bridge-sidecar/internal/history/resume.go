@@ -38,6 +38,9 @@ func (s *Store) Prepare(c protocol.Conversation) (Resume, error) {
 		return resume, p.finish()
 	}
 	fault := p.compare()
+	if fault == "" {
+		_ = s.Sessions.Share(p.File) // Pi's user is usually the same, and else Pi reports it
+	}
 	if fault == "" && !p.copyIsWhole() {
 		if p, err = p.restart(); err != nil {
 			return resume, err
@@ -69,7 +72,7 @@ func (p *pass) copyIsWhole() bool {
 func (p *pass) restart() (*pass, error) {
 	_ = p.saveData() // only to close the file
 	fresh := p.store.newRecord(p.ID, p.File)
-	fresh.ParentID = p.ParentID
+	fresh.ParentID, fresh.Replaces = p.ParentID, p.Replaces
 	p.store.activate(&follower{snapshot: snapshot{record: fresh}})
 	return p.store.begin(p.conversation())
 }
@@ -88,7 +91,7 @@ func (p *pass) compare() (fault string) {
 	lines := sessionfile.NewScanner(file, 0, size)
 	for lines.Scan() {
 		line := lines.Line()
-		if headed && next < len(p.rows) && p.rows[next].checksum == line.Checksum && int64(p.rows[next].size) == line.Size {
+		if headed && next < len(p.rows) && p.rows[next].isLine(line) {
 			next++
 			continue
 		}

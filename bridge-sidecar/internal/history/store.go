@@ -1,13 +1,16 @@
 // Package history keeps the bridge's own copy of Pi's conversations, ties turns to their entries,
 // and makes from that copy what resuming, reverting, forking and exporting need.
 //
-// Format version 1, in one directory:
+// The format, in one directory:
 //
 //	catalog.log    a logfile with one JSON record for each copy; a later one with its number replaces it
 //	NUMBER.jsonl   a copy's entries as Pi wrote them, one a line, parents first
 //	NUMBER.log     a logfile with one batch for each time that entries were added
 //	turn-N.log     a logfile with frames of a turn that the journal has let go, and no copy held
 //	commands.json  Pi's slash commands
+//
+// All is of version 1, but the index of a copy that shares its first entries with an earlier one, which
+// is of version 2. Its NUMBER.jsonl has only the entries after those, and is made with the first.
 //
 // Entries are synced before their batch, and a first batch before its record, so whatever a crash
 // leaves unreferenced is ignored and later overwritten.
@@ -31,8 +34,9 @@ import (
 )
 
 const (
-	formatVersion = 1
-	catalogName   = "catalog.log"
+	formatVersion  = 1
+	sharingVersion = 2
+	catalogName    = "catalog.log"
 )
 
 // Config says where a Store's data and Pi's files are.
@@ -47,8 +51,8 @@ type Config struct {
 }
 
 // Store holds the copies. One goroutine may call Sync, Locate, Settle, Remake, Prepare, Publish,
-// Held, KeepFrames, DropFrames, SetCommands and Close. Any may call the rest, of which only those
-// that return a Draft write.
+// Prune, Restore, Held, KeepFrames, DropFrames, SetCommands and Close. Any may call the rest, of which
+// only those that return a Draft write.
 type Store struct {
 	Config
 
@@ -69,6 +73,8 @@ type record struct {
 	ID       string `json:"id"`
 	File     string `json:"file,omitempty"`
 	ParentID string `json:"parentId,omitempty"`
+	// Replaces is the file that Pi left for this one at a revert.
+	Replaces string `json:"replaces,omitempty"`
 }
 
 // Open reads the list of copies, and none of the copies. It writes nothing.
@@ -80,7 +86,7 @@ func Open(config Config) (*Store, error) {
 			return err
 		}
 		if r.Version != formatVersion {
-			return fmt.Errorf("it has format version %d; use the release that wrote it", r.Version)
+			return laterVersion(r.Version)
 		}
 		s.remember(r)
 		return nil
@@ -91,6 +97,10 @@ func Open(config Config) (*Store, error) {
 		return nil, fmt.Errorf("open the history in %s: %w", s.Dir, err)
 	}
 	return s, catalog.Close()
+}
+
+func laterVersion(version int) error {
+	return fmt.Errorf("it has format version %d; use the release that wrote it", version)
 }
 
 // Close lets go of open files. Reads go on working.
@@ -105,9 +115,9 @@ func (s *Store) Close() error {
 	return old.close()
 }
 
-func (s *Store) name(file string) string   { return path.Join(s.Dir, file) }
-func (s *Store) dataName(r record) string  { return s.name(fmt.Sprintf("%06d.jsonl", r.Number)) }
-func (s *Store) indexName(r record) string { return s.name(fmt.Sprintf("%06d.log", r.Number)) }
+func (s *Store) name(file string) string     { return path.Join(s.Dir, file) }
+func (s *Store) dataName(number int) string  { return s.name(fmt.Sprintf("%06d.jsonl", number)) }
+func (s *Store) indexName(number int) string { return s.name(fmt.Sprintf("%06d.log", number)) }
 
 func (s *Store) newRecord(id, file string) record {
 	s.mu.Lock()
@@ -175,7 +185,7 @@ func (s *Store) settleCopy(number int) error {
 	if s.active != nil && s.active.Number == number {
 		return nil
 	}
-	index, err := logfile.Open(s.FS, s.indexName(record{Number: number}), nil)
+	index, err := logfile.Open(s.FS, s.indexName(number), nil)
 	if err != nil {
 		return markDamage(err)
 	}
@@ -211,14 +221,25 @@ func (s *Store) view(r record, rows bool) (snapshot, error) {
 		return s.active.snapshot, nil
 	}
 	s.mu.Unlock()
-	view := snapshot{record: r}
-	index, err := logfile.OpenReadOnly(s.FS, s.indexName(r), func(_ int64, batch []byte) error {
-		return view.load(batch, rows)
-	})
+	view, err := s.read(r, rows)
 	if err != nil {
 		return snapshot{}, damaged(r, err)
 	}
-	return view, index.Close()
+	return view, nil
+}
+
+// read takes a copy from its files, so its rows are the caller's own.
+func (s *Store) read(r record, rows bool) (snapshot, error) {
+	view := snapshot{record: r}
+	index, err := logfile.OpenReadOnly(s.FS, s.indexName(r.Number), func(_ int64, batch []byte) error {
+		return view.load(batch, rows)
+	})
+	if err != nil {
+		return snapshot{}, err
+	}
+	_ = index.Close() // it was only read
+	err = s.attachTrunk(&view)
+	return view, err
 }
 
 // viewOf is view for a conversation. One that Pi has written nothing of yet is empty.

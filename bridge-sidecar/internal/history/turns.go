@@ -113,7 +113,7 @@ func (r *reader) turn(found span) (protocol.Turn, error) {
 }
 
 func conclude(turn *protocol.Turn, reply sessionfile.Entry) {
-	text := reply.Text()
+	text := reply.Reply()
 	turn.Reply = strings.ToValidUTF8(text[:min(len(text), protocol.MaxReplyBytes)], "")
 	turn.ReplyTruncated = len(text) > protocol.MaxReplyBytes
 	switch reason, message := reply.Stop(); reason {

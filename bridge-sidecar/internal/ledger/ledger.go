@@ -22,6 +22,8 @@ type Entry struct {
 	protocol.Turn
 	// Digest stands for the prompt of a submitted turn.
 	Digest string `json:"digest,omitempty"`
+	// Notices is the whole reply of a command that started no run, if Reply is cut short.
+	Notices string `json:"notices,omitempty"`
 }
 
 // Ledger is an open ledger. One goroutine may Put while any others read.

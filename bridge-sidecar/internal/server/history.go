@@ -38,6 +38,10 @@ func (s *Server) historyRoutes() []route {
 		{"GET " + protocol.PathCommands, observer, reading(s, func(q historyQuery) (protocol.CommandPage, error) {
 			return q.store.Commands(q.offset, q.limit)
 		})},
+		{"GET " + protocol.PathTurns + "/{number}" + protocol.ReplySuffix, observer, s.replying(s.getTurn)},
+		{"GET " + protocol.PathSubmissions + "/{name}" + protocol.ReplySuffix, observer, s.replying(func(r *http.Request) (protocol.Turn, error) {
+			return s.Engine.Submission(r.Context(), r.PathValue("name"))
+		})},
 		{"GET " + protocol.PathEntries, observer, s.getEntries},
 		{"GET " + protocol.PathExport, observer, s.getExport},
 		{"GET " + protocol.PathFork, manager, s.getFork},
@@ -74,6 +78,21 @@ func reading[T any](s *Server, read func(historyQuery) (T, error)) handler {
 		}
 		return value, engine.ExplainHistory(err)
 	})
+}
+
+// replying serves the whole reply of the turn that find gives.
+func (s *Server) replying(find func(*http.Request) (protocol.Turn, error)) handler {
+	return func(w http.ResponseWriter, r *http.Request) error {
+		turn, err := find(r)
+		if err != nil {
+			return err
+		}
+		write, err := s.Engine.Reply(r.Context(), turn)
+		if err != nil {
+			return err
+		}
+		return s.download(w, "application/json", write)
+	}
 }
 
 func (s *Server) getEntries(w http.ResponseWriter, r *http.Request) error {

@@ -17,34 +17,11 @@ const (
 	DetailChars = 220
 )
 
-// textBytes is where a description stops taking in further blocks. It is above protocol.MaxReplyBytes.
-const textBytes = 64 << 10
-
 // ToolCall is one call in a reply.
 type ToolCall struct {
 	Name string
 	// Arguments is JSON.
 	Arguments string
-}
-
-// Text returns the text blocks of a message, or the first of very many.
-func (e Entry) Text() string {
-	content := e.message.Get("content")
-	if !content.IsArray() {
-		return content.Str
-	}
-	var blocks []string
-	size := 0
-	for _, block := range content.ForEach {
-		if block.Get("type").Str == "text" {
-			blocks = append(blocks, block.Get("text").Str)
-			size += len(blocks[len(blocks)-1]) + 1
-		}
-		if size > textBytes {
-			break
-		}
-	}
-	return strings.Join(blocks, "\n")
 }
 
 // ToolCalls yields the calls in a reply.

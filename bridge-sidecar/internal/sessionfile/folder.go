@@ -100,6 +100,31 @@ func Size(file *os.File) (int64, error) {
 // Replace durably makes name a file with what write gives. What had that name before is kept
 // beside it, under DamagedSuffix.
 func (f Folder) Replace(name string, write func(io.Writer) error) error {
+	return f.replace(name, true, write)
+}
+
+// Share lets the volume's group append to a file, since Pi may not be the user that it was.
+func (f Folder) Share(name string) error {
+	if f.Root == "" {
+		return nil
+	}
+	file, err := f.Open(name)
+	if err != nil {
+		return err
+	}
+	defer file.Close()
+	info, err := file.Stat()
+	if err != nil || info.Mode()&0o060 == 0o060 || file.Chmod(info.Mode()|0o060) == nil {
+		return err
+	}
+	// Only its owner can change a file's mode, but the folder lets us put another in its place.
+	return f.replace(name, false, func(w io.Writer) error {
+		_, err := io.Copy(w, file)
+		return err
+	})
+}
+
+func (f Folder) replace(name string, keepOld bool, write func(io.Writer) error) error {
 	if f.Root == "" && f.Holds(name) {
 		if err := os.MkdirAll(filepath.Dir(name), 0o700); err != nil {
 			return err
@@ -119,7 +144,7 @@ func (f Folder) Replace(name string, write func(io.Writer) error) error {
 		_ = root.Remove(temp) // only to give back space
 		return err
 	}
-	if _, err := root.Lstat(inside); err == nil {
+	if _, err := root.Lstat(inside); err == nil && keepOld {
 		_ = root.RemoveAll(inside + DamagedSuffix) // if this matters, the rename says so
 		err = root.Rename(inside, inside+DamagedSuffix)
 		if err != nil {

@@ -11,6 +11,7 @@ import (
 	"testing"
 
 	"github.com/pi-operator/pi-operator/bridge-sidecar/client"
+	"github.com/pi-operator/pi-operator/bridge-sidecar/protocol"
 	bt "github.com/pi-operator/pi-operator/internal/bridgetest"
 )
 
@@ -32,7 +33,7 @@ func bundleOf(t *testing.T, source *bt.Bridge) []byte {
 	return data
 }
 
-// killMidSeed returns a source, and a fork that had the file "mine" and was killed after it was sent "repo/index.lock".
+// killMidSeed returns a source, and a fork that was killed after it was sent "repo/index.lock".
 func killMidSeed(t *testing.T) (source, fork *bt.Bridge) {
 	t.Helper()
 	source = startPod(t)
@@ -41,7 +42,6 @@ func killMidSeed(t *testing.T) (source, fork *bt.Bridge) {
 	bt.Must(t, errors.Join(os.Remove(filepath.Join(source.Workspace, "repo/index.lock")), os.Remove(filepath.Join(source.Workspace, "z"))))
 
 	fork = bt.New(t, bt.Options{StandIn: true, Pod: true, Flags: []string{"--await-seed"}})
-	writeFiles(t, fork.Workspace, map[string]string{"mine": "kept"})
 	fork.Start()
 	rest, stall := io.Pipe()
 	sent, ctx := make(chan error, 1), bt.Context(t)
@@ -62,19 +62,41 @@ func killMidSeed(t *testing.T) (source, fork *bt.Bridge) {
 	return source, fork
 }
 
-func TestASeedAfterACrashKeepsNothingOfTheFirstAndAllOfTheUsers(t *testing.T) {
+func TestASeedAfterACrashKeepsNothingOfTheFirst(t *testing.T) {
 	t.Parallel()
 	source, fork := killMidSeed(t)
-	writeFiles(t, fork.Workspace, map[string]string{"repo/main.go": "written meanwhile"})
 	fork.Start()
 	bt.Must(t, errorOf(fork.Manager.Seed(bt.Context(t), bytes.NewReader(bundleOf(t, source)))))
-	bt.Equal(t, "the workspace", contents(t, fork.Workspace),
-		map[string]string{"mine": "kept", "repo/main.go": "copied", "repo.before-fork/main.go": "written meanwhile"})
+	bt.Equal(t, "the workspace", contents(t, fork.Workspace), map[string]string{"repo/main.go": "copied"})
+}
+
+func TestAForksVolumeSaysWhereItCameFromAndTakesNoOtherHistory(t *testing.T) {
+	t.Parallel()
+	source := startPod(t)
+	bt.Succeeded(t, source.Writer().Run("hello"))
+	bt.Equal(t, "the origin of a session that is no fork", source.State().History.ForkedFrom, nil)
+	writeFiles(t, source.Workspace, map[string]string{"web/app.js": "copied"})
+	fork := bt.New(t, bt.Options{StandIn: true, Pod: true, Flags: []string{"--await-seed", "--workspace-mount", "web/node_modules"}})
+	writeFiles(t, fork.Workspace, map[string]string{"web/node_modules/left": "mounted"})
+	fork.Start()
+	origin := protocol.ForkOrigin{Session: "review", BridgeID: source.State().Bridge.ID, Workspace: true}
+	bt.Must(t, errorOf(fork.Manager.SeedFrom(bt.Context(t), origin, bytes.NewReader(bundleOf(t, source)))))
+	bt.Equal(t, "the workspace", contents(t, fork.Workspace), map[string]string{"web/app.js": "copied", "web/node_modules/left": "mounted"})
+	bt.Succeeded(t, fork.Writer().Run("in the fork"))
+
+	fork.KillAll()
+	fork.PodID += "+"
+	fork.Start()
+	_, err := fork.Manager.SeedFrom(bt.Context(t), protocol.ForkOrigin{Session: "other"}, bytes.NewReader(bundleOf(t, source)))
+	bt.Refusal(t, err, protocol.CodeNotEmpty)
+	origin.Turn = 1
+	bt.Equal(t, "the origin", fork.State().History.ForkedFrom, &origin)
 }
 
 func TestASessionThatAdoptsTheVolumeOfAnUnfinishedForkFindsNoneOfItsFiles(t *testing.T) {
 	t.Parallel()
 	_, fork := killMidSeed(t)
+	writeFiles(t, fork.Workspace, map[string]string{"mine": "kept"})
 	fork.Flags = nil
 	fork.Start()
 	fork.AwaitPi()

@@ -1,0 +1,43 @@
+package history
+
+import (
+	"io"
+	"slices"
+
+	"github.com/pi-operator/pi-operator/bridge-sidecar/internal/sessionfile"
+	"github.com/pi-operator/pi-operator/bridge-sidecar/protocol"
+)
+
+// WriteReply writes, as a protocol.Reply, the text of the cut's last assistant message. The search ends
+// at the entry first, where the turn began. The text is never in memory, and is not decoded.
+func (c *Cut) WriteReply(w io.Writer, first protocol.EntryID) error {
+	for _, i := range slices.Backward(c.rows) {
+		if c.view.rows[i].kind == sessionfile.KindAssistant {
+			return c.writeText(w, i)
+		}
+		if c.view.rows[i].id == first {
+			break
+		}
+	}
+	return protocol.Errorf(protocol.CodeNotFound, "Pi's history has no reply of this turn; the turn itself has the start of it")
+}
+
+func (c *Cut) writeText(w io.Writer, i int32) error {
+	r := c.store.reader(c.view)
+	defer r.close()
+	var texts []sessionfile.Span
+	err := r.inspectLine(i, func(line sessionfile.Line, entry sessionfile.Entry) { texts = line.TextSpans(entry) })
+	if err != nil {
+		return err
+	}
+	if _, err := io.WriteString(w, `{"reply":"`); err != nil {
+		return err
+	}
+	for _, text := range texts {
+		if _, err := io.CopyBuffer(w, io.NewSectionReader(r.data, c.view.rows[i].offset+text.Offset, text.Size), r.buffer); err != nil {
+			return err
+		}
+	}
+	_, err = io.WriteString(w, "\"}\n")
+	return err
+}

@@ -1,0 +1,52 @@
+package test
+
+import (
+	"io/fs"
+	"path/filepath"
+	"strings"
+	"testing"
+
+	"github.com/pi-operator/pi-operator/bridge-sidecar/protocol"
+	"github.com/pi-operator/pi-operator/internal/bridgetest"
+)
+
+// historyBytes adds up Pi's session files and the bridge's copies.
+func (c *chat) historyBytes() (size int64) {
+	c.t.Helper()
+	for _, dir := range []string{"sessions", "bridge/history"} {
+		c.ok(filepath.Walk(filepath.Join(c.Dir, dir), func(_ string, info fs.FileInfo, err error) error {
+			if err == nil && !info.IsDir() {
+				size += info.Size()
+			}
+			return err
+		}))
+	}
+	return size
+}
+
+func TestARevertCostsWhatItAddsAndEveryTurnAndFileCanStillBeHad(t *testing.T) {
+	c := startChat(t, bridgetest.Options{Pod: true, Fast: true})
+	const bulk = 200 << 10
+	long := "one " + strings.Repeat("x", bulk)
+	c.say(long, "two")
+	original := c.State().Conversation.File
+	before := c.historyBytes()
+	for _, turn := range []protocol.TurnNumber{1, 3, 2} {
+		c.revert(turn)
+		c.say("next")
+		if grown := c.historyBytes() - before; grown > bulk/10 {
+			t.Fatalf("after the revert to turn %d the history has grown by %d bytes", turn, grown)
+		}
+	}
+	c.restart(c.KillAll)
+	c.wantExported(2, long, "two")
+	c.wantExported(3, long, "next")
+	c.wantExported(4, long, "next", "next")
+	c.wantExported(5, long, "two", "next")
+
+	c.call(`{"type":"switch_session","sessionPath":%q}`, original)
+	c.wantExported(c.say("back").Number, long, "two", "back")
+	if repairs := bridgetest.Events[*protocol.HistoryRepaired](c.journal()); len(repairs) > 0 {
+		t.Fatalf("the history needed a repair: %+v", repairs[0])
+	}
+}
