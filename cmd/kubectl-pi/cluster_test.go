@@ -34,6 +34,20 @@ func TestASuggestedCommandLeadsToTheSameClusterAndShowsNoToken(t *testing.T) {
 	bridgetest.Mentions(t, refusal, "kubectl pi open review -n team --server "+server+" --as 'ci bot'\n")
 }
 
+func TestTheDoctorTellsWhatAReadySessionLacks(t *testing.T) {
+	server := cannedCluster(t, map[string]string{
+		"version":  `{"gitVersion": "v1.29.0"}`,
+		"v1alpha1": `{"resources": [{"name": "pisessions"}, {"name": "piturns"}]}`,
+		"s": `{"apiVersion": "pi-operator.dev/v1alpha1", "kind": "PiSession", "metadata": {"name": "s"}, "status": {
+			"volume": {"capacity": "1Gi", "used": "1Gi"}, "modelSilentSince": "2020-01-01T00:00:00Z", "background": [{"command": "make"}],
+			"conditions": [{"type": "Ready", "status": "True"}, {"type": "VolumeHealthy", "status": "False", "reason": "VolumeFull"},
+				{"type": "FullyPrepared", "status": "False", "message": "no git-lfs"}]}}`,
+	})
+	report, _ := (&user{t: t}).pipe(1, "", "doctor", "s", "--server", server)
+	bridgetest.Mentions(t, report, "✗ Volume      s: 1 GiB of 1 GiB, full", "spec.storage.size", "! Left out    s: no git-lfs",
+		"! Model       s: the model has been silent", "✓ Background  s: 1 job at work; the oldest is make")
+}
+
 func TestTheDoctorKnowsADefaultStorageClassByItsOlderAnnotation(t *testing.T) {
 	server := cannedCluster(t, map[string]string{
 		"version":        `{"gitVersion": "v1.29.0"}`,

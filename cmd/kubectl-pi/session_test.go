@@ -1,6 +1,7 @@
 package main
 
 import (
+	"fmt"
 	"os"
 	"path/filepath"
 	"strings"
@@ -90,7 +91,30 @@ func TestATurnThatLeftTheJournalStillGivesItsReplyAndOutcome(t *testing.T) {
 	b.AwaitState("the turn's end", func(s *protocol.State) bool { return s.EndedTurns == 1 })
 	stdout, stderr := u.pipe(0, "", "watch", "--turn", "1")
 	bridgetest.Mentions(t, stderr, "no longer holds the turn")
-	bridgetest.Mentions(t, stdout, "w0 w1 ", "export has all of it", "Turn 1 succeeded")
+	bridgetest.Mentions(t, stdout, "w0 w1 ", "w5999", "Turn 1 succeeded")
+	bridgetest.Mentions(t, u.run("reply"), "w0 w1 ", "w5999")
+}
+
+func TestALongReplyIsGivenWhole(t *testing.T) {
+	u, _ := userOf(t, bridgetest.Options{})
+	var whole strings.Builder
+	for i := range 5000 {
+		fmt.Fprintf(&whole, "w%d ", i)
+	}
+	expectWhole := func(turn string) {
+		t.Helper()
+		bridgetest.Equal(t, "the reply", gjson.Get(turn, "reply").Str, whole.String())
+		bridgetest.Equal(t, "replyTruncated", gjson.Get(turn, "replyTruncated").Bool(), false)
+	}
+	expectWhole(u.run("prompt", "--name", "long", "-o", "json", "deltas 5000 0"))
+	u.fail(3, "prompt", "fail 400")
+	bridgetest.Mentions(t, u.fail(3, "reply"), "Turn 2 failed")
+
+	u.run("revert", "--turn", "0")
+	u.run("archive", "--yes")
+	expectWhole(u.run("reply", "--turn", "long", "-o", "json"))
+	bridgetest.Equal(t, "the text", u.run("reply", "--turn", "1"), whole.String()+"\n")
+	bridgetest.Mentions(t, u.fail(1, "reply", "--turn", "9"), "not_found")
 }
 
 func TestInputFromAFileMeansTheSameHoweverItWasSaved(t *testing.T) {

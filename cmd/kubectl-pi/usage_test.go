@@ -21,7 +21,7 @@ func TestEachVerbHasAnExampleAPlaceInTheManualAndHelpThatFits80Columns(t *testin
 	manual, err := os.ReadFile(testenv.Root(t, "docs", "kubectl-pi.md"))
 	bridgetest.Must(t, err)
 	verbs := regexp.MustCompile(`(?m)^  ([a-z]+) {2,}[A-Z]`).FindAllStringSubmatch(u.run("--help"), -1)
-	bridgetest.Equal(t, "verbs, with help", len(verbs), 21)
+	bridgetest.Equal(t, "verbs, with help", len(verbs), 22)
 	for _, verb := range verbs[:len(verbs)-1] {
 		help := u.run(verb[1], "--help")
 		_, examples, _ := strings.Cut(help, "Examples:")
@@ -68,7 +68,7 @@ func TestMistakesAreNamedAndHaveTheirExitCodes(t *testing.T) {
 func TestADryRunPrintsAManifestWithoutACluster(t *testing.T) {
 	t.Parallel()
 	manifest := (&user{t: t}).run("create", "fix", "-n", "team", "--dry-run", "-o", "yaml", "--model", "a/b", "--thinking", "off", "--secret", "provider",
-		"--env", "A=$(B),c=d", "--config", "skills:skills/x", "--setup", "npm ci", "--git", "https://git.example.com/x", "--size", "2Gi", "--idle-timeout", "30m", "--", "--tools", "read")
+		"--env", "A=$(B),c=d", "--config", "skills:skills/x", "--setup", "npm ci", "--git", "https://git.example.com/x", "--trust", "--size", "2Gi", "--idle-timeout", "30m", "--", "--tools", "read")
 	var got, want v1alpha1.PiSession
 	bridgetest.Must(t, yaml.UnmarshalStrict([]byte(manifest), &got))
 	bridgetest.Must(t, yaml.UnmarshalStrict([]byte(`
@@ -84,7 +84,7 @@ spec:
     envFrom: [{secretRef: {name: provider}}]
     config: [{configMapName: skills, path: skills/x}]
     setup: [{name: setup-1, command: [sh, -c, npm ci]}]
-  workspace: {git: {url: "https://git.example.com/x"}}
+  workspace: {git: {url: "https://git.example.com/x"}, trusted: true}
   storage: {size: 2Gi}
   idleTimeout: 30m`), &want))
 	bridgetest.Equal(t, "the session", got, want)

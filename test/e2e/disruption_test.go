@@ -82,9 +82,10 @@ var _ = Describe("A tool that goes past a limit", Ordered, ContinueOnFailure, fu
 	It("of disk has kubelet evict the pod, which is replaced on the same volume", func(ctx SpecContext) {
 		const prompt = "bash head -c 4000000 /dev/zero >/small/file; sleep 600"
 		ns, pod, before := session.Namespace, harness.Must(session.Pod(ctx)), harness.Must(session.Status(ctx))
-		session.CreateTurn(ctx, "disk", prompt)
 
-		Expect(ns.WaitForTurn(ctx, "disk")).To(HaveField("Phase", v1alpha1.TurnFailed))
+		_, err := plugin(ctx, ns, "prompt", "greedy", "--name", "disk", prompt)
+		Expect(err).To(MatchError(And(ContainSubstring("failed (Evicted)"), ContainSubstring(`"small"`))))
+		Expect(ns.WaitForTurn(ctx, "disk")).To(And(HaveField("Phase", v1alpha1.TurnFailed), HaveField("Reason", v1alpha1.ReasonEvicted)))
 		Expect(ns.Kubectl(ctx, "events", "--for=pod/"+pod.Name)).To(ContainSubstring("Evicted"))
 		waitForNewPod(ctx, session, pod)
 		Expect(earlierPrompts(ctx, session)).To(ContainElement(prompt))

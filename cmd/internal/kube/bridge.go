@@ -6,6 +6,7 @@ import (
 	"net"
 	"time"
 
+	corev1 "k8s.io/api/core/v1"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	"k8s.io/apimachinery/pkg/api/meta"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
@@ -53,23 +54,25 @@ func (c *Cluster) Client(ctx context.Context, name string, role protocol.Role) (
 	if err != nil {
 		return nil, fmt.Errorf("reading the %s's token: %w", role, err)
 	}
-	return c.ClientWith(name, role, secret.Data)
+	return c.ClientWith(name, role, secret)
 }
 
 // ClientWith is Client for a Secret that the caller has read.
-func (c *Cluster) ClientWith(name string, role protocol.Role, secret map[string][]byte) (*client.Client, error) {
-	return client.FromSecret(secret, client.WithDialer(func(ctx context.Context, network, address string) (net.Conn, error) {
+func (c *Cluster) ClientWith(name string, role protocol.Role, secret *corev1.Secret) (*client.Client, error) {
+	return client.FromSecret(secret.Data, client.WithDialer(func(ctx context.Context, network, address string) (net.Conn, error) {
 		conn, err := c.dial(ctx, name, network, address)
 		if err != nil && role == protocol.RoleWriter {
-			c.wakeIfSuspended(ctx, name)
+			c.wakeIfSuspended(ctx, name, secret)
 		}
 		return conn, err
 	}))
 }
 
-// wakeIfSuspended reports no error: the dial's is the one that matters, and the next dial asks again.
-func (c *Cluster) wakeIfSuspended(ctx context.Context, name string) {
-	if session, err := c.Session(ctx, name); err == nil && session.Status.SuspendTime != nil && wakeHandled(session) {
+// wakeIfSuspended wakes the session that the Secret is of, and no later one of its name. It reports no
+// error: the dial's is the one that matters, and the next dial asks again.
+func (c *Cluster) wakeIfSuspended(ctx context.Context, name string, secret *corev1.Secret) {
+	session, err := c.Session(ctx, name)
+	if err == nil && metav1.IsControlledBy(secret, session) && session.Status.SuspendTime != nil && !session.WakeRequested() {
 		_, _ = c.Request(ctx, name, v1alpha1.AnnotationWakeAt)
 	}
 }
@@ -80,7 +83,7 @@ func (c *Cluster) Wake(ctx context.Context, name string) (*v1alpha1.PiSession, e
 		return nil, fmt.Errorf("waking session %q: %w", name, err)
 	}
 	return c.WaitFor(ctx, name, "awake", func(session *v1alpha1.PiSession) bool {
-		return wakeHandled(session) && Reachable(session)
+		return !session.WakeRequested() && Reachable(session)
 	})
 }
 
@@ -105,11 +108,6 @@ func State(session *v1alpha1.PiSession) v1alpha1.SessionState {
 	default:
 		return v1alpha1.SessionOpen
 	}
-}
-
-func wakeHandled(session *v1alpha1.PiSession) bool {
-	asked := session.Annotations[v1alpha1.AnnotationWakeAt]
-	return asked == "" || asked == session.Status.LastHandledWakeAt
 }
 
 // needsWake holds for a pod that is gone or may go at any moment.

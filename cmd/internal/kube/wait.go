@@ -1,6 +1,7 @@
 package kube
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -11,6 +12,7 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/fields"
 	"k8s.io/apimachinery/pkg/runtime"
+	"k8s.io/apimachinery/pkg/types"
 	"k8s.io/apimachinery/pkg/watch"
 
 	"github.com/pi-operator/pi-operator/api/v1alpha1"
@@ -99,7 +101,7 @@ func Obstacle(session *v1alpha1.PiSession) (reason, message string) {
 	switch {
 	case ready == nil || session.Status.ObservedGeneration != session.Generation:
 		return ReasonWaitingForManager, "Waiting for the manager; if that takes long, see: kubectl pi doctor"
-	case ready.Status == metav1.ConditionTrue && !wakeHandled(session):
+	case ready.Status == metav1.ConditionTrue && session.WakeRequested():
 		return ReasonWaking, "Waking the session"
 	default:
 		return ready.Reason, ready.Message
@@ -126,8 +128,22 @@ type source[T object] interface {
 	Watch(context.Context, metav1.ListOptions) (watch.Interface, error)
 }
 
-// follow outlasts an API server that goes away, but not one that refuses or was never reached.
+// follow keeps to the object that it first finds. A later one of that name is not visited.
 func follow[T object](ctx context.Context, from source[T], name string, visit func(T) bool) error {
+	var first, latest types.UID
+	err := followName(ctx, from, name, func(current T) bool {
+		latest = current.GetUID()
+		first = cmp.Or(first, latest)
+		return latest != first || visit(current)
+	})
+	if latest != first {
+		return ErrDeleted
+	}
+	return err
+}
+
+// followName outlasts an API server that goes away, but not one that refuses or was never reached.
+func followName[T object](ctx context.Context, from source[T], name string, visit func(T) bool) error {
 	var previous error
 	for first := true; ; first = false {
 		current, err := from.Get(ctx, name, metav1.GetOptions{})

@@ -2,11 +2,14 @@ package kube
 
 import (
 	"context"
+	"errors"
+	"strconv"
 	"testing"
 
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/runtime/schema"
+	"k8s.io/apimachinery/pkg/types"
 	"k8s.io/apimachinery/pkg/watch"
 
 	"github.com/pi-operator/pi-operator/api/v1alpha1"
@@ -41,6 +44,26 @@ func TestAWaitEndsIfItsObjectGoesBeforeTheWatchBegins(t *testing.T) {
 	err := follow(t.Context(), &vanishing{t: t}, "t", func(*v1alpha1.PiTurn) bool { return false })
 	if !apierrors.IsNotFound(err) {
 		t.Fatalf("got %v, want NotFound", err)
+	}
+}
+
+// replaced gives another object of the same name at each call, and ends each watch at once.
+type replaced struct{ calls int }
+
+func (r *replaced) Get(context.Context, string, metav1.GetOptions) (*v1alpha1.PiTurn, error) {
+	r.calls++
+	return &v1alpha1.PiTurn{ObjectMeta: metav1.ObjectMeta{UID: types.UID(strconv.Itoa(r.calls))}}, nil
+}
+
+func (r *replaced) Watch(context.Context, metav1.ListOptions) (watch.Interface, error) {
+	return watch.NewEmptyWatch(), nil
+}
+
+func TestAWaitDoesNotGoOnWithANamesake(t *testing.T) {
+	t.Parallel()
+	err := follow(t.Context(), &replaced{}, "t", func(turn *v1alpha1.PiTurn) bool { return turn.UID != "1" })
+	if !errors.Is(err, ErrDeleted) {
+		t.Fatalf("got %v, want ErrDeleted", err)
 	}
 }
 

@@ -6,11 +6,11 @@ import (
 	"fmt"
 
 	"github.com/spf13/cobra"
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
 
 	"github.com/pi-operator/pi-operator/api/v1alpha1"
 	"github.com/pi-operator/pi-operator/bridge-sidecar/client"
 	"github.com/pi-operator/pi-operator/bridge-sidecar/protocol"
-	"github.com/pi-operator/pi-operator/cmd/kubectl-pi/internal/terminal"
 )
 
 func (a *app) forkVerb() *cobra.Command {
@@ -45,13 +45,27 @@ With --dir, NEW is the folder of a running pi-bridge that has no turn yet.`,
 		if err != nil {
 			return err
 		}
-		return creation.create(ctx, &target{app: a, name: args[0], cluster: t.cluster}, spec)
+		fork := &target{app: a, name: args[0], cluster: t.cluster}
+		if creation.dryRun.value != "client" && fork.hasRetainedVolume(ctx) {
+			return fmt.Errorf("an earlier session called %q has left its volume, so nothing would be copied; choose another name, or delete the claim %[1]q and all that it holds", fork.name)
+		}
+		return creation.create(ctx, fork, spec)
 	})
 	return cmd
 }
 
+// hasRetainedVolume is false for a person who may not look. The manager then refuses a volume with another history.
+func (t *target) hasRetainedVolume(ctx context.Context) bool {
+	claim, err := t.child(ctx, claims)
+	if err != nil || claim.GetDeletionTimestamp() != nil || claim.GetLabels()[v1alpha1.LabelManagedBy] != v1alpha1.ManagedBy {
+		return false
+	}
+	_, err = t.cluster.Session(ctx, t.name)
+	return apierrors.IsNotFound(err)
+}
+
 func forkSpec(ctx context.Context, t *target, turn int64, copyWorkspace bool) (spec v1alpha1.PiSessionSpec, err error) {
-	source, err := t.cluster.Session(ctx, t.name)
+	source, err := t.session(ctx)
 	if err != nil {
 		return spec, err
 	}
@@ -68,9 +82,10 @@ func forkSpec(ctx context.Context, t *target, turn int64, copyWorkspace bool) (s
 		spec.ForkFrom.TurnNumber = &turn
 	}
 	if copyWorkspace {
-		spec.ForkFrom.Workspace, spec.Workspace.Git, spec.Workspace.ClaimName = v1alpha1.ForkWorkspaceCopy, nil, ""
+		spec.ForkFrom.Workspace = v1alpha1.ForkWorkspaceCopy
+		spec.Workspace = v1alpha1.WorkspaceSpec{Path: spec.Workspace.Path, Trusted: spec.Workspace.Trusted}
 	} else if claim := spec.Workspace.ClaimName; claim != "" {
-		t.app.screen.Note(terminal.Warn("Warning:") + terminal.Plain(" both sessions work in claim %q; --copy-workspace would part them", claim))
+		t.app.warn("both sessions work in claim %q; --copy-workspace would part them", claim)
 	}
 	return spec, nil
 }

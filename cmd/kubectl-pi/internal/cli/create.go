@@ -8,18 +8,22 @@ import (
 
 	"github.com/spf13/cobra"
 	corev1 "k8s.io/api/core/v1"
+	"k8s.io/apimachinery/pkg/api/meta"
 	"k8s.io/apimachinery/pkg/api/resource"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
 	"github.com/pi-operator/pi-operator/api/v1alpha1"
 	"github.com/pi-operator/pi-operator/cmd/internal/kube"
 	"github.com/pi-operator/pi-operator/cmd/kubectl-pi/internal/terminal"
+	"github.com/pi-operator/pi-operator/cmd/kubectl-pi/internal/view"
 )
 
 // creation is how create and fork make their session.
 type creation struct {
 	dryRun, output *choice
 	wait           bool
+	// mayAsk is set if the person has yet to say whether the workspace is trusted.
+	mayAsk bool
 }
 
 func addCreation(cmd *cobra.Command) *creation {
@@ -44,19 +48,70 @@ func (c *creation) create(ctx context.Context, t *target, spec v1alpha1.PiSessio
 		if session, err = t.cluster.Sessions().Create(ctx, session, options); err != nil {
 			return t.cluster.Explain(err)
 		}
+		t.uid = session.UID
 	}
 	if c.output.value == "" {
 		t.app.screen.Print(terminal.Plain("pisession.%s/%s created%s", v1alpha1.GroupVersion.Group, t.name, suffix))
 	}
 	if c.wait && suffix == "" {
-		began := time.Now()
-		if session, err = t.awaitSession(ctx, "ready", kube.Ready); err != nil {
+		if session, err = c.start(ctx, t); err != nil {
 			return err
 		}
-		t.app.screen.Note(terminal.Good("✓ Ready")+terminal.Dim(" in %s", time.Since(began).Round(time.Second)), hint("Next", t.command("prompt", "TEXT")))
 	}
 	session.TypeMeta, session.ManagedFields = sessionType, nil
 	return t.app.show(c.output, session)
+}
+
+// start waits for a new session, and says whatever it has that is not new or lacks that was asked for.
+func (c *creation) start(ctx context.Context, t *target) (*v1alpha1.PiSession, error) {
+	began, screen := time.Now(), t.app.screen
+	session, err := t.awaitSession(ctx, "ready", kube.Ready)
+	if err != nil {
+		return nil, err
+	}
+	screen.Note(terminal.Good("✓ Ready") + terminal.Dim(" in %s", time.Since(began).Round(time.Second)))
+	if status := &session.Status; status.Fork != nil {
+		screen.Note(terminal.Dim("  %-11s", "History:") + terminal.Plain("that of %s, through turn %d", session.Spec.ForkFrom.SessionRef.Name, status.Fork.TurnNumber))
+	} else if status.Bridge.Incarnation > 1 && status.LastTurnNumber > 0 {
+		t.app.warn("it goes on from the volume of an earlier session of this name, with %s", view.Count(status.LastTurnNumber, "turn"))
+	}
+	if t.reportOmissions(session) == v1alpha1.ReasonProjectNotTrusted && c.mayAsk && screen.Interactive() {
+		if session, err = t.offerTrust(ctx, session); err != nil {
+			return nil, err
+		}
+	}
+	screen.Note(hint("Next", t.command("prompt", "TEXT")))
+	return session, nil
+}
+
+// reportOmissions says what Pi started without, and returns the reason, if there is one.
+func (t *target) reportOmissions(session *v1alpha1.PiSession) string {
+	omitted := view.Unmet(session, v1alpha1.ConditionFullyPrepared)
+	if omitted == nil {
+		return ""
+	}
+	t.app.warn("%s", omitted.Message)
+	return omitted.Reason
+}
+
+// offerTrust asks only now, as Pi itself would: before the clone, nobody knows if there is anything to trust.
+func (t *target) offerTrust(ctx context.Context, session *v1alpha1.PiSession) (*v1alpha1.PiSession, error) {
+	agreed, err := t.app.screen.Confirm(ctx, "Trust this workspace, and let its code run with Pi's keys?")
+	if err != nil || !agreed {
+		return session, err
+	}
+	if err := t.patchSpec(ctx, map[string]any{"workspace": map[string]any{"trusted": true}}); err != nil {
+		return nil, err
+	}
+	session, err = t.awaitSession(ctx, "trusted", func(session *v1alpha1.PiSession) bool {
+		return kube.Ready(session) && meta.IsStatusConditionTrue(session.Status.Conditions, v1alpha1.ConditionUpToDate)
+	})
+	if err != nil {
+		return nil, err
+	}
+	t.app.screen.Note(terminal.Good("✓ Trusted"))
+	t.reportOmissions(session)
+	return session, nil
 }
 
 // sessionFlags describe a session.
@@ -74,7 +129,10 @@ func (a *app) createVerb() *cobra.Command {
 		Use:   "create NAME [-- PI_ARGUMENT...]",
 		Short: "Create a session and wait until Pi takes prompts",
 		Long: `Create a PiSession, show how its start goes, and say why if it sticks.
-For fields that have no flag, start from --dry-run -o yaml.`,
+For fields that have no flag, start from --dry-run -o yaml.
+
+If the workspace has settings or code for Pi, a terminal is asked whether to
+trust them, unless --trust or --trust=false has said so.`,
 		Example: `  # The Secret "provider" holds ANTHROPIC_API_KEY
   kubectl pi create review --model anthropic/claude-opus-5-5 --secret provider
 
@@ -104,7 +162,7 @@ For fields that have no flag, start from --dry-run -o yaml.`,
 				return err
 			}
 		}
-		t.name = args[0]
+		t.name, creation.mayAsk = args[0], !cmd.Flags().Changed("trust")
 		return creation.create(cmd.Context(), t, spec)
 	}
 	return cmd
@@ -125,6 +183,7 @@ func addSessionFlags(cmd *cobra.Command) *sessionFlags {
 	flags.StringVar(&f.git.Ref, "git-ref", "", "The branch, tag or commit to check out")
 	flags.StringVar(&f.git.SecretName, "git-secret", "", "The Secret that lets git in")
 	flags.StringVar(&f.spec.Workspace.ClaimName, "claim", "", "Use this PersistentVolumeClaim as the workspace")
+	flags.BoolVar(&f.spec.Workspace.Trusted, "trust", false, "Let Pi load the workspace's own settings, skills, extensions and MCP servers")
 	flags.StringVar(&f.size, "size", "", "The size of the session's volume, such as 20Gi")
 	flags.StringVar(&f.storageClass, "storage-class", "", "The storage class of that volume")
 	f.retention = addChoice(cmd, "retention", "", "What becomes of the volume when the session is deleted", "Retain", "Delete")

@@ -61,7 +61,7 @@ func rotateToken(ctx context.Context, t *target, old *client.Client) error {
 		return err
 	}
 	secret.Data[v1alpha1.SecretKeyToken] = []byte(rand.Text() + rand.Text())
-	renewed, err := t.cluster.ClientWith(t.name, protocol.RoleWriter, secret.Data)
+	renewed, err := t.cluster.ClientWith(t.name, protocol.RoleWriter, secret)
 	if err != nil {
 		return err
 	}

@@ -7,8 +7,6 @@ import (
 	"fmt"
 	"strconv"
 
-	apierrors "k8s.io/apimachinery/pkg/api/errors"
-
 	"github.com/pi-operator/pi-operator/api/v1alpha1"
 	"github.com/pi-operator/pi-operator/bridge-sidecar/client"
 	"github.com/pi-operator/pi-operator/bridge-sidecar/protocol"
@@ -25,6 +23,8 @@ type follower struct {
 	number protocol.TurnNumber
 	// ask puts dialogs to the person. raw prints records as JSON. quiet prints only what needs attention.
 	ask, raw, quiet bool
+	// named is set for a prompt whose name the person chose, and so may have been used before.
+	named bool
 	// resubmit, where no manager would, sends a prompt again that an extension's run has displaced.
 	resubmit func(context.Context) error
 
@@ -39,6 +39,9 @@ func newFollower(t *target, feed *view.Feed) *follower {
 // followTurn shows a turn from its start, whenever that is or was, and returns its outcome.
 func (f *follower) followTurn(ctx context.Context) (*protocol.Turn, error) {
 	turn, err := f.showTurn(ctx)
+	if err == nil && f.quiet {
+		f.completeReply(ctx, turn)
+	}
 	if err == nil || ctx.Err() == nil && !errors.Is(err, errLeft) {
 		return turn, err
 	}
@@ -52,20 +55,21 @@ func (f *follower) followTurn(ctx context.Context) (*protocol.Turn, error) {
 }
 
 func (f *follower) showTurn(ctx context.Context) (*protocol.Turn, error) {
-	hasPiTurn := f.target.cluster != nil && f.name != ""
-	if hasPiTurn {
-		status, err := f.awaitPiTurn(ctx, func(status *v1alpha1.PiTurnStatus) bool { return status.Cursors.Start != "" })
-		// The session remembers a turn whose PiTurn is gone.
-		if err != nil && !apierrors.IsNotFound(err) {
-			return nil, err
+	object, err := f.awaitStart(ctx)
+	if err != nil {
+		return nil, err
+	}
+	if object != nil {
+		status := &object.Status
+		if status.Phase.Finished() && (status.Cursors.Start == "" || status.Reason == v1alpha1.ReasonTurnLost || status.Reason == v1alpha1.ReasonSessionDeleted) {
+			return f.summarize(ctx, turnOf(object)), nil
 		}
-		if err == nil && status.Outcome != "" && (status.StartCursor == "" || status.Reason == v1alpha1.ReasonTurnLost) {
-			return f.summarize(status), nil
+		if mirror := object.Spec.Mirror; mirror != nil {
+			f.name, f.number, object = "", protocol.TurnNumber(mirror.TurnNumber), nil
 		}
-		hasPiTurn = err == nil && f.name != ""
 	}
 	bridge, turn, err := f.locate(ctx)
-	if err != nil && hasPiTurn && ctx.Err() == nil && !f.raw {
+	if err != nil && object != nil && ctx.Err() == nil && !f.raw {
 		f.feed.Remark(terminal.Dim, fmt.Sprintf("The reply comes when the turn ends, as it can't be streamed: %v", f.target.explain(err)))
 		return f.followStatus(ctx)
 	}
@@ -94,8 +98,8 @@ func (f *follower) lookUp(ctx context.Context, bridge *client.Client) (*protocol
 }
 
 func (f *follower) streamTurn(ctx context.Context, bridge *client.Client, turn *protocol.Turn) (*protocol.Turn, error) {
-	if f.number = turn.Number; turn.Outcome != "" && (turn.Inherited || turn.StartCursor == "") {
-		return f.summarize(turn), nil
+	if f.number = turn.Number; turn.Outcome != "" && (f.quiet || turn.Inherited || turn.StartCursor == "") {
+		return f.summarize(ctx, turn), nil
 	}
 	ended, err := f.follow(ctx, bridge, turn.StartCursor)
 	if protocol.CodeOf(err) != protocol.CodeCursorTrimmed {
@@ -112,7 +116,7 @@ func (f *follower) streamTurn(ctx context.Context, bridge *client.Client, turn *
 	if err != nil {
 		return nil, err
 	}
-	return f.summarize(turn), nil
+	return f.summarize(ctx, turn), nil
 }
 
 // follow shows records until the turn ends. With no turn to follow, only an error ends it.
@@ -172,6 +176,9 @@ func (f *follower) show(ctx context.Context, record *protocol.Record) (ended *pr
 			err = f.resubmit(ctx)
 		}
 		return nil, err
+	}
+	if ended != nil && f.single() && !f.raw {
+		f.target.addManagersCause(ctx, ended)
 	}
 	switch {
 	case f.single() && record.Turn != 0 && record.Turn != f.number:
@@ -248,14 +255,13 @@ func (f *follower) waiting(reason, message string) {
 }
 
 // summarize shows a turn that has ended and can't be replayed.
-func (f *follower) summarize(turn *protocol.Turn) *protocol.Turn {
+func (f *follower) summarize(ctx context.Context, turn *protocol.Turn) *protocol.Turn {
+	f.target.addManagersCause(ctx, turn)
 	if f.raw {
 		f.feed.Screen.Note(terminal.Plain("The session's journal has no records of this turn."))
 	} else if !f.quiet {
+		f.completeReply(ctx, turn)
 		f.feed.Screen.Stream(turn.Reply)
-		if turn.ReplyTruncated {
-			f.feed.Remark(terminal.Dim, "The reply goes on; export has all of it")
-		}
 		f.feed.Ended(turn)
 	}
 	return turn

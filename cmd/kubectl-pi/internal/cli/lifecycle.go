@@ -49,7 +49,7 @@ func (a *app) archiveVerb() *cobra.Command {
   kubectl pi archive review --yes`,
 		RunE: a.onSession(0, 0, func(ctx context.Context, t *target, _ []string) error {
 			if t.cluster != nil {
-				if _, err := t.cluster.Session(ctx, t.name); err != nil {
+				if _, err := t.session(ctx); err != nil {
 					return err
 				}
 			}
@@ -107,14 +107,14 @@ func (t *target) become(ctx context.Context, state v1alpha1.SessionState, past s
 }
 
 func (t *target) changeSpec(ctx context.Context, state v1alpha1.SessionState) error {
-	session, err := t.cluster.Session(ctx, t.name)
+	session, err := t.session(ctx)
 	if err != nil {
 		return err
 	}
 	if kube.State(session) == v1alpha1.SessionArchived && state != v1alpha1.SessionArchived {
 		return refusalOf(protocol.LifecycleArchived)
 	}
-	if _, err = t.cluster.PatchSession(ctx, t.name, map[string]any{"spec": map[string]any{"state": state}}); err != nil {
+	if err = t.patchSpec(ctx, map[string]any{"state": state}); err != nil {
 		return err
 	}
 	if state == v1alpha1.SessionOpen && session.Status.ClosedByWriter {
@@ -122,10 +122,29 @@ func (t *target) changeSpec(ctx context.Context, state v1alpha1.SessionState) er
 			return err
 		}
 	}
-	_, err = t.awaitSession(ctx, strings.ToLower(string(state)), func(session *v1alpha1.PiSession) bool {
-		return kube.Ready(session) && session.Status.State == state
+	session, err = t.awaitSession(ctx, strings.ToLower(string(state)), func(session *v1alpha1.PiSession) bool {
+		return headedFor(session) != state || kube.Ready(session) && session.Status.State == state
 	})
-	return err
+	if err != nil {
+		return err
+	}
+	return t.overtaken(state, headedFor(session))
+}
+
+// headedFor returns the state that a session will have once the manager has done all that was asked.
+func headedFor(session *v1alpha1.PiSession) v1alpha1.SessionState {
+	if session.OpenRequested() && session.Status.State != v1alpha1.SessionArchived {
+		return session.Spec.State
+	}
+	return kube.State(session)
+}
+
+// overtaken is nil if the session is to have the state that was asked for.
+func (t *target) overtaken(asked, now v1alpha1.SessionState) error {
+	if now == asked {
+		return nil
+	}
+	return fmt.Errorf("session %q is not %s: a later request has made it %s", t.name, strings.ToLower(string(asked)), strings.ToLower(string(now)))
 }
 
 func (t *target) changeBridge(ctx context.Context, state v1alpha1.SessionState) error {
@@ -148,6 +167,7 @@ func (t *target) changeBridge(ctx context.Context, state v1alpha1.SessionState) 
 		return t.app.awaitPi(ctx, bridge)
 	}
 	return awaitState(ctx, bridge, func(now *protocol.State) (bool, error) {
-		return now.Sealed || state == v1alpha1.SessionClosed && now.Pi.Phase == protocol.PiStopped, nil
+		done := now.Sealed || state == v1alpha1.SessionClosed && now.Pi.Phase == protocol.PiStopped
+		return done, t.overtaken(state, v1alpha1.SessionState(now.Lifecycle))
 	})
 }

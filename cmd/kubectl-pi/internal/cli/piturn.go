@@ -3,8 +3,11 @@ package cli
 import (
 	"cmp"
 	"context"
+	"errors"
 	"fmt"
+	"time"
 
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	"k8s.io/apimachinery/pkg/api/meta"
 
 	"github.com/pi-operator/pi-operator/api/v1alpha1"
@@ -13,7 +16,7 @@ import (
 )
 
 // awaitPiTurn follows the PiTurn's status until it is finished or enough holds.
-func (f *follower) awaitPiTurn(ctx context.Context, enough func(*v1alpha1.PiTurnStatus) bool) (*protocol.Turn, error) {
+func (f *follower) awaitPiTurn(ctx context.Context, enough func(*v1alpha1.PiTurnStatus) bool) (*v1alpha1.PiTurn, error) {
 	var last *v1alpha1.PiTurn
 	err := f.target.cluster.WatchTurn(ctx, f.name, func(turn *v1alpha1.PiTurn) bool {
 		if last = turn; turn.Spec.SessionRef.Name != f.target.name || turn.Status.Phase.Finished() || enough(&turn.Status) {
@@ -28,10 +31,39 @@ func (f *follower) awaitPiTurn(ctx context.Context, enough func(*v1alpha1.PiTurn
 	if session := last.Spec.SessionRef.Name; session != f.target.name {
 		return nil, fmt.Errorf("PiTurn %q belongs to session %q", f.name, session)
 	}
-	if mirror := last.Spec.Mirror; mirror != nil {
-		f.name, f.number = "", protocol.TurnNumber(mirror.TurnNumber)
+	return last, nil
+}
+
+// awaitStart returns the PiTurn once it has started or ended. It is nil if the session has no PiTurn of
+// that name, though its bridge may still remember the turn.
+func (f *follower) awaitStart(ctx context.Context) (*v1alpha1.PiTurn, error) {
+	if f.target.cluster == nil || f.name == "" {
+		return nil, nil
 	}
-	return turnOf(last), nil
+	turn, err := f.awaitPiTurn(ctx, func(status *v1alpha1.PiTurnStatus) bool { return status.Cursors.Start != "" })
+	if apierrors.IsNotFound(err) {
+		return nil, nil
+	}
+	if err != nil {
+		return nil, err
+	}
+	switch earlier, err := f.target.predatedBy(ctx, turn); {
+	case earlier && f.named:
+		return nil, f.target.nameTaken(f.name)
+	case earlier || err != nil:
+		return nil, err
+	default:
+		return turn, nil
+	}
+}
+
+// predatedBy reports whether a PiTurn is an earlier namesake's. One that outlasts its session is not.
+func (t *target) predatedBy(ctx context.Context, turn *v1alpha1.PiTurn) (bool, error) {
+	session, err := t.session(ctx)
+	if apierrors.IsNotFound(err) || errors.Is(err, errNamesake) && turn.Status.SessionUID == t.uid {
+		return false, nil
+	}
+	return err == nil && turn.Predates(session), err
 }
 
 // followStatus serves a person who may create PiTurns but can't reach the bridge.
@@ -40,7 +72,28 @@ func (f *follower) followStatus(ctx context.Context) (*protocol.Turn, error) {
 	if err != nil {
 		return nil, err
 	}
-	return f.summarize(turn), nil
+	return f.summarize(ctx, turnOf(turn)), nil
+}
+
+// causeTimeout bounds the wait for the manager to say why a turn was lost.
+const causeTimeout = 30 * time.Second
+
+// addManagersCause gives a turn that was lost with its pod the reason in its PiTurn, since only the manager
+// learns of an eviction. The bridge's reason stands if that can't be had.
+func (t *target) addManagersCause(ctx context.Context, turn *protocol.Turn) {
+	if t.cluster == nil || turn.Reason != protocol.ReasonLauncherLost && turn.Reason != protocol.ReasonShutdown {
+		return
+	}
+	ctx, cancel := context.WithTimeout(ctx, causeTimeout)
+	defer cancel()
+	name := cmp.Or(turn.Name, v1alpha1.MirroredTurnName(t.name, int64(turn.Number)))
+	_ = t.cluster.WatchTurn(ctx, name, func(object *v1alpha1.PiTurn) bool {
+		status := &object.Status
+		if status.Reason == v1alpha1.ReasonEvicted && status.Cursors.Start == string(turn.StartCursor) {
+			turn.Reason, turn.Message = v1alpha1.ReasonEvicted, finishedMessage(object)
+		}
+		return status.Phase.Finished()
+	})
 }
 
 func finishedMessage(turn *v1alpha1.PiTurn) string {

@@ -2,12 +2,16 @@ package cli
 
 import (
 	"context"
+	"errors"
 	"fmt"
 	"slices"
 	"strings"
 	"time"
 
 	corev1 "k8s.io/api/core/v1"
+	"k8s.io/apimachinery/pkg/api/meta"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/util/resourceversion"
 
 	"github.com/pi-operator/pi-operator/api/v1alpha1"
 	"github.com/pi-operator/pi-operator/bridge-sidecar/protocol"
@@ -71,22 +75,56 @@ func (t *target) awaitSession(ctx context.Context, goal string, done func(*v1alp
 	defer cancel()
 	session, err := t.cluster.WaitFor(bounded, t.name, goal, done)
 	t.app.screen.Spin("")
-	if err != nil && ctx.Err() == nil {
-		return nil, fmt.Errorf("%w%s\nThe manager keeps trying. See more with: %s", err, t.lastWarning(ctx), t.command("doctor"))
+	if err == nil && session.UID != t.uid {
+		return nil, fmt.Errorf("session %q %w", t.name, errNamesake)
 	}
-	return session, err
+	if err == nil || ctx.Err() != nil || errors.Is(err, kube.ErrDeleted) {
+		return session, err
+	}
+	return nil, fmt.Errorf("%w%s\nThe manager keeps trying. See more with: %s", err, t.presentWarning(ctx), t.command("doctor"))
 }
 
-// lastWarning finds causes, such as a failed mount, that only an Event of the pod or the claim gives.
-func (t *target) lastWarning(ctx context.Context) string {
+// presentWarning finds causes, such as a failed mount, that only an Event gives. It looks at the one object
+// that the session waits for, and not past its latest Event, since all earlier ones may have been mended.
+func (t *target) presentWarning(ctx context.Context) string {
 	ctx, cancel := context.WithTimeout(ctx, glanceTimeout)
 	defer cancel()
+	session, err := t.session(ctx)
+	if err != nil {
+		return ""
+	}
+	reason, _ := kube.Obstacle(session)
+	resource, awaited := map[string]string{v1alpha1.ReasonVolumePending: claims, v1alpha1.ReasonPodStarting: "pods"}[reason]
+	if !awaited {
+		return ""
+	}
+	child, err := t.child(ctx, resource)
+	if err != nil {
+		return ""
+	}
 	var events corev1.EventList
-	err := t.cluster.REST().Get().Namespace(t.cluster.Namespace).Resource("events").
-		Param("fieldSelector", "type=Warning,involvedObject.apiVersion=v1,involvedObject.name="+t.name).Do(ctx).Into(&events)
+	err = t.cluster.REST().Get().Namespace(t.cluster.Namespace).Resource("events").
+		Param("fieldSelector", "involvedObject.uid="+string(child.GetUID())).Do(ctx).Into(&events)
 	if err != nil || len(events.Items) == 0 {
 		return ""
 	}
-	last := slices.MaxFunc(events.Items, func(a, b corev1.Event) int { return a.LastTimestamp.Compare(b.LastTimestamp.Time) })
-	return fmt.Sprintf("\nThe last warning about its %s: %s", last.InvolvedObject.Kind, last.Message)
+	latest := slices.MaxFunc(events.Items, func(a, b corev1.Event) int {
+		order, _ := resourceversion.CompareResourceVersion(a.ResourceVersion, b.ResourceVersion)
+		return order
+	})
+	if latest.Type != corev1.EventTypeWarning {
+		return ""
+	}
+	return fmt.Sprintf("\nThe last warning about its %s: %s", latest.InvolvedObject.Kind, latest.Message)
+}
+
+const claims = "persistentvolumeclaims"
+
+// child reads the pod or the claim that has the session's name.
+func (t *target) child(ctx context.Context, resource string) (metav1.Object, error) {
+	object, err := t.cluster.REST().Get().Namespace(t.cluster.Namespace).Resource(resource).Name(t.name).Do(ctx).Get()
+	if err != nil {
+		return nil, err
+	}
+	return meta.Accessor(object)
 }

@@ -75,6 +75,7 @@ func (p *prompter) run(ctx context.Context, t *target, args []string) (err error
 	}
 	f := newFollower(t, &view.Feed{Screen: t.app.screen, AnswerOnly: true})
 	f.ask, f.quiet = t.app.screen.Interactive(), p.output.value != ""
+	f.named = p.name != ""
 	f.feed.Typed(p.text)
 	if t.cluster == nil {
 		f.name = cmp.Or(p.name, randomName("turn"))
@@ -139,7 +140,7 @@ func (p *prompter) create(ctx context.Context, t *target, name string) error {
 	turns := t.cluster.Turns()
 	if p.name != "" {
 		if known, err := turns.Get(ctx, name, metav1.GetOptions{}); err == nil {
-			return p.checkSame(t, known)
+			return p.checkSame(ctx, t, known)
 		}
 	}
 	if err := t.requireOpen(ctx); err != nil {
@@ -150,7 +151,7 @@ func (p *prompter) create(ctx context.Context, t *target, name string) error {
 		Spec:       v1alpha1.PiTurnSpec{SessionRef: v1alpha1.SessionReference{Name: t.name}, Prompt: p.text, After: p.after, Timeout: optionalDuration(p.turnTimeout)},
 	}
 	if p.withWriter {
-		session, err := t.cluster.Session(ctx, t.name)
+		session, err := t.session(ctx)
 		if err != nil {
 			return err
 		}
@@ -161,17 +162,25 @@ func (p *prompter) create(ctx context.Context, t *target, name string) error {
 	_, err := turns.Create(ctx, turn, metav1.CreateOptions{FieldManager: clientName})
 	if apierrors.IsAlreadyExists(err) {
 		if turn, err = turns.Get(ctx, name, metav1.GetOptions{}); err == nil {
-			return p.checkSame(t, turn)
+			return p.checkSame(ctx, t, turn)
 		}
 	}
 	return err
 }
 
-func (p *prompter) checkSame(t *target, known *v1alpha1.PiTurn) error {
+func (p *prompter) checkSame(ctx context.Context, t *target, known *v1alpha1.PiTurn) error {
 	if known.Spec.SessionRef.Name != t.name || known.Spec.Prompt != p.text {
 		return fmt.Errorf("PiTurn %q exists with another prompt or session; choose another --name", known.Name)
 	}
-	return nil
+	earlier, err := t.predatedBy(ctx, known)
+	if earlier {
+		return t.nameTaken(known.Name)
+	}
+	return err
+}
+
+func (t *target) nameTaken(turn string) error {
+	return fmt.Errorf("the prompt was not run, since an earlier session called %q had a turn named %q; choose another --name", t.name, turn)
 }
 
 // submit does the manager's part where there is none: it holds the prompt until the session is free.

@@ -75,7 +75,7 @@ func (t *target) status(ctx context.Context) (status *view.Status, err error) {
 	status = &view.Status{Name: t.name}
 	if t.cluster == nil {
 		_, status.Bridge, err = t.state(ctx, protocol.RoleObserver)
-	} else if status.Session, err = t.cluster.Session(ctx, t.name); err == nil {
+	} else if status.Session, err = t.session(ctx); err == nil {
 		status.Session.TypeMeta, status.Session.ManagedFields = sessionType, nil
 		t.glance(ctx, status)
 	}
@@ -91,7 +91,7 @@ func (t *target) glance(ctx context.Context, status *view.Status) {
 	ctx, cancel := context.WithTimeout(ctx, glanceTimeout)
 	defer cancel()
 	if turns, err := t.cluster.Turns().List(ctx, metav1.ListOptions{LabelSelector: v1alpha1.LabelSession + "=" + t.name}); err == nil {
-		slices.SortStableFunc(turns.Items, func(a, b v1alpha1.PiTurn) int { return a.CreationTimestamp.Compare(b.CreationTimestamp.Time) })
+		slices.SortStableFunc(turns.Items, func(a, b v1alpha1.PiTurn) int { return v1alpha1.CompareCreation(&a, &b) })
 		for _, turn := range turns.Items {
 			if turn.Status.BridgeID == "" && turn.Spec.Mirror == nil && !turn.Status.Phase.Finished() {
 				turn.ManagedFields = nil

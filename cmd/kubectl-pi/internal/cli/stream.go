@@ -159,15 +159,17 @@ func (s *stream) checkSession(ctx context.Context) error {
 	}
 	ctx, cancel := context.WithTimeout(ctx, glanceTimeout)
 	defer cancel()
-	session, err := cluster.Session(ctx, name)
+	session, err := s.target.session(ctx)
 	switch {
 	case apierrors.IsNotFound(err):
 		return fmt.Errorf("session %q was deleted", name)
+	case errors.Is(err, errNamesake):
+		return err
 	case err != nil || kube.Reachable(session) || !kube.Ready(session):
 		return nil
 	case !s.wakes:
 		return refusalOf(protocol.Lifecycle(kube.State(session)))
-	case session.Annotations[v1alpha1.AnnotationWakeAt] == session.Status.LastHandledWakeAt:
+	case !session.WakeRequested():
 		_, err = cluster.Request(ctx, name, v1alpha1.AnnotationWakeAt)
 	}
 	return err

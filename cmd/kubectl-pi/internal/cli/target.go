@@ -1,6 +1,7 @@
 package cli
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -9,6 +10,7 @@ import (
 	"strings"
 	"syscall"
 
+	"k8s.io/apimachinery/pkg/types"
 	"k8s.io/client-go/tools/clientcmd"
 
 	"github.com/pi-operator/pi-operator/api/v1alpha1"
@@ -16,6 +18,7 @@ import (
 	"github.com/pi-operator/pi-operator/bridge-sidecar/protocol"
 	"github.com/pi-operator/pi-operator/cmd/internal/kube"
 	"github.com/pi-operator/pi-operator/cmd/kubectl-pi/internal/terminal"
+	"github.com/pi-operator/pi-operator/cmd/kubectl-pi/internal/view"
 )
 
 // target is the session that a verb acts on.
@@ -24,6 +27,29 @@ type target struct {
 	// name is a PiSession's, or the folder of a session that has no cluster.
 	name    string
 	cluster *kube.Cluster
+	// uid is that of the PiSession that the name was first found to mean.
+	uid types.UID
+}
+
+var errNamesake = errors.New("was deleted, and another has taken its name")
+
+// session reads the PiSession. A verb keeps to the one that it began with.
+func (t *target) session(ctx context.Context) (*v1alpha1.PiSession, error) {
+	session, err := t.cluster.Session(ctx, t.name)
+	if err != nil {
+		return nil, err
+	}
+	t.uid = cmp.Or(t.uid, session.UID)
+	if session.UID != t.uid {
+		return nil, fmt.Errorf("session %q %w", t.name, errNamesake)
+	}
+	return session, nil
+}
+
+// patchSpec changes the session that has been read, and fails on a namesake.
+func (t *target) patchSpec(ctx context.Context, spec map[string]any) error {
+	_, err := t.cluster.PatchSession(ctx, t.name, map[string]any{"metadata": map[string]any{"uid": t.uid}, "spec": spec})
+	return err
 }
 
 func (a *app) target(name string) (*target, error) {
@@ -78,7 +104,11 @@ func (a *app) hasKubeconfig() bool {
 
 // HandleWarningHeader shows the API server's warnings.
 func (a *app) HandleWarningHeader(_ int, _, text string) {
-	a.screen.Note(terminal.Warn("Warning:") + terminal.Plain(" %s", text))
+	a.warn("%s", text)
+}
+
+func (a *app) warn(format string, args ...any) {
+	a.screen.Note(terminal.Warn("Warning: ") + terminal.Plain(format, args...))
 }
 
 // bridge connects in a role, and wakes the session if it must.
@@ -89,6 +119,9 @@ func (t *target) bridge(ctx context.Context, role protocol.Role) (*client.Client
 	ctx, cancel := t.app.bounded(ctx)
 	defer cancel()
 	defer t.app.screen.Spin("")
+	if _, err := t.session(ctx); err != nil {
+		return nil, err
+	}
 	return t.cluster.Connect(ctx, t.name, role)
 }
 
@@ -105,7 +138,7 @@ func (t *target) requireOpen(ctx context.Context) error {
 	if t.cluster == nil {
 		return nil // The bridge refuses by itself.
 	}
-	session, err := t.cluster.Session(ctx, t.name)
+	session, err := t.session(ctx)
 	if err != nil {
 		return err
 	}
@@ -144,7 +177,14 @@ func (a *app) awaitPi(ctx context.Context, bridge *client.Client) error {
 		if pi := state.Pi; pi.Phase == protocol.PiCrashLoop && pi.LastExit != nil {
 			return false, fmt.Errorf("the session's Pi can't start (%s): %s", pi.LastExit.Reason, pi.LastExit.Message)
 		}
-		return state.Pi.Phase == protocol.PiRunning || state.Lifecycle != protocol.LifecycleOpen, nil
+		if state.Pi.Phase == protocol.PiRunning || state.Lifecycle != protocol.LifecycleOpen {
+			return true, nil
+		}
+		// An attached writer may yet make room.
+		if state.Journal.Full != "" && !state.Writer.Connected {
+			return false, fmt.Errorf("the session's Pi can't start: %s", view.JournalTrouble(state.Journal.Full))
+		}
+		return false, nil
 	})
 }
 

@@ -34,10 +34,14 @@ at its end, and exit with its outcome as prompt does.`,
 		RunE: a.onSession(0, 0, func(ctx context.Context, t *target, _ []string) error {
 			f := newFollower(t, &view.Feed{Screen: a.screen, Writers: true, AnswerOnly: raw})
 			f.raw = raw
-			if turn != "" {
-				return watchTurn(ctx, f, turn)
+			if turn == "" {
+				return watchAll(ctx, f, protocol.Cursor(after))
 			}
-			return watchAll(ctx, f, protocol.Cursor(after))
+			ended, err := watchTurn(ctx, f, turn)
+			if err != nil {
+				return err
+			}
+			return exitOf(ended)
 		}),
 	}
 	cmd.Flags().StringVar(&turn, "turn", "", "A turn's number or name, or \"last\"")
@@ -67,26 +71,22 @@ func turnArgument(name string) string {
 	return name
 }
 
-func watchTurn(ctx context.Context, f *follower, which string) (err error) {
+func watchTurn(ctx context.Context, f *follower, which string) (_ *protocol.Turn, err error) {
 	if f.number, f.name, err = parseTurn(which); err != nil {
-		return err
+		return nil, err
 	}
 	if which == lastTurn {
 		_, state, err := f.target.state(ctx, protocol.RoleObserver)
 		if err != nil {
-			return err
+			return nil, err
 		}
 		if f.number, f.name = state.LastTurn, ""; state.Submitted != nil {
 			f.number, f.name = 0, state.Submitted.Name
 		} else if f.number == 0 {
-			return errors.New("the session has no turn yet")
+			return nil, errors.New("the session has no turn yet")
 		}
 	}
-	turn, err := f.followTurn(ctx)
-	if err != nil {
-		return err
-	}
-	return exitOf(turn)
+	return f.followTurn(ctx)
 }
 
 func watchAll(ctx context.Context, f *follower, after protocol.Cursor) error {

@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"slices"
 	"strings"
+	"time"
 
 	"github.com/tidwall/gjson"
 	"k8s.io/apimachinery/pkg/api/meta"
@@ -14,6 +15,7 @@ import (
 	"github.com/pi-operator/pi-operator/api/v1alpha1"
 	"github.com/pi-operator/pi-operator/bridge-sidecar/protocol"
 	"github.com/pi-operator/pi-operator/cmd/internal/kube"
+	"github.com/pi-operator/pi-operator/cmd/kubectl-pi/internal/view"
 )
 
 const (
@@ -59,6 +61,8 @@ func (e *exam) sessions(ctx context.Context, name string) []v1alpha1.PiSession {
 
 func (e *exam) session(ctx context.Context, session *v1alpha1.PiSession) {
 	name, image := session.Name, cmp.Or(session.Spec.Pi.Image, e.defaults.Pi.Image, "the default image")
+	e.volume(session)
+	e.work(session)
 	reason, message := kube.Obstacle(session)
 	if remedy, imageAtFault := imageRemedies[reason]; imageAtFault {
 		e.fail(checkImage, remedy, "%s: %s", name, message)
@@ -81,6 +85,35 @@ func (e *exam) session(ctx context.Context, session *v1alpha1.PiSession) {
 		return
 	}
 	e.credentials(ctx, session)
+}
+
+// volume goes by the manager's last figures, which it renews whenever room runs short.
+func (e *exam) volume(session *v1alpha1.PiSession) {
+	const check = "Volume"
+	volume := view.RememberedVolume(session)
+	switch use := view.VolumeUse(volume); {
+	case volume.Space == protocol.SpaceFull:
+		e.fail(check, view.VolumeRemedy, "%s: %s", session.Name, use)
+	case volume.Space == protocol.SpaceLow:
+		e.warn(check, view.VolumeRemedy, "%s: %s", session.Name, use)
+	case use != "":
+		e.pass(check, "%s: %s", session.Name, use)
+	}
+}
+
+// work tells what a session that is Ready may still lack, or be waiting for.
+func (e *exam) work(session *v1alpha1.PiSession) {
+	name, status := session.Name, &session.Status
+	if omitted := view.Unmet(session, v1alpha1.ConditionFullyPrepared); omitted != nil {
+		e.warn("Left out", "", "%s: %s", name, omitted.Message)
+	}
+	if since := status.ModelSilentSince; since != nil {
+		e.warn("Model", "Check the provider and the way to it, or stop the turn with kubectl pi abort",
+			"%s: the model has been silent for %s", name, view.Age(since.Time, time.Now()))
+	}
+	if jobs := status.Background; len(jobs) > 0 {
+		e.pass("Background", "%s: %s at work; the oldest is %s", name, view.Count(len(jobs), "job"), jobs[0].Command)
+	}
 }
 
 // credentials asks Pi, which alone knows each provider's variables and files. It prints no key.

@@ -236,6 +236,9 @@ func newsOf(event protocol.Event) terminal.Text {
 		if !e.Expected {
 			return terminal.Plain("Pi was lost (%s): %s", e.Reason, e.Message)
 		}
+		if len(e.EndedJobs) > 0 {
+			return terminal.Plain("Pi was stopped (%s): %s", e.Reason, e.Message)
+		}
 	case *protocol.PiReady:
 		if e.Resumed {
 			return "Pi started again and resumed its conversation"

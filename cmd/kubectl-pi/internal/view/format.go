@@ -33,6 +33,9 @@ func lapse(d time.Duration) string {
 	return duration.HumanDuration(d)
 }
 
+// Age says roughly how long before now a time lies.
+func Age(then, now time.Time) string { return duration.HumanDuration(max(now.Sub(then), 0)) }
+
 func size(bytes int64) string {
 	value, unit := float64(bytes)/1024, "KiB"
 	for _, larger := range []string{"MiB", "GiB", "TiB"} {

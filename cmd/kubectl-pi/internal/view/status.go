@@ -3,14 +3,8 @@ package view
 import (
 	"cmp"
 	"fmt"
-	"math"
-	"strconv"
 	"strings"
 	"time"
-
-	"k8s.io/apimachinery/pkg/api/meta"
-	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
-	"k8s.io/apimachinery/pkg/util/duration"
 
 	"github.com/pi-operator/pi-operator/api/v1alpha1"
 	"github.com/pi-operator/pi-operator/bridge-sidecar/protocol"
@@ -29,11 +23,11 @@ type Status struct {
 	Pending []v1alpha1.PiTurn `json:"pending,omitempty"`
 }
 
-// PhaseOf sums up a session from what its bridge says, which is fresher than any status. session may
-// be nil, or else bridge.
+// PhaseOf sums up a session. The manager knows best why one is not ready, and the bridge what a ready one
+// is doing. session may be nil, or else bridge.
 func PhaseOf(session *v1alpha1.PiSession, bridge *protocol.State) v1alpha1.SessionPhase {
 	switch {
-	case bridge == nil, session != nil && session.Status.Phase == v1alpha1.PhaseDegraded:
+	case bridge == nil, Unmet(session, v1alpha1.ConditionReady) != nil:
 		return cmp.Or(session.Status.Phase, v1alpha1.PhasePending)
 	case bridge.Lifecycle != protocol.LifecycleOpen:
 		return v1alpha1.SessionPhase(bridge.Lifecycle)
@@ -92,17 +86,23 @@ func (s *Status) Lines(answer string, now time.Time, columns int) []terminal.Tex
 		}
 		lines = append(lines, terminal.Spaces(11)+terminal.Accent("%s %s", command, Choices(dialog)))
 	}
-	row("Waits for", terminal.Plain, awaited(state))
+	row("Waits for", styleIf(!state.ModelSilentSince.IsZero()), awaited(state, now))
+	row("Background", terminal.Plain, backgroundOf(state, now))
 	row("Queue", terminal.Plain, s.queue())
 	if state.Conversation != nil {
 		row("Model", terminal.Plain, joined(state.Conversation.Model, labelled("thinking ", state.Conversation.ThinkingLevel)))
 	}
 	row("Pi", terminal.Plain, piOf(state.Pi))
+	row("Left out", terminal.Warn, s.omissions())
 	if state.Bridge.ID == "" {
 		return lines
 	}
 	row("History", styleIf(state.History.Status == protocol.HistoryFailed), historyOf(state.History))
 	row("Journal", styleIf(state.Journal.Full != ""), journalOf(state))
+	row("Volume", styleIf(state.Volume.Space != ""), VolumeUse(state.Volume))
+	if state.Volume.Space != "" {
+		row("", terminal.Plain, VolumeRemedy)
+	}
 	row("Cost", terminal.Plain, cost(state.Usage)+" for "+Count(tokens(state.Usage), "token"))
 	return lines
 }
@@ -146,21 +146,44 @@ func (s *Status) cause() string {
 	switch {
 	case s.Session != nil && len(s.Session.Status.Conditions) == 0:
 		return "The manager has not seen the session yet"
-	case s.Session != nil && s.Phase == s.Session.Status.Phase:
+	case s.Bridge == nil || s.unmet(v1alpha1.ConditionReady) != "":
 		return s.unmet(v1alpha1.ConditionReady)
-	case s.Phase == v1alpha1.PhaseDegraded && s.Bridge.Pi.LastExit != nil:
-		return s.Bridge.Pi.LastExit.Message
+	case s.Phase != v1alpha1.PhaseDegraded:
+		return ""
+	case s.Bridge.Journal.Full != "":
+		return v1alpha1.ReasonJournalFull + ": " + JournalTrouble(s.Bridge.Journal.Full)
+	case s.Bridge.Pi.LastExit != nil:
+		return string(s.Bridge.Pi.LastExit.Reason) + ": " + s.Bridge.Pi.LastExit.Message
 	default:
 		return ""
 	}
 }
 
+// JournalTrouble says why a journal takes no more, and the way out.
+func JournalTrouble(cause protocol.FullCause) string {
+	if cause == protocol.FullVolume {
+		return "the volume has no room for the journal; free some of it, or make it larger"
+	}
+	return "the journal is full; let the writer acknowledge, disconnect it with kubectl pi fence, or raise the journal's size"
+}
+
 func (s *Status) unmet(kind string) string {
-	if s.Session == nil || !meta.IsStatusConditionFalse(s.Session.Status.Conditions, kind) {
+	condition := Unmet(s.Session, kind)
+	if condition == nil {
 		return ""
 	}
-	condition := meta.FindStatusCondition(s.Session.Status.Conditions, kind)
 	return condition.Reason + ": " + condition.Message
+}
+
+func (s *Status) omissions() string {
+	if s.Bridge == nil {
+		return s.unmet(v1alpha1.ConditionFullyPrepared)
+	}
+	var lines []string
+	for _, omission := range s.Bridge.Pi.Omissions {
+		lines = append(lines, omission.Reason+": "+omission.Message)
+	}
+	return strings.Join(lines, "\n")
 }
 
 func (s *Status) queue() string {
@@ -174,7 +197,7 @@ func (s *Status) queue() string {
 func writerOf(state *protocol.State, now time.Time) string {
 	writer, since := state.Writer, ""
 	if !writer.Since.IsZero() {
-		since = " " + duration.HumanDuration(max(now.Sub(writer.Since), 0)) + " ago"
+		since = " " + Age(writer.Since, now) + " ago"
 	}
 	switch turn := state.ActiveTurn; {
 	case !writer.Connected && writer.Client == "":
@@ -192,7 +215,7 @@ func turnOf(state *protocol.State, now time.Time) string {
 	turn := state.ActiveTurn
 	switch {
 	case turn != nil:
-		return fmt.Sprintf("%d, running for %s, from %s", turn.Number, duration.HumanDuration(max(now.Sub(turn.StartedAt), 0)),
+		return fmt.Sprintf("%d, running for %s, from %s", turn.Number, Age(turn.StartedAt, now),
 			strings.TrimSpace(string(turn.Origin)+" "+turn.Name)) + labelled("\n> ", terminal.Fit(turn.Prompt, 66))
 	case state.LastTurn == 0:
 		return "none yet"
@@ -201,7 +224,7 @@ func turnOf(state *protocol.State, now time.Time) string {
 	}
 }
 
-func awaited(state *protocol.State) string {
+func awaited(state *protocol.State, now time.Time) string {
 	switch {
 	case len(state.Dialogs) > 0:
 		return ""
@@ -209,6 +232,8 @@ func awaited(state *protocol.State) string {
 		return "room in the journal"
 	case state.Stopping != "":
 		return "Pi to stop (" + string(state.Stopping) + ")"
+	case !state.ModelSilentSince.IsZero():
+		return "the model, which has been silent for " + Age(state.ModelSilentSince, now)
 	case state.Compacting:
 		return "a compaction"
 	case state.Pi.Step != "":
@@ -217,6 +242,36 @@ func awaited(state *protocol.State) string {
 		return "the model or a tool"
 	default:
 		return ""
+	}
+}
+
+func backgroundOf(state *protocol.State, now time.Time) string {
+	var lines []string
+	for _, job := range state.Background {
+		lines = append(lines, fmt.Sprintf("%s (pid %d, for %s)", terminal.Fit(job.Command, 44), job.PID, Age(job.Since, now)))
+	}
+	if until := state.BackgroundUntil; !until.IsZero() {
+		lines = append(lines, "This keeps the session awake for at most another "+Age(now, until))
+	}
+	return strings.Join(lines, "\n")
+}
+
+// VolumeRemedy is the way out of a volume that is short of room.
+const VolumeRemedy = "Delete files with a prompt, or raise spec.storage.size"
+
+// VolumeUse says how full a volume is, if that is known.
+func VolumeUse(volume protocol.Volume) string {
+	if volume.CapacityBytes == 0 {
+		return ""
+	}
+	use := size(volume.UsedBytes) + " of " + size(volume.CapacityBytes)
+	switch volume.Space {
+	case protocol.SpaceLow:
+		return use + ", nearly full"
+	case protocol.SpaceFull:
+		return use + ", full"
+	default:
+		return use
 	}
 }
 
@@ -248,7 +303,7 @@ func journalOf(state *protocol.State) string {
 		parts = append(parts, "full")
 	}
 	if journal.Held && journal.Acked != journal.Last {
-		parts = append(parts, "kept until the writer acknowledges")
+		parts = append(parts, "kept for the writer while there is room")
 	}
 	if journal.Drops > 0 {
 		parts = append(parts, Count(journal.Drops, "gap"))
@@ -257,57 +312,6 @@ func journalOf(state *protocol.State) string {
 		parts = append(parts, Count(journal.Repairs, "repair"))
 	}
 	return joined(parts...)
-}
-
-// remembered rebuilds a bridge's state from what the manager last saw of it.
-func remembered(session *v1alpha1.PiSession) *protocol.State {
-	status := &session.Status
-	state := &protocol.State{
-		Bridge:       protocol.Bridge{ID: status.Bridge.ID},
-		Writer:       protocol.Writer{Generation: protocol.Generation(status.Writer.Generation), Client: status.Writer.Client, Connected: status.Writer.Connected},
-		Journal:      protocol.Journal{SizeBytes: status.Journal.SizeBytes, Repairs: status.Journal.Repairs, Drops: status.Journal.Drops},
-		Conversation: &protocol.Conversation{Model: cmp.Or(status.Conversation.Model, session.Spec.Pi.Model), ThinkingLevel: status.Conversation.ThinkingLevel},
-		History:      protocol.History{Counts: protocol.Counts{Entries: status.Conversation.Entries}},
-		LastTurn:     protocol.TurnNumber(status.LastTurnNumber),
-		HeadTurn:     protocol.TurnNumber(status.HeadTurnNumber),
-		Usage:        UsageOf(status.Usage),
-		Pi: protocol.Pi{
-			Phase: protocol.PiStopped, Version: status.Pi.Version, Process: uint64(status.Pi.Process), Restarts: status.Pi.Restarts,
-			Resumed: meta.IsStatusConditionTrue(status.Conditions, v1alpha1.ConditionResumed),
-		},
-	}
-	if ready := meta.FindStatusCondition(status.Conditions, v1alpha1.ConditionReady); ready != nil && ready.Reason == v1alpha1.ReasonPiRunning {
-		state.Pi.Phase = protocol.PiRunning
-	} else if ready == nil || ready.Status != metav1.ConditionTrue {
-		state.Pi.Phase = "not ready"
-	}
-	if synced := meta.FindStatusCondition(status.Conditions, v1alpha1.ConditionHistorySynced); synced != nil {
-		state.History.Status, state.History.Message = protocol.HistoryStatus(synced.Reason), synced.Message
-	}
-	if meta.IsStatusConditionFalse(status.Conditions, v1alpha1.ConditionJournalHealthy) {
-		state.Journal.Full = protocol.FullMaxSize
-	}
-	if turn := status.ActiveTurn; turn != nil && turn.StartTime != nil {
-		state.ActiveTurn = &protocol.Turn{Number: protocol.TurnNumber(turn.Number), Name: turn.Name, Origin: protocol.Origin(turn.Origin), StartedAt: turn.StartTime.Time}
-	}
-	for _, dialog := range status.Dialogs {
-		state.Dialogs = append(state.Dialogs, DialogOf(dialog))
-	}
-	return state
-}
-
-// DialogOf returns a dialog of a status as its bridge gave it.
-func DialogOf(dialog v1alpha1.Dialog) protocol.Dialog {
-	return protocol.Dialog{ID: protocol.DialogID(dialog.ID), Method: dialog.Method, Title: dialog.Title, Message: dialog.Message, Options: dialog.Options}
-}
-
-// UsageOf returns the usage of a status as its bridge gave it.
-func UsageOf(usage v1alpha1.Usage) protocol.Usage {
-	dollars, _ := strconv.ParseFloat(usage.Cost, 64) // An absent cost is none.
-	return protocol.Usage{
-		InputTokens: usage.InputTokens, OutputTokens: usage.OutputTokens, CacheReadTokens: usage.CacheReadTokens,
-		CacheWriteTokens: usage.CacheWriteTokens, CostMicros: int64(math.Round(dollars * 1e6)),
-	}
 }
 
 // Sessions lists sessions.
@@ -327,7 +331,7 @@ func Sessions(sessions []v1alpha1.PiSession, namespaces bool, now time.Time, col
 		}
 		add(writer, terminal.Plain("%s", session.Namespace), terminal.Plain("%s", session.Name), phaseStyle(phase)("%s", phase),
 			terminal.Plain("%d", session.Status.LastTurnNumber), terminal.Plain("%s", cost(UsageOf(session.Status.Usage))),
-			terminal.Plain("%s", duration.HumanDuration(max(now.Sub(session.CreationTimestamp.Time), 0))))
+			terminal.Plain("%s", Age(session.CreationTimestamp.Time, now)))
 	}
 	return table.Lines(columns)
 }

@@ -1,0 +1,131 @@
+package controllers_test
+
+import (
+	"os/exec"
+	"path/filepath"
+	"strings"
+	"time"
+
+	. "github.com/onsi/ginkgo/v2"
+	. "github.com/onsi/gomega"
+	authenticationv1 "k8s.io/api/authentication/v1"
+	corev1 "k8s.io/api/core/v1"
+	rbacv1 "k8s.io/api/rbac/v1"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/client-go/tools/clientcmd"
+	clientcmdapi "k8s.io/client-go/tools/clientcmd/api"
+	"sigs.k8s.io/controller-runtime/pkg/client"
+
+	"github.com/pi-operator/pi-operator/api/v1alpha1"
+	"github.com/pi-operator/pi-operator/internal/testenv"
+	"github.com/pi-operator/pi-operator/test/console"
+)
+
+// These specs hold the plugin to what the manager says. No port-forward works here, so it sees only resources.
+var _ = Describe("kubectl pi", func() {
+	var kubeconfig string
+	plugin := func(args ...string) *console.Console {
+		cmd := exec.CommandContext(ctx, testenv.Build(GinkgoT(), "./cmd/kubectl-pi"), args...)
+		cmd.Env = []string{"KUBECONFIG=" + kubeconfig, "HOME=" + filepath.Dir(kubeconfig), "NO_COLOR=1", "GORACE=atexit_sleep_ms=0"}
+		return console.Start(GinkgoT(), cmd)
+	}
+	// run returns all that a verb says, as one line.
+	run := func(code int, args ...string) string {
+		GinkgoHelper()
+		screen := plugin(args...)
+		screen.ExpectExit(code)
+		return strings.Join(strings.Fields(screen.Text()), " ")
+	}
+
+	BeforeEach(func() {
+		account, token := create[corev1.ServiceAccount]("person", ""), &authenticationv1.TokenRequest{}
+		Expect(kube.SubResource("token").Create(ctx, account, token)).To(Succeed())
+		create[rbacv1.RoleBinding]("person", "roleRef: {kind: ClusterRole, name: cluster-admin}, subjects: [{kind: ServiceAccount, name: person}]")
+		kubeconfig = filepath.Join(GinkgoT().TempDir(), "kubeconfig")
+		Expect(clientcmd.WriteToFile(clientcmdapi.Config{
+			Clusters:       map[string]*clientcmdapi.Cluster{"test": {Server: managerLogin.Host, CertificateAuthorityData: managerLogin.CAData}},
+			AuthInfos:      map[string]*clientcmdapi.AuthInfo{"test": {Token: token.Status.Token}},
+			Contexts:       map[string]*clientcmdapi.Context{"test": {Cluster: "test", AuthInfo: "test", Namespace: namespace}},
+			CurrentContext: "test",
+		}, kubeconfig)).To(Succeed())
+	})
+
+	It("passes off nothing of an earlier session as a namesake's", func() {
+		startSession("source", "")
+		ask("source", "hello")
+		run(0, "create", "s")
+		for range 2 {
+			Expect(run(0, "prompt", "s", "--name", "nightly", "old")).To(ContainSubstring("echo: old"))
+		}
+		deleteSession("s")
+		awaitNoPod("s")
+		// Times count whole seconds.
+		Eventually(time.Now).Should(BeTemporally(">", awaitTurn("nightly").Status.CompletionTime.Add(time.Second)))
+
+		Expect(run(1, "fork", "source", "s")).To(ContainSubstring("nothing would be copied"))
+		Expect(exists[v1alpha1.PiSession]("s")).To(BeFalse())
+
+		Expect(run(0, "create", "s")).To(ContainSubstring("volume of an earlier session of this name, with 1 turn"))
+		refusal := And(ContainSubstring("not run"), ContainSubstring("another --name"), Not(ContainSubstring("echo: old")))
+		Expect(run(1, "prompt", "s", "--name", "nightly", "old")).To(refusal)
+		Expect(run(1, "prompt", "s", "--name", "nightly", "--wait=false", "old")).To(refusal)
+
+		By("deleting the PiTurn, which the volume still remembers")
+		remove[v1alpha1.PiTurn]("nightly")
+		Expect(run(1, "prompt", "s", "--name", "nightly", "old")).To(refusal)
+		Expect(run(0, "fork", "source", "new")).To(ContainSubstring("that of source, through turn 1"))
+	})
+
+	It("fails rather than print a part of a reply as the whole", func() {
+		createSession("s", "")
+		turn := ask("s", strings.Repeat("x", 20_000))
+		Expect(run(1, "reply", "s", "--turn", turn.Name)).To(And(ContainSubstring("cut short"), Not(ContainSubstring("xxx"))))
+	})
+
+	It("asks whether to trust a workspace only if it has something for Pi", func() {
+		const project = "mkdir -p .pi && echo {} >.pi/settings.json"
+		Expect(run(0, "create", "plain")).NotTo(ContainSubstring("rust"))
+		Expect(run(0, "create", "declined", "--setup", project, "--trust=false")).To(ContainSubstring("spec.workspace.trusted"))
+
+		screen := plugin("create", "s", "--setup", project)
+		screen.Expect(".pi/settings.json")
+		screen.Expect("[y/N] ")
+		screen.Type("y" + console.Enter)
+		screen.ExpectExit(0)
+		session := await[v1alpha1.PiSession]("s", HaveField("Spec.Workspace.Trusted", true))
+		Expect(session).To(hasCondition(v1alpha1.ConditionFullyPrepared, metav1.ConditionTrue, v1alpha1.ReasonPrepared))
+	})
+
+	It("ends a close that an open has overtaken", func() {
+		startSession("s", "")
+		operator.stop()
+		closing := plugin("close", "s", "--timeout", "0")
+		awaitSession("s", HaveField("Spec.State", v1alpha1.SessionClosed))
+		changeSession("s", "state: Open")
+		closing.Expect("not closed: a later request has made it open")
+		closing.ExpectExit(1)
+	})
+
+	It("quotes a warning only while it is the latest about the present pod", func() {
+		kubelet.idle.Store(true)
+		createSession("s", "")
+		claim, pod := await[corev1.PersistentVolumeClaim]("s"), awaitPod("s")
+		claim.Status.Phase = corev1.ClaimBound
+		Expect(kube.Status().Update(ctx, claim)).To(Succeed())
+		awaitSession("s", isNotReady(v1alpha1.ReasonPodStarting))
+		report := func(about client.Object, kind, message string) string {
+			GinkgoHelper()
+			Expect(kube.Create(ctx, &corev1.Event{
+				ObjectMeta:     metav1.ObjectMeta{Namespace: namespace, GenerateName: "s."},
+				InvolvedObject: corev1.ObjectReference{APIVersion: "v1", Kind: "Pod", Namespace: namespace, Name: "s", UID: about.GetUID()},
+				Type:           kind, Message: message,
+			})).To(Succeed())
+			return run(1, "open", "s", "--timeout", "1s")
+		}
+
+		earlier := &corev1.Pod{ObjectMeta: metav1.ObjectMeta{UID: "earlier"}}
+		Expect(report(earlier, corev1.EventTypeWarning, "unbound claim")).NotTo(ContainSubstring("warning"))
+		Expect(report(pod, corev1.EventTypeWarning, "the mount failed")).To(ContainSubstring("the mount failed"))
+		Expect(report(pod, corev1.EventTypeNormal, "pulling the image")).NotTo(ContainSubstring("warning"))
+	})
+})
