@@ -1,5 +1,6 @@
 // Opens a dialog and reports the answer with a notify frame, "answer: JSON".
-// A dialog is described as "METHOD [TIMEOUT_MS]", METHOD = confirm | select | input | editor.
+// A dialog is described as "METHOD [TIMEOUT_MS]", METHOD = confirm | select | input | editor,
+// or "withdrawn" for a confirm that the extension takes back at once.
 //
 //   prompt "ask confirm 500"      during the turn, before the model is called
 //   prompt "early confirm"        after the prompt arrives, before the run starts
@@ -20,6 +21,8 @@ function open({ ui }: ExtensionContext, description: string): Promise<unknown> {
       return ui.input("Question", "type here", options);
     case "editor":
       return ui.editor("Question", "draft");
+    case "withdrawn":
+      return ui.confirm("Question", "Go on?", { signal: AbortSignal.timeout(50) });
     default:
       throw new Error(`unknown dialog method "${method}"`);
   }

@@ -58,13 +58,24 @@ func (e *Engine) openDialog(frame piwire.DialogOpened, at time.Time, line []byte
 	}
 }
 
-// expireDialogs says what Pi does not: no frame tells that a dialog has timed out.
+// expireDialogs says what Pi does not: no frame tells that a dialog has timed out, or that its extension
+// has withdrawn it. One that may be withdrawn is cancelled, in case the extension still waits.
 func (e *Engine) expireDialogs() {
 	for _, dialog := range slices.Clone(e.state.Dialogs) {
-		if !dialog.Deadline.IsZero() && e.due(dialog.Deadline) {
+		switch {
+		case !dialog.Deadline.IsZero() && e.due(dialog.Deadline):
 			e.emit(&protocol.DialogClosed{ID: dialog.ID, Reason: protocol.DialogExpired})
+		case e.state.Active != nil && dialog.Turn == e.state.Active.Number:
+		case outlivedTurn(e.state, dialog) || e.due(dialog.OpenedAt.Add(e.config.DialogTimeout)):
+			e.cancelDialog(dialog.ID)
 		}
 	}
+}
+
+// outlivedTurn reports that a dialog which is not the active turn's was an earlier one's. It may instead be
+// that of an extension's command, which runs beside a turn and is answered only when it returns.
+func outlivedTurn(s *state.State, dialog state.Dialog) bool {
+	return dialog.Turn != 0 && s.FindCommand(func(c *state.Command) bool { return c.IsOpenPrompt() && c.Seq < dialog.Seq }) == nil
 }
 
 func (e *Engine) cancelDialog(id protocol.DialogID) {
