@@ -78,6 +78,9 @@ func (e *Engine) commandOperation(message *protocol.Command, from protocol.Gener
 		if err := e.admit(parsed.Type, len(frame)); err != nil {
 			return 0, err
 		}
+		if err := e.prepareSwitch(parsed.Type, frame); err != nil {
+			return 0, err
+		}
 		if parsed.Type.IsMessage() {
 			command.Message, command.Slash = parsed.Message, parsed.Slash
 		}
