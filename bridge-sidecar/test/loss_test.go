@@ -281,6 +281,7 @@ func TestFilesCutMidRecordKeepTheirWholeRecords(t *testing.T) {
 	if repaired := bt.AwaitEvent[*protocol.JournalRepaired](next); repaired.Bytes == 0 || b.State().Journal.Repairs != 1 {
 		t.Errorf("the repair is reported as %+v", repaired)
 	}
+	bt.AwaitEvent[*protocol.PiReady](next)
 	turn := next.Run("three")
 	bt.Succeeded(t, turn)
 	bt.Equal(t, "the turn's number", turn.Number, 3)

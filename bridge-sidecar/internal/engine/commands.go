@@ -170,10 +170,11 @@ func (e *Engine) ask(purpose state.Purpose, t piwire.CommandType, members ...any
 	}
 }
 
-// dispatch binds waiting commands to Pi's process, in order.
+// dispatch binds waiting commands to Pi's process, in order. With no launcher they go on waiting, so that
+// their fate is certain if Pi turns out to be lost.
 func (e *Engine) dispatch() {
 	s := e.state
-	if s.Pi.PID == 0 || s.Pi.Ending != "" || e.loss != nil {
+	if s.Pi.PID == 0 || s.Pi.Ending != "" || e.launcher == nil {
 		return
 	}
 	var last *state.Command
