@@ -23,7 +23,7 @@ func (c *chat) submit(name, prompt string) *protocol.Turn {
 	c.AwaitState("the end of "+name, func(s *protocol.State) bool { return s.EndedTurns > before.EndedTurns && !s.IdleSince.IsZero() })
 	turn, err := c.Observer.Submission(bridgetest.Context(c.t), name)
 	c.ok(err)
-	bridgetest.Succeeded(c.t, turn)
+	bridgetest.Equal(c.t, "the outcome of "+name, turn.Outcome, protocol.OutcomeSucceeded)
 	return turn
 }
 

@@ -2,6 +2,7 @@ package test
 
 import (
 	"io/fs"
+	"os"
 	"path/filepath"
 	"strings"
 	"testing"
@@ -49,4 +50,22 @@ func TestARevertCostsWhatItAddsAndEveryTurnAndFileCanStillBeHad(t *testing.T) {
 	if repairs := bridgetest.Events[*protocol.HistoryRepaired](c.journal()); len(repairs) > 0 {
 		t.Fatalf("the history needed a repair: %+v", repairs[0])
 	}
+}
+
+func TestAnExtensionsSwitchToAFileThatARevertLeftIsNoSilentBlankStart(t *testing.T) {
+	t.Parallel()
+	extension := filepath.Join(t.TempDir(), "back.ts")
+	c := newChat(t, bridgetest.Options{Pod: true, PiArgs: []string{"-e", extension}})
+	c.ok(os.WriteFile(extension, []byte(`export default (pi) => pi.registerCommand("back", { handler: (file, ctx) => ctx.switchSession(file) });`), 0o600))
+	c.Start()
+	c.attach()
+	c.say("one", "two")
+	original := c.State().Conversation
+	c.revert(1)
+	c.say("three")
+	c.call(`{"type":"prompt","message":"/back %s"}`, original.File)
+	state := c.AwaitState("the report", func(s *protocol.State) bool { return s.History.Status == protocol.HistoryFailed })
+	bridgetest.Mentions(t, state.History.Message, original.ID, "revert")
+	c.revert(2)
+	c.wantSeen("one", "two")
 }

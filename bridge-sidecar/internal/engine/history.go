@@ -221,6 +221,11 @@ func (e *Engine) conversationChanged(before *protocol.Conversation) {
 	moved := before != nil && !sameConversation(*before, now)
 	if moved {
 		e.copyConversation(*before)
+		// No command tells of an extension's switch, so a pruned file is not restored for it.
+		if id, ok := e.history.store.Displaced(now); ok {
+			e.setHistoryStatus(protocol.HistoryFailed, fmt.Sprintf(
+				"Pi did not find conversation %s in its file, and has begun a new one; revert to one of its turns to continue it", id))
+		}
 	}
 	e.copyConversation(now)
 	if moved {

@@ -197,7 +197,7 @@ func (r *reader) copy(w io.Writer, i int32) error {
 	if err := r.open(row); err != nil {
 		return err
 	}
-	err := copyLine(w, r.data, row.offset, int64(row.size), row.checksum, r.buffer)
+	err := copyLine(w, r.data, int64(row.offset), int64(row.size), row.checksum, r.buffer)
 	if errors.Is(err, errChanged) {
 		return r.damage(i)
 	}
@@ -222,11 +222,11 @@ func (r *reader) entry(i int32) (sessionfile.Line, sessionfile.Entry, error) {
 
 func (r *reader) line(row row) (sessionfile.Line, error) {
 	if int(row.size) > len(r.buffer) {
-		lines := sessionfile.NewScanner(r.data, row.offset, row.offset+int64(row.size))
+		lines := sessionfile.NewScanner(r.data, int64(row.offset), int64(row.offset)+int64(row.size))
 		lines.Scan()
 		return lines.Line(), lines.Err()
 	}
-	n, err := r.data.ReadAt(r.buffer[:row.size], row.offset)
+	n, err := r.data.ReadAt(r.buffer[:row.size], int64(row.offset))
 	if errors.Is(err, io.EOF) {
 		err = nil
 	}

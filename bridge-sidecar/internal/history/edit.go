@@ -76,7 +76,7 @@ func (e *edit) add(source io.ReaderAt, line sessionfile.Line, entry sessionfile.
 	}
 	r := traits(entry)
 	r.id, r.parent = own(entry.ID), int32(parent)
-	r.copy, r.offset, r.size, r.checksum = int32(e.Number), e.Size, uint32(line.Size), line.Checksum
+	r.copy, r.offset, r.size, r.checksum = int32(e.Number), uint32(e.Size), uint32(line.Size), line.Checksum
 	if e.err == nil {
 		e.err = e.write(source, line)
 	}

@@ -20,7 +20,7 @@ const none = -1
 type row struct {
 	id protocol.EntryID
 	// offset is in the data file of copy, which is an earlier one for a shared row.
-	offset int64
+	offset uint32
 	copy   int32
 	// millis is the entry's time.
 	millis   int64
@@ -218,7 +218,7 @@ func (s *snapshot) load(batch []byte, rows bool) error {
 		}
 		end := rowBytes + int(rest[30])
 		r := row{
-			id: protocol.EntryID(rest[rowBytes:end]), offset: offset, copy: int32(s.Number),
+			id: protocol.EntryID(rest[rowBytes:end]), offset: uint32(offset), copy: int32(s.Number),
 			millis: int64(le.Uint64(rest)), mark: sessionfile.Mark(le.Uint64(rest[8:])),
 			size: le.Uint32(rest[16:]), checksum: le.Uint32(rest[20:]), parent: int32(le.Uint32(rest[24:])),
 			kind: sessionfile.Kind(rest[28]), rebuilt: rest[29] != 0,

@@ -53,6 +53,12 @@ func (s *Store) Restore(name string) error {
 	return s.writeFile(&view)
 }
 
+// Displaced returns the id of the conversation that belongs in the file on which Pi has begun c, if any.
+func (s *Store) Displaced(c protocol.Conversation) (string, bool) {
+	r, ok := s.copyOfFile(c.File)
+	return r.ID, ok && r.ID != c.ID
+}
+
 func (s *Store) copyOfFile(name string) (record, bool) {
 	return s.newest(func(r record) bool { return r.File != "" && r.File == name })
 }

@@ -33,8 +33,9 @@ func (c *Cut) writeText(w io.Writer, i int32) error {
 	if _, err := io.WriteString(w, `{"reply":"`); err != nil {
 		return err
 	}
+	start := int64(c.view.rows[i].offset)
 	for _, text := range texts {
-		if _, err := io.CopyBuffer(w, io.NewSectionReader(r.data, c.view.rows[i].offset+text.Offset, text.Size), r.buffer); err != nil {
+		if _, err := io.CopyBuffer(w, io.NewSectionReader(r.data, start+text.Offset, text.Size), r.buffer); err != nil {
 			return err
 		}
 	}
