@@ -8,8 +8,10 @@ import (
 
 	. "github.com/onsi/ginkgo/v2"
 	. "github.com/onsi/gomega"
+	"github.com/onsi/gomega/gstruct"
 	corev1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/api/resource"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
 	"github.com/pi-operator/pi-operator/api/v1alpha1"
 	"github.com/pi-operator/pi-operator/bridge-sidecar/client"
@@ -40,10 +42,10 @@ func whileClosed(ctx context.Context, session *harness.Session, script string) {
 
 var _ = Describe("A session's volume", Label("chaos"), func() {
 	It("fills up mid-turn: Pi waits, and loses nothing once there is room", func(ctx SpecContext) {
-		const half = 10000 // Its records outgrow the 1 MiB that the journal may have in hand beyond its 6 MiB reserve.
+		const half = 15000 // Its records outgrow the 1 MiB that the journal may have in hand, and half of the bridge's reserve.
 		gate := harness.Tag()
 		session := harness.NewNamespace(ctx).StartSession(ctx, "cramped", func(spec *v1alpha1.PiSessionSpec) {
-			spec.Storage.Size = new(resource.MustParse("32Mi"))
+			spec.Storage.Size = new(resource.MustParse("40Mi"))
 		})
 		writer := session.Attach(ctx, protocol.RoleWriter)
 		writer.Prompt(ctx, fmt.Sprint("gate ", gate, " ", half))
@@ -67,6 +69,29 @@ var _ = Describe("A session's volume", Label("chaos"), func() {
 		Expect(requests).To(HaveLen(2))
 		Expect(requests[1].Texts("assistant")).To(ContainElement(HavePrefix("w0 w1 ")), "the conversation keeps the answer")
 		session.WaitReady(ctx)
+	})
+
+	It("is filled by a tool: the turn and the status say so, and a prompt empties it, also after a close and an open", func(ctx SpecContext) {
+		session := harness.NewNamespace(ctx).StartSession(ctx, "filled", func(spec *v1alpha1.PiSessionSpec) {
+			spec.Storage.Size = new(resource.MustParse("96Mi"))
+		})
+		beFull := haveCondition(v1alpha1.ConditionVolumeHealthy, metav1.ConditionFalse, v1alpha1.ReasonVolumeFull, Not(BeEmpty()))
+		Expect(session.Ask(ctx, "remember this")).To(Equal("echo: remember this"))
+
+		// It goes on until it has also taken what the bridge frees for Pi.
+		session.CreateTurn(ctx, "fill", "bash for i in $(seq 40); do cat /dev/zero >>big; sleep 0.1; done; cat /dev/zero >>big; seq 5000")
+		Eventually(ctx, session.Namespace.TurnStatus).WithArguments("fill").Should(haveEnded(v1alpha1.TurnFailed, string(protocol.ReasonVolumeFull)))
+		Eventually(ctx, session.Status).Should(beFull)
+		Expect(shell(ctx, session, "ls")).To(Equal("big"))
+
+		session.Edit(ctx, func(spec *v1alpha1.PiSessionSpec) { spec.State = v1alpha1.SessionClosed })
+		waitForNoPod(ctx, session)
+		session.Edit(ctx, func(spec *v1alpha1.PiSessionSpec) { spec.State = v1alpha1.SessionOpen })
+		Eventually(ctx, session.Status).Should(And(HaveField("Phase", v1alpha1.PhaseIdle), beFull))
+
+		Expect(shell(ctx, session, "rm big; echo gone")).To(Equal("gone"))
+		Eventually(ctx, session.Status).Should(haveCondition(v1alpha1.ConditionVolumeHealthy, metav1.ConditionTrue, Not(BeEmpty()), gstruct.Ignore()))
+		Expect(earlierPrompts(ctx, session)).To(ContainElements("remember this", "bash ls"))
 	})
 
 	It("is restored from a copy: later cursors have diverged, and the writer of that time stays out", func(ctx SpecContext) {

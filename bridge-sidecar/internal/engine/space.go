@@ -98,7 +98,7 @@ func (e *Engine) roomForWork(n int64) error {
 // restoreSpare draws on the reserve until the journal has the space ahead of it that work needs.
 func (e *Engine) restoreSpare() bool {
 	for !e.reserve(workSpare) {
-		if !e.drawOnReserve() {
+		if !e.drawForJournal() {
 			return false
 		}
 	}
@@ -167,7 +167,7 @@ func (e *Engine) makeRoom(cause protocol.FullCause) bool {
 	if e.trim(e.firstWanted()) {
 		return true
 	}
-	if cause == protocol.FullVolume && e.drawOnReserve() {
+	if cause == protocol.FullVolume && e.drawForJournal() {
 		return true
 	}
 	if e.state.Settings.JournalWhenFull == protocol.WhenFullDropOldest {

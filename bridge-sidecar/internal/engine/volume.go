@@ -11,8 +11,9 @@ import (
 )
 
 // A tool can fill the volume, and only another tool can empty it. So the bridge keeps a reserve, and on a
-// full volume gives up just enough of it for Pi to start and to run a turn. One stretch of work gets at
-// most half, which leaves some for the next even if this one fills the volume again.
+// full volume gives up just enough of it for Pi to start and to run a turn. Within one stretch of work
+// Pi gets at most a quarter, which a tool may take from it, and the journal what that leaves of a half. So
+// the turn can end, and the next can run.
 const (
 	// piHeadroom is the free space that the reserve provides, and piNeedsFree the least with which Pi could be
 	// counted on to save a turn.
@@ -36,9 +37,9 @@ type volumeWatch struct {
 	usage      volume.Usage
 	measuredAt time.Time
 	space      protocol.Space
-	// working is set while Pi starts or has work, and floor is how much of the reserve is then kept for later.
+	// working is set while Pi starts or has work, and budget is then what the reserve held at the beginning.
 	working bool
-	floor   int64
+	budget  int64
 }
 
 func (w *volumeWatch) view() protocol.Volume {
@@ -76,10 +77,7 @@ func (e *Engine) watchVolume() {
 	working := s.Busy() || s.Resting() == "" && !s.Pi.Ready()
 	changed := working != w.working
 	if changed {
-		w.working, w.floor = working, 0
-	}
-	if changed && working {
-		w.floor = e.config.Reserve.Bytes() / 2
+		w.working, w.budget = working, 0
 	}
 	interval := measureAtRest
 	if working || w.space == protocol.SpaceFull {
@@ -94,6 +92,9 @@ func (e *Engine) watchVolume() {
 	if periodic {
 		w.measuredAt = e.now
 		e.refillReserve()
+	}
+	if changed && working {
+		w.budget = e.config.Reserve.Bytes()
 	}
 	e.due(w.measuredAt.Add(interval))
 	if space := e.space(); space != w.space {
@@ -118,16 +119,18 @@ func (e *Engine) space() protocol.Space {
 func (e *Engine) keepHeadroom() {
 	e.measureVolume()
 	for e.volume.room() < piHeadroom {
-		if !e.drawOnReserve() {
+		if !e.drawOnReserve(e.volume.budget / 4 * 3) {
 			return
 		}
 	}
 }
 
-// drawOnReserve gives up one piece, and reports whether it may.
-func (e *Engine) drawOnReserve() bool {
+// drawForJournal gives up a piece of the reserve, and reports whether it may.
+func (e *Engine) drawForJournal() bool { return e.drawOnReserve(e.volume.budget / 2) }
+
+func (e *Engine) drawOnReserve(floor int64) bool {
 	w, reserve := &e.volume, &e.config.Reserve
-	if reserve.Bytes() <= w.floor {
+	if reserve.Bytes() <= floor {
 		return false
 	}
 	err := reserve.Shrink()
