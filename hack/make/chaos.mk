@@ -10,7 +10,7 @@ chaos-power:
 		./bridge-sidecar/internal/{journal,logfile,history,keyfile,seal,engine} | grep -vE '^(===| *--- PASS|PASS)'
 
 chaos-process:
-	CHAOS_SEED=$(CHAOS_SEED) CHAOS_PROCESS_FAULTS=$${CHAOS_PROCESS_FAULTS:-1000} go test -count=1 -timeout 1h -v ./test/chaos | \
+	CHAOS_SEED=$(CHAOS_SEED) CHAOS_PROCESS_FAULTS=$${CHAOS_PROCESS_FAULTS:-1000} go test -count=1 -timeout 1h -v -tags mounts -run VolumeThatFills ./test/chaos | \
 		grep -vE '^ *(===|--- PASS|PASS|$$)'
 
 chaos-cluster:

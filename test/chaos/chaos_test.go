@@ -1,31 +1,24 @@
 //go:build linux
 
 // Package chaos runs competing writers and observers against real bridge processes while it kills
-// clients, the bridge, the launcher and Pi, cuts connections and fills the disk, and then checks what
-// everybody saw. CHAOS_SEED picks the schedule of faults, and CHAOS_PROCESS_FAULTS their number.
+// clients, the bridge, the launcher and Pi, cuts connections and, with the tag mounts, fills the disk. It then
+// checks what everybody saw. CHAOS_SEED picks the schedule of faults, and CHAOS_PROCESS_FAULTS their number.
 package chaos
 
 import (
 	"context"
-	"errors"
 	"fmt"
 	"math/rand/v2"
 	"os"
-	"path/filepath"
 	"strconv"
 	"sync"
-	"syscall"
 	"testing"
-	"time"
 
 	"github.com/pi-operator/pi-operator/bridge-sidecar/protocol"
 	bt "github.com/pi-operator/pi-operator/internal/bridgetest"
 )
 
-const (
-	faultsPerRound = 20
-	volumeBytes    = 48 << 20
-)
+const faultsPerRound = 20
 
 func TestMain(m *testing.M) { bt.Main(m) }
 
@@ -40,14 +33,15 @@ func setting(t *testing.T, name string, fallback int) int {
 }
 
 func TestThePromisesHoldUnderProcessFaults(t *testing.T) {
-	if bt.RerunInNamespace(t) {
-		return
-	}
+	runRounds(t, (*testing.T).TempDir, processFaults)
+}
+
+func runRounds(t *testing.T, newVolume func(*testing.T) string, faults []fault) {
 	first, wanted := setting(t, "CHAOS_SEED", 1), setting(t, "CHAOS_PROCESS_FAULTS", faultsPerRound)
 	counts := map[string]int{}
 	rounds := (wanted + faultsPerRound - 1) / faultsPerRound
 	for seed := first; seed < first+rounds && !t.Failed(); seed++ {
-		t.Run(fmt.Sprint("seed ", seed), func(t *testing.T) { runRound(t, uint64(seed), counts) })
+		t.Run(fmt.Sprint("seed ", seed), func(t *testing.T) { runRound(t, newVolume(t), faults, uint64(seed), counts) })
 	}
 	t.Logf("%d process faults: %v", rounds*faultsPerRound, counts)
 }
@@ -62,9 +56,7 @@ type round struct {
 	history *history
 }
 
-func runRound(t *testing.T, seed uint64, counts map[string]int) {
-	volume := t.TempDir()
-	bt.MountVolume(t, volume, strconv.Itoa(volumeBytes))
+func runRound(t *testing.T, volume string, faults []fault, seed uint64, counts map[string]int) {
 	// The smallest journal keeps every reader close to a trimming boundary.
 	b := bt.New(t, bt.Options{StandIn: true, Pod: true, Flags: []string{"--journal-max-size", "1Mi", "--probe-listen", "127.0.0.1:0"}})
 	b.Dir = volume
@@ -138,10 +130,12 @@ func (r *round) settle() []*protocol.Record {
 	return r.witness.records()
 }
 
-var faults = []struct {
+type fault struct {
 	name   string
 	inject func(*round)
-}{
+}
+
+var processFaults = []fault{
 	{"bridge killed", (*round).restartBridge},
 	{"bridge killed twice", func(r *round) { r.restartBridge(); r.restartBridge() }},
 	{"Pi killed", func(r *round) { r.killPi() }},
@@ -150,7 +144,6 @@ var faults = []struct {
 	{"pod killed", func(r *round) { r.bridge.KillAll(); r.bridge.Start() }},
 	{"connection cut", func(r *round) { r.writers[r.random.IntN(len(r.writers))].cut(false) }},
 	{"client killed", func(r *round) { r.writers[r.random.IntN(len(r.writers))].cut(true) }},
-	{"disk filled", (*round).fillDisk},
 }
 
 func (r *round) restartBridge() {
@@ -175,17 +168,4 @@ func (r *round) killPi() {
 		return false
 	})
 	r.bridge.KillPi()
-}
-
-func (r *round) fillDisk() {
-	ballast := filepath.Join(r.bridge.Dir, "ballast")
-	if err := os.WriteFile(ballast, make([]byte, volumeBytes), 0o600); !errors.Is(err, syscall.ENOSPC) {
-		r.t.Fatalf("filling the volume gave %v", err)
-	}
-	if r.random.IntN(2) == 0 {
-		r.restartBridge()
-	}
-	// Nothing is waited for: how long the disk stays full is part of the fault.
-	time.Sleep(time.Duration(r.random.IntN(200)) * time.Millisecond)
-	bt.Must(r.t, os.Remove(ballast))
 }

@@ -1,7 +1,7 @@
-//go:build linux
+//go:build linux && mounts
 
 // Package compat holds what releases stored and said, which every later build must open and serve.
-// Never change a fixture. For a new format, add one: COMPAT_RECORD=testdata/NAME go test ./test/compat
+// Never change a fixture. For a new format, add one: COMPAT_RECORD=testdata/NAME go test -tags mounts ./test/compat
 package compat
 
 import (

@@ -1,3 +1,5 @@
+//go:build mounts
+
 package faults
 
 import (
@@ -6,7 +8,6 @@ import (
 	"os"
 	"path/filepath"
 	"strings"
-	"syscall"
 	"testing"
 
 	"golang.org/x/sys/unix"
@@ -32,14 +33,12 @@ func TestATurnThatEndsOnAFullVolumeIsCopiedOnceThereIsRoom(t *testing.T) {
 	// The turn must outgrow the page that the copy has begun.
 	w.Call(bt.Command(`{"type":"follow_up","message":"` + strings.Repeat("x", 70<<10) + `"}`))
 
-	// Pi's file has room of its own, so that only the copy runs out.
+	// Pi's file has room of its own, so that only the copy runs out. The reserve would rescue it.
 	file, err := os.OpenFile(b.State().Conversation.File, os.O_WRONLY, 0)
 	bt.Must(t, err)
 	bt.Must(t, errors.Join(unix.Fallocate(int(file.Fd()), unix.FALLOC_FL_KEEP_SIZE, 0, 1<<20), file.Close()))
-	ballast := filepath.Join(volume, "ballast")
-	if err := os.WriteFile(ballast, make([]byte, 32<<20), 0o600); !errors.Is(err, syscall.ENOSPC) {
-		t.Fatalf("filling the volume gave %v", err)
-	}
+	bt.Must(t, os.RemoveAll(filepath.Join(volume, "reserve")))
+	ballast := bt.FillVolume(t, volume)
 	w.Send(client.Answer(protocol.Answer{DialogID: dialog.ID, Confirmed: new(true)}))
 	turn := w.AwaitTurn()
 	bt.Succeeded(t, turn)

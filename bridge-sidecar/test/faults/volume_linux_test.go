@@ -1,12 +1,11 @@
+//go:build mounts
+
 package faults
 
 import (
-	"errors"
 	"os"
-	"path/filepath"
 	"slices"
 	"strings"
-	"syscall"
 	"testing"
 
 	"github.com/pi-operator/pi-operator/bridge-sidecar/client"
@@ -20,18 +19,15 @@ func TestAFullVolumePausesPiAndConfirmsNothingUnwritten(t *testing.T) {
 		return
 	}
 	volume := t.TempDir()
-	bt.MountVolume(t, volume, "48m")
+	bt.MountVolume(t, volume, "56m")
 	b := bt.New(t, bt.Options{StandIn: true, Pod: true})
 	b.Dir = volume
 	b.Start()
 	w := b.Writer()
-	w.Prompt("dialog deltas 3000 0 4000")
+	w.Prompt("dialog deltas 4000 0 4000")
 	dialog := bt.AwaitEvent[*protocol.DialogOpened](w)
 
-	ballast := filepath.Join(volume, "ballast")
-	if err := os.WriteFile(ballast, make([]byte, 48<<20), 0o600); !errors.Is(err, syscall.ENOSPC) {
-		t.Fatalf("filling the volume gave %v", err)
-	}
+	ballast := bt.FillVolume(t, volume)
 	w.Send(client.Answer(protocol.Answer{DialogID: dialog.ID, Confirmed: new(true)}))
 	bt.Equal(t, "the cause", bt.AwaitEvent[*protocol.JournalFull](w).Cause, protocol.FullVolume)
 	w.Refused(client.Prompt("refused"), protocol.CodeJournalFull)
@@ -45,7 +41,7 @@ func TestAFullVolumePausesPiAndConfirmsNothingUnwritten(t *testing.T) {
 	bt.Must(t, os.Remove(ballast))
 	bt.Succeeded(t, next.AwaitTurn())
 	deltas := slices.DeleteFunc(slices.Clone(next.Records), func(r *protocol.Record) bool { return len(r.Frame) != 4000 })
-	bt.Equal(t, "deltas", len(deltas), 3000)
+	bt.Equal(t, "deltas", len(deltas), 4000)
 	bt.Succeeded(t, next.Run("hello"))
 	bt.Equal(t, "Pi got a refused prompt", strings.Contains(b.StandInInput(), "refused"), false)
 }

@@ -1,9 +1,13 @@
+//go:build mounts
+
 package bridgetest
 
 import (
 	"bytes"
+	"errors"
 	"os"
 	"os/exec"
+	"path/filepath"
 	"syscall"
 	"testing"
 )
@@ -40,4 +44,19 @@ func MountVolume(t *testing.T, dir, size string) {
 	t.Helper()
 	Must(t, syscall.Mount("tmpfs", dir, "tmpfs", 0, "size="+size))
 	t.Cleanup(func() { Must(t, syscall.Unmount(dir, syscall.MNT_DETACH)) })
+}
+
+// FillVolume takes all the free space of the volume that holds dir, and returns the file that has it.
+func FillVolume(t *testing.T, dir string) string {
+	t.Helper()
+	ballast, err := os.Create(filepath.Join(dir, "ballast"))
+	Must(t, err)
+	defer ballast.Close()
+	for block := make([]byte, 64<<10); err == nil; {
+		_, err = ballast.Write(block)
+	}
+	if !errors.Is(err, syscall.ENOSPC) {
+		t.Fatalf("filling the volume gave %v", err)
+	}
+	return ballast.Name()
 }
