@@ -82,6 +82,13 @@ export interface Conversation {
   thinkingLevel?: string;
 }
 
+/** A process that a tool or an extension left at work. */
+export interface Job {
+  pid: number;
+  command: string;
+  since: string;
+}
+
 export interface Exit {
   process: number;
   reason: string;
@@ -90,6 +97,15 @@ export interface Exit {
   code?: number;
   signal?: string;
   message?: string;
+  endedJobs?: Job[];
+}
+
+/** Where a fork's history came from. */
+export interface ForkOrigin {
+  session?: string;
+  bridgeId?: string;
+  turn?: number;
+  workspace?: boolean;
 }
 
 export interface History {
@@ -97,6 +113,7 @@ export interface History {
   message?: string;
   cursor?: string;
   counts?: Record<string, number>;
+  forkedFrom?: ForkOrigin;
 }
 
 export interface Pi {
@@ -111,6 +128,9 @@ export interface Pi {
   failures?: number;
   nextStart?: string;
   lastExit?: Exit;
+  omissions?: { reason: string; message: string }[];
+  unlinkedSince?: string;
+  awaitingContainerExit?: boolean;
 }
 
 export interface State {
@@ -135,6 +155,7 @@ export interface State {
     repairs?: number;
     drops?: number;
   };
+  volume?: { capacityBytes: number; usedBytes: number; space?: "Low" | "Full" };
   pi: Pi;
   conversation?: Conversation;
   history?: History;
@@ -142,6 +163,9 @@ export interface State {
   submitted?: Turn;
   stopping?: string;
   compacting?: boolean;
+  modelSilentSince?: string;
+  background?: Job[];
+  backgroundUntil?: string;
   lastTurn?: number;
   headTurn?: number;
   endedTurns?: number;
@@ -169,7 +193,7 @@ interface EventFields {
   conversation_changed: { conversation: Conversation };
   launch_set: { digest?: string };
   reverted: { turn?: number; conversation?: Conversation };
-  seeded: { lastTurn?: number; headTurn?: number; conversation?: Conversation };
+  seeded: { lastTurn?: number; headTurn?: number; conversation?: Conversation; forkedFrom?: ForkOrigin };
   history_synced: History;
   history_repaired: { conversationId?: string; message?: string };
   writer_attached: { generation: number; client?: string; takeover?: boolean };
