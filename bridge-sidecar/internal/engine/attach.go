@@ -201,7 +201,7 @@ func (a *Attachment) Perform(ctx context.Context, message protocol.Message) (acc
 		return nil, err
 	}
 	ctx = a.asWriter(ctx)
-	err = e.withDraft(ctx, op, func() error { return nil }, func() error {
+	err = e.withDraft(ctx, op, func() error {
 		return e.do(ctx, func() (err error) {
 			accepted, err = e.perform(op)
 			return err

@@ -47,7 +47,7 @@ func (e *Engine) Control(ctx context.Context, message protocol.Message) (protoco
 		return protocol.State{}, err
 	}
 	var view protocol.State
-	err = e.withDraft(ctx, op, func() error { return nil }, func() (err error) {
+	err = e.withDraft(ctx, op, func() (err error) {
 		view, err = e.change(ctx, func() error {
 			_, err := e.perform(op)
 			return err

@@ -15,8 +15,8 @@ type reversion struct {
 }
 
 // withDraft runs finish, which performs op. For a revert it first makes the new conversation, unless
-// allowed or the session refuses.
-func (e *Engine) withDraft(ctx context.Context, op operation, allowed, finish func() error) error {
+// the fence or the session refuses.
+func (e *Engine) withDraft(ctx context.Context, op operation, finish func() error) error {
 	r, keeper := op.reversion, &e.history
 	if r == nil {
 		return finish()
@@ -34,9 +34,7 @@ func (e *Engine) withDraft(ctx context.Context, op operation, allowed, finish fu
 	var cut *history.Cut
 	var current protocol.Conversation
 	err := e.do(ctx, func() (err error) {
-		if err = allowed(); err == nil {
-			cut, err = e.cutForRevert(op)
-		}
+		cut, err = e.cutForRevert(op)
 		if e.state.Conversation != nil {
 			current = *e.state.Conversation
 		}

@@ -67,7 +67,8 @@ const (
 )
 
 func poolOf(r *http.Request) pool {
-	switch watch, _ := queryFlag(r, "watch"); {
+	watch, _ := queryFlag(r, "watch") // The route refuses a bad value.
+	switch {
 	case r.URL.Path == protocol.PathRecords:
 		return observers
 	case watch:
