@@ -95,7 +95,8 @@ func TestObserversKeepOutNoneOfTheWritersCalls(t *testing.T) {
 	for name, pod := range map[string]bool{"run": false, "pod": true} {
 		t.Run(name, func(t *testing.T) {
 			t.Parallel()
-			b := bt.Start(t, bt.Options{StandIn: true, Pod: pod})
+			// These observers answer no ping.
+			b := bt.Start(t, bt.Options{StandIn: true, Pod: pod, Flags: []string{"--ping-interval", "1h"}})
 			for range protocol.MaxConnections {
 				b.Greet(protocol.Hello{Role: protocol.RoleObserver, Token: bt.WriterToken, After: protocol.AfterLast})
 			}
