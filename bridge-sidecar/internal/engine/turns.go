@@ -126,7 +126,7 @@ func (e *Engine) conclude(turn protocol.Turn, v verdict, at time.Time) protocol.
 func (e *Engine) fileTurns() error {
 	var entries []ledger.Entry
 	for _, turn := range e.state.Unfiled {
-		entries = append(entries, ledger.Entry{Turn: turn.Turn, Digest: turn.Digest})
+		entries = append(entries, e.ledgerEntry(turn))
 	}
 	if len(entries) == 0 {
 		return nil
