@@ -2,7 +2,8 @@
 //
 // It holds Pi's stdin and stdout, so that the bridge can die without Pi noticing. It keeps Pi's output until
 // the bridge confirms it, writes each command to Pi whole and once, starts and stops Pi on the bridge's word,
-// and ends whatever Pi's tools leave behind. It understands no frame. Package link has the protocol.
+// reports the work that Pi's tools leave behind, and ends it with Pi. It parses no frame. Package link has the
+// protocol.
 package launcher
 
 import (
@@ -23,6 +24,7 @@ import (
 	"time"
 
 	"github.com/pi-operator/pi-operator/bridge-sidecar/internal/disk"
+	"github.com/pi-operator/pi-operator/bridge-sidecar/internal/launcher/gitlock"
 	"github.com/pi-operator/pi-operator/bridge-sidecar/internal/launcher/prepare"
 	"github.com/pi-operator/pi-operator/bridge-sidecar/internal/launcher/proctree"
 	"github.com/pi-operator/pi-operator/bridge-sidecar/internal/link"
@@ -64,6 +66,7 @@ type host struct {
 	env         []string
 	preparation podspec.Prepare
 	tree        *proctree.Tree
+	locks       *gitlock.Cleaner
 	log         *slog.Logger
 	logOutput   io.Writer
 	asked       askedVersion
@@ -118,11 +121,39 @@ func Run(ctx context.Context, config Config) error {
 	}
 	defer tree.Close()
 	// The lock dies with a launcher that is killed. Its Pi and that Pi's tools may not have.
+	// Git removes its locks when it is asked to end.
+	tree.AskToEnd("git", stopGrace)
 	if err := tree.Kill(); err != nil {
 		return fmt.Errorf("end what an earlier launcher left behind: %w", err)
 	}
-	newLauncher(config, id, tree).run(ctx)
+	l := newLauncher(config, id, tree)
+	defer l.locks.Close()
+	l.watchGit()
+	l.run(ctx)
 	return nil
+}
+
+// watchGit has the locks of a killed git removed, unless the user traces git.
+func (l *launcher) watchGit() {
+	if l.preparation.OwnWorkspace {
+		// The last container may have been killed whole.
+		dir, _ := syscall.Getwd()
+		l.locks.SweepAll(dir)
+	}
+	if os.Getenv(gitlock.EnvTrace) != "" {
+		return
+	}
+	beside, _ := filepath.Abs(l.config.Socket + ".git")
+	target, err := l.locks.Listen(beside)
+	if err != nil {
+		// That folder is read-only in a pod, and its path may be too long for a socket.
+		target, err = l.locks.Listen(filepath.Join(os.TempDir(), ".pi-git-"+l.id))
+	}
+	if err != nil {
+		l.log.Warn("The locks of a git that is killed will stay", "error", err)
+		return
+	}
+	l.env = mergeEnv(l.env, []string{gitlock.EnvTrace + "=" + target})
 }
 
 // setEnvironment changes the launcher's own, since its PATH is where the commands of setup steps are found.
@@ -194,6 +225,7 @@ func newLauncher(config Config, id string, tree *proctree.Tree) *launcher {
 		config: config, id: id, ring: make([]byte, link.Window),
 		news: newSignal(), quit: newSignal(), flushed: newSignal(), orphaned: time.NewTimer(config.OrphanTimeout),
 	}
+	l.locks = gitlock.New(l.log)
 	l.setLinked(false)
 	return l
 }

@@ -5,6 +5,7 @@ import (
 	"strings"
 	"testing"
 	"testing/fstest"
+	"time"
 
 	"github.com/pi-operator/pi-operator/bridge-sidecar/internal/link"
 )
@@ -43,7 +44,7 @@ func TestOutputReadAByteAtATimeCostsBoundedMemory(t *testing.T) {
 	const size = 2 * maxStamps
 	out := newOutbox(1, make([]byte, size), newSignal())
 	for range size {
-		_, _ = out.fill(func([]byte) (int, error) { return 1, nil })
+		out.add(1, time.Now())
 	}
 	var at position
 	for out.next(&at) != nil {

@@ -35,7 +35,7 @@ type stamp struct {
 }
 
 // outbox holds what the bridge has yet to learn about one process, in the order that it must learn it:
-// progress, unconfirmed output, the exit.
+// progress, the latest jobs, unconfirmed output, the exit.
 type outbox struct {
 	process uint64
 	news    signal // raised when there is more to send
@@ -43,6 +43,8 @@ type outbox struct {
 
 	mu       sync.Mutex
 	progress []link.Message
+	jobs     []link.Job
+	lists    int // how often jobs has changed
 	ring     []byte
 	head     int   // where in ring the byte at offset base is
 	base     int64 // the oldest offset held
@@ -54,6 +56,7 @@ type outbox struct {
 // position is how much of an outbox has been sent on one connection.
 type position struct {
 	progress int
+	lists    int
 	offset   int64
 	exit     bool
 }
@@ -66,6 +69,14 @@ func (o *outbox) report(progress link.Message) {
 	o.mu.Lock()
 	defer o.mu.Unlock()
 	o.progress = append(o.progress, progress)
+	o.news.raise()
+}
+
+func (o *outbox) list(jobs []link.Job) {
+	o.mu.Lock()
+	defer o.mu.Unlock()
+	o.jobs = jobs
+	o.lists++
 	o.news.raise()
 }
 
@@ -99,8 +110,8 @@ func (o *outbox) widen(n int) {
 	o.ring, o.head = slices.Concat(o.ring[o.head:], o.ring[:o.head], make([]byte, n)), 0
 }
 
-// fill lets read put output straight into the ring. The ring must not be full, and read must not block.
-func (o *outbox) fill(read func([]byte) (int, error)) (int, error) {
+// space returns where the next output goes. It is only for the goroutine that fills the ring, which must not be full.
+func (o *outbox) space() []byte {
 	o.mu.Lock()
 	defer o.mu.Unlock()
 	held := int(o.end - o.base)
@@ -109,17 +120,19 @@ func (o *outbox) fill(read func([]byte) (int, error)) (int, error) {
 		o.head = 0
 	}
 	tail := (o.head + held) % len(o.ring)
-	n, err := read(o.ring[tail:min(len(o.ring), tail+len(o.ring)-held)])
-	if n <= 0 {
-		return 0, err
-	}
+	return o.ring[tail:min(len(o.ring), tail+len(o.ring)-held)]
+}
+
+// add takes the first n bytes of space for output that was read at a time.
+func (o *outbox) add(n int, at time.Time) {
+	o.mu.Lock()
+	defer o.mu.Unlock()
 	o.end += int64(n)
 	if len(o.stamps) < maxStamps {
-		o.stamps = append(o.stamps, stamp{nanos: time.Now().UnixNano()})
+		o.stamps = append(o.stamps, stamp{nanos: at.UnixNano()})
 	}
 	o.stamps[len(o.stamps)-1].end = o.end
 	o.news.raise()
-	return n, nil
 }
 
 func (o *outbox) confirm(offset int64) {
@@ -147,7 +160,7 @@ func (o *outbox) resume(r link.Resume) position {
 	o.mu.Lock()
 	defer o.mu.Unlock()
 	if r.Process != o.process {
-		return position{progress: len(o.progress), offset: o.end, exit: o.exit != nil}
+		return position{progress: len(o.progress), lists: o.lists, offset: o.end, exit: o.exit != nil}
 	}
 	return position{progress: max(len(o.progress)-1, 0), offset: o.base}
 }
@@ -162,6 +175,9 @@ func (o *outbox) next(at *position) link.Message {
 	case at.progress < len(o.progress):
 		at.progress++
 		return o.progress[at.progress-1]
+	case at.lists < o.lists:
+		at.lists = o.lists
+		return link.Background{Process: o.process, Jobs: o.jobs}
 	case at.offset < o.end:
 		output := o.outputAt(at.offset)
 		at.offset += int64(len(output.Data))

@@ -175,12 +175,18 @@ func (p *process) runPi(ctx context.Context, started link.Started) (link.Exited,
 	started.ModelFlags, started.ThinkingFlags = piwire.ModelFlags(args[1:])
 	p.out.report(started)
 
+	over, endWatch := context.WithCancel(ctx)
+	jobs := &jobWatch{process: p, child: child.PID, over: over, listed: newSignal()}
+	var watching sync.WaitGroup
+	watching.Go(jobs.run)
+	stdout.beforeSending = jobs.beforeSending
 	go stdout.run()
 	written := make(chan uint64)
 	go func() { written <- p.in.feed(stdin) }()
 	p.log.Info("Pi started", "process", p.start.Process, "pid", child.PID, "version", started.Version)
 
 	end := p.await(ctx, child)
+	endWatch()
 	p.in.close()
 	_ = stdin.Close()
 	p.bury()
@@ -190,6 +196,7 @@ func (p *process) runPi(ctx context.Context, started link.Started) (link.Exited,
 		exit.Detail = strings.TrimSpace(exit.Detail + "\n" + cause.Error())
 	}
 	stdout.drain()
+	watching.Wait()
 	return exit, nil
 }
 

@@ -20,6 +20,9 @@ type stdoutPump struct {
 	unwatch func()
 	ended   bool
 
+	// beforeSending sees each piece of output before the bridge can.
+	beforeSending func([]byte)
+
 	pace     pace
 	out      *outbox
 	draining context.Context
@@ -76,7 +79,13 @@ func (s *stdoutPump) run() {
 
 // read takes what is in the pipe now.
 func (s *stdoutPump) read() int {
-	n, err := s.out.fill(func(buf []byte) (int, error) { return readNow(s.r, buf) })
+	space := s.out.space()
+	n, err := readNow(s.r, space)
+	if n > 0 {
+		at := time.Now()
+		s.beforeSending(space[:n])
+		s.out.add(n, at)
+	}
 	s.ended = n == 0 && !errors.Is(err, syscall.EAGAIN)
 	return n
 }

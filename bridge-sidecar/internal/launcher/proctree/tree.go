@@ -11,6 +11,7 @@ import (
 	"os"
 	"os/exec"
 	"os/signal"
+	"slices"
 	"sync"
 	"syscall"
 	"time"
@@ -33,6 +34,11 @@ type Tree struct {
 
 	mu       sync.Mutex
 	children map[int]*Child
+
+	scanning sync.Mutex
+	marks    marks
+	groups   groups
+	ownGroup int
 }
 
 // Child is a started process. It leads a session and a process group of its own.
@@ -60,6 +66,7 @@ func Open(mark Mark) (*Tree, error) {
 		return nil, err
 	}
 	t := &Tree{mark: mark, sigchld: make(chan os.Signal, 1), reaped: make(chan struct{}), children: map[int]*Child{}}
+	t.marks, t.groups, t.ownGroup = marks{mark: mark}, groups{}, syscall.Getpgrp()
 	signal.Notify(t.sigchld, syscall.SIGCHLD)
 	go func() {
 		defer close(t.reaped)
@@ -125,12 +132,31 @@ func (t *Tree) reap() {
 // Terminate sends SIGTERM to the child's group first, and then to the rest of the tree. Nothing gets it
 // twice, because Pi takes a second one as the order to exit without saving.
 func (t *Tree) Terminate(child *Child) {
+	// The scan comes first, while ancestry still shows. Without a process table the group is all that can be
+	// reached, and Kill reports that.
+	members, _ := t.scan(false)
 	child.SignalGroup(syscall.SIGTERM)
-	// Without a process table the group is all that can be reached, and Kill reports that.
-	members, _ := t.members()
 	for _, p := range members {
-		if p.group != child.PID {
-			_ = syscall.Kill(p.pid, syscall.SIGTERM)
+		if p.Group != child.PID {
+			_ = syscall.Kill(p.PID, syscall.SIGTERM)
+		}
+	}
+}
+
+// AskToEnd sends SIGTERM to the members that have a name, and waits until they are gone or patience has passed.
+func (t *Tree) AskToEnd(name string, patience time.Duration) {
+	asked := map[ID]bool{}
+	for deadline := time.Now().Add(patience); time.Now().Before(deadline); time.Sleep(pollInterval) {
+		members, _ := t.Members()
+		members = slices.DeleteFunc(members, func(p Process) bool { return p.Name != name })
+		if len(members) == 0 {
+			return
+		}
+		for _, p := range members {
+			if !asked[p.ID] {
+				asked[p.ID] = true
+				_ = syscall.Kill(p.PID, syscall.SIGTERM)
+			}
 		}
 	}
 }
@@ -140,15 +166,15 @@ func (t *Tree) Kill() error {
 	deadline := time.Now().Add(killPatience)
 	// A process that forks and exits during a scan can hide from it, so one empty scan is not yet proof.
 	for empty := 0; empty < 2; {
-		members, err := t.members()
+		members, err := t.scan(false)
 		if err != nil {
 			return fmt.Errorf("list processes: %w", err)
 		}
 		var dying []int
 		for _, p := range members {
 			// What may not be signalled, such as a command under sudo, is not worth waiting for.
-			if err := syscall.Kill(p.pid, syscall.SIGKILL); !errors.Is(err, syscall.EPERM) {
-				dying = append(dying, p.pid)
+			if err := syscall.Kill(p.PID, syscall.SIGKILL); !errors.Is(err, syscall.EPERM) {
+				dying = append(dying, p.PID)
 			}
 		}
 		if len(dying) == 0 {
@@ -163,39 +189,4 @@ func (t *Tree) Kill() error {
 	}
 	t.reap()
 	return nil
-}
-
-func (t *Tree) members() ([]process, error) {
-	table, err := processTable(t.mark)
-	return members(table, os.Getpid()), err
-}
-
-// process is a row of the system's process table.
-type process struct {
-	pid, parent, group int
-	marked, dead       bool
-}
-
-// members picks the living processes that belong to the launcher whose PID is self.
-func members(table []process, self int) []process {
-	children := map[int][]process{}
-	var queue []process
-	for _, p := range table {
-		switch {
-		case p.pid == self:
-		case p.marked, p.parent == self && self != 1:
-			queue = append(queue, p)
-		default:
-			children[p.parent] = append(children[p.parent], p)
-		}
-	}
-	var found []process
-	for ; len(queue) > 0; queue = queue[1:] {
-		p := queue[0]
-		queue = append(queue, children[p.pid]...)
-		if !p.dead {
-			found = append(found, p)
-		}
-	}
-	return found
 }

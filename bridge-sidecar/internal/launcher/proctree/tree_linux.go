@@ -6,8 +6,15 @@ import (
 	"os"
 	"strconv"
 	"syscall"
+	"time"
 
 	"golang.org/x/sys/unix"
+)
+
+const (
+	adoptsOrphans = true
+	// clockTick is the unit of the times in /proc.
+	clockTick = 10 * time.Millisecond
 )
 
 // On Linux the mark is the soft limit on file locks, which the kernel hands down but has not enforced since
@@ -34,30 +41,36 @@ func childAttributes() *syscall.SysProcAttr {
 	return &syscall.SysProcAttr{Setsid: true, Pdeathsig: syscall.SIGKILL}
 }
 
-func processTable(mark Mark) ([]process, error) {
-	entries, err := os.ReadDir("/proc")
+// processTable reads no marks if m is nil.
+func processTable(m *marks) ([]Process, error) {
+	proc, err := os.Open("/proc")
+	if err != nil {
+		return nil, err
+	}
+	defer func() { _ = proc.Close() }()
+	names, err := proc.Readdirnames(0)
 	if err != nil {
 		return nil, err
 	}
 	self := os.Getpid()
 	buf := make([]byte, 4096)
-	markShows := hasMark(readProc(self, "limits", buf), mark)
-	var table []process
-	for _, entry := range entries {
-		pid, err := strconv.Atoi(entry.Name())
+	markShows := m != nil && hasMark(readProc(self, "limits", buf), m.mark)
+	var table []Process
+	for _, name := range names {
+		pid, err := strconv.Atoi(name)
 		if err != nil {
+			continue
+		}
+		marked := markShows && m.has(pid, func() bool { return hasMark(readProc(pid, "limits", buf), m.mark) })
+		if markShows && m.earlier[pid] {
 			continue
 		}
 		p, ok := parseStat(pid, readProc(pid, "stat", buf))
 		if !ok {
 			continue
 		}
-		if markShows {
-			p.marked = hasMark(readProc(pid, "limits", buf), mark)
-		} else {
-			// Ending an exec session's orphan is the lesser harm, next to a tool that keeps writing.
-			p.marked = p.parent == self
-		}
+		// Without marks, ending an exec session's orphan is the lesser harm, next to a tool that keeps writing.
+		p.marked = marked || !markShows && p.Parent == self
 		table = append(table, p)
 	}
 	return table, nil
@@ -75,19 +88,26 @@ func readProc(pid int, name string, buf []byte) []byte {
 }
 
 // parseStat reads /proc/PID/stat. The fields follow the program's name, which may hold any character.
-func parseStat(pid int, stat []byte) (process, bool) {
-	const state, parent, group, threads = 0, 1, 2, 17
-	fields := bytes.Fields(stat[bytes.LastIndexByte(stat, ')')+1:])
-	if len(fields) <= threads {
-		return process{}, false
+func parseStat(pid int, stat []byte) (Process, bool) {
+	const state, parent, group, flags, firstTime, lastTime, threads, start, pending = 0, 1, 2, 6, 11, 14, 17, 19, 28
+	const exiting, sigkill = 0x4, 1 << (syscall.SIGKILL - 1) // PF_EXITING, and a bit of the pending signals
+	nameStart, nameEnd := bytes.IndexByte(stat, '(')+1, bytes.LastIndexByte(stat, ')')
+	fields := bytes.Fields(stat[nameEnd+1:])
+	if len(fields) <= pending || nameStart > nameEnd {
+		return Process{}, false
 	}
-	number := func(field int) int {
-		n, _ := strconv.Atoi(string(fields[field]))
+	number := func(field int) int64 {
+		n, _ := strconv.ParseInt(string(fields[field]), 10, 64)
 		return n
 	}
+	p := Process{ID: ID{pid, number(start)}, Parent: int(number(parent)), Group: int(number(group)), Name: string(stat[nameStart:nameEnd])}
+	for field := firstTime; field <= lastTime; field++ {
+		p.CPU += time.Duration(number(field)) * clockTick
+	}
 	// A process shows as a zombie as soon as its first thread has ended, while the others may still run.
-	dead := bytes.ContainsAny(fields[state], "ZX") && number(threads) <= 1
-	return process{pid: pid, parent: number(parent), group: number(group), dead: dead}, true
+	p.dead = bytes.ContainsAny(fields[state], "ZX") && number(threads) <= 1
+	p.dying = number(pending)&sigkill != 0 || number(flags)&exiting != 0 && number(threads) <= 1
+	return p, true
 }
 
 func hasMark(limits []byte, mark Mark) bool {
