@@ -103,3 +103,31 @@ func TestAProbeThatIsClosedAtOnceLeavesNoBridgeRunning(t *testing.T) {
 	d.Signal(syscall.SIGTERM)
 	bridgetest.Eventually(t, "the bridge to exit", func() bool { return !bridgetest.Runs(pid) })
 }
+
+func TestBackgroundWorkOutlivesTheIdleTimeoutAndNewSettings(t *testing.T) {
+	m := newMachine(t)
+	m.configure(patient + "idleTimeout: 1s\n")
+	d := m.start()
+	d.Run("bash (for i in $(seq 2400); do [ -e go ] && break; echo $i >>steps; sleep 0.1; done; touch done) >/dev/null 2>&1 &")
+	file, pi := d.Call("get_state").Get("sessionFile").Str, m.state().Pi.PID
+	d.Close()
+	steps := func() int {
+		text, _ := os.ReadFile(filepath.Join(m.project, "steps"))
+		return strings.Count(string(text), "\n")
+	}
+	atClose := steps()
+	bridgetest.Eventually(t, "three idle timeouts of work", func() bool { return steps() > atClose+30 })
+
+	d = m.start("--session", file, "--name", "renamed")
+	equal(t, "the answer under a harmless change", d.Run("hello"), "echo: hello")
+	d.Close()
+	d = m.start("--session", file, "--tools", "read")
+	contains(t, "a prompt under a stricter policy", d.Try("prompt", "message", "hello").Get("error"), "the background work has ended")
+	equal(t, "Pi's process", m.state().Pi.PID, pi)
+
+	m.write(filepath.Join(m.project, "go"), "")
+	bridgetest.Eventually(t, "a prompt to be taken", func() bool { return d.Try("prompt", "message", "hello").Get("success").Bool() })
+	equal(t, "the old Pi runs", bridgetest.Runs(pi), false)
+	_, err := os.Stat(filepath.Join(m.project, "done"))
+	bridgetest.Must(t, err)
+}
