@@ -78,8 +78,9 @@ var _ = Describe("A session's volume", Label("chaos"), func() {
 		beFull := haveCondition(v1alpha1.ConditionVolumeHealthy, metav1.ConditionFalse, v1alpha1.ReasonVolumeFull, Not(BeEmpty()))
 		Expect(session.Ask(ctx, "remember this")).To(Equal("echo: remember this"))
 
-		// It goes on until it has also taken what the bridge frees for Pi.
-		session.CreateTurn(ctx, "fill", "bash for i in $(seq 40); do cat /dev/zero >>big; sleep 0.1; done; cat /dev/zero >>big; seq 5000")
+		// It goes on until it has also taken what the bridge frees for Pi. Larger writes would leave ext4 some room.
+		const fill = "dd if=/dev/zero bs=4096 >>big"
+		session.CreateTurn(ctx, "fill", "bash for i in $(seq 60); do "+fill+"; sync big; sleep 0.1; done; "+fill+"; seq 5000")
 		Eventually(ctx, session.Namespace.TurnStatus).WithArguments("fill").Should(haveEnded(v1alpha1.TurnFailed, string(protocol.ReasonVolumeFull)))
 		Eventually(ctx, session.Status).Should(beFull)
 		Expect(shell(ctx, session, "ls")).To(Equal("big"))
