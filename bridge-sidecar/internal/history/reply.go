@@ -11,12 +11,13 @@ import (
 // WriteReply writes, as a protocol.Reply, the text of the cut's last assistant message. The search ends
 // at the entry first, where the turn began. The text is never in memory, and is not decoded.
 func (c *Cut) WriteReply(w io.Writer, first protocol.EntryID) error {
-	for _, i := range slices.Backward(c.rows) {
+	start := slices.IndexFunc(c.rows, func(i int32) bool { return c.view.rows[i].id == first })
+	if start < 0 {
+		start = len(c.rows)
+	}
+	for _, i := range slices.Backward(c.rows[start:]) {
 		if c.view.rows[i].kind == sessionfile.KindAssistant {
 			return c.writeText(w, i)
-		}
-		if c.view.rows[i].id == first {
-			break
 		}
 	}
 	return protocol.Errorf(protocol.CodeNotFound, "Pi's history has no reply of this turn; the turn itself has the start of it")
