@@ -61,6 +61,21 @@ var _ = Describe("An OAuth login", func() {
 		Expect(started).To(HaveLen(1))
 	})
 
+	It("stays with a volume that Pi has run on, and whose claim has no record of it", func() {
+		create[corev1.Secret]("login", auth("anthropic", "one"))
+		createSession("first", using("login"))
+		awaitPod("first")
+		createSession("restored", using("login"))
+		awaitSession("restored", isRefused("first"))
+		operator.stop()
+		patch[corev1.PersistentVolumeClaim]("restored", "metadata: {annotations: {pi-operator.dev/logins: null}}")
+		session := awaitSession("restored")
+		session.Status.Pi.Version = "1.10.0"
+		Expect(kube.Status().Update(ctx, session)).To(Succeed())
+		restartManager()
+		awaitPod("restored")
+	})
+
 	It("is shared if a refresh does not replace it", func() {
 		create[corev1.Secret]("login", auth("github-copilot", "one"))
 		for _, name := range []string{"a", "b"} {

@@ -7,6 +7,7 @@ import (
 	. "github.com/onsi/gomega"
 	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/types"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	"github.com/pi-operator/pi-operator/api/v1alpha1"
@@ -34,6 +35,27 @@ var _ = Describe("Deleting", func() {
 		var claims corev1.PersistentVolumeClaimList
 		Expect(harness.Client.List(ctx, &claims, client.InNamespace(ns.Name))).To(Succeed())
 		Expect(claims.Items).To(HaveEach(HaveField("DeletionTimestamp", BeNil())))
+	})
+
+	It("a session follows a retention that was changed a moment before, and spares an orphaned volume", func(ctx SpecContext) {
+		ns := harness.NewNamespace(ctx)
+		for _, test := range []struct{ name, first, last, cascade string }{
+			{"spared", "Delete", "Retain", "Foreground"},
+			{"doomed", "Retain", "Delete", "Background"},
+			{"orphaned", "Delete", "Delete", "Orphan"},
+		} {
+			session := ns.CreateSession(ctx, test.name, func(spec *v1alpha1.PiSessionSpec) {
+				spec.State, spec.Storage.Retention = v1alpha1.SessionClosed, v1alpha1.Retention(test.first)
+			})
+			harness.Must(ns.Kubectl(ctx, "wait", "pisession/"+session.Name, "--for=condition=Ready", "--timeout=2m"))
+			object := &v1alpha1.PiSession{ObjectMeta: metav1.ObjectMeta{Namespace: ns.Name, Name: session.Name}}
+			change := client.RawPatch(types.MergePatchType, []byte(`{"spec": {"storage": {"retention": "`+test.last+`"}}}`))
+			Expect(harness.Client.Patch(ctx, object, change)).To(Succeed())
+			Expect(harness.Client.Delete(ctx, object, client.PropagationPolicy(test.cascade))).To(Succeed())
+		}
+
+		Eventually(ctx, ns.Kubectl).WithArguments("get", "pi,pvc", "--output=name").
+			Should(Equal("persistentvolumeclaim/orphaned\npersistentvolumeclaim/spared\n"))
 	})
 
 	It("a namespace finishes while a bridge in it does not answer", func(ctx SpecContext) {
