@@ -28,7 +28,7 @@ func NoteUsers(claim *corev1.PersistentVolumeClaim, session *v1alpha1.PiSession,
 	wanted := users(session)
 	noted, known := claim.Annotations[annotationUsers]
 	switch {
-	case claim.UID == "", pod != nil && pod.Annotations[annotationUsers] == wanted && hasMounted(pod):
+	case claim.UID == "", pod != nil && pod.Annotations[annotationUsers] == wanted && hasOpenedVolume(session, pod):
 		noted = wanted
 	case !known && worksAsDefaultUser(session):
 		// Opening every file to the group has a price: ssh refuses such a key.
@@ -39,8 +39,9 @@ func NoteUsers(claim *corev1.PersistentVolumeClaim, session *v1alpha1.PiSession,
 	metav1.SetMetaDataAnnotation(&claim.ObjectMeta, annotationUsers, noted)
 }
 
-func hasMounted(pod *corev1.Pod) bool {
-	return slices.ContainsFunc(pod.Status.InitContainerStatuses, func(status corev1.ContainerStatus) bool {
+func hasOpenedVolume(session *v1alpha1.PiSession, pod *corev1.Pod) bool {
+	reachable := meta.IsStatusConditionTrue(session.Status.Conditions, v1alpha1.ConditionReachable)
+	return reachable && slices.ContainsFunc(pod.Status.InitContainerStatuses, func(status corev1.ContainerStatus) bool {
 		return status.Name == v1alpha1.ContainerBridge && status.State.Running != nil
 	})
 }

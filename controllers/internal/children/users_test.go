@@ -22,6 +22,7 @@ func startPod(g Gomega, claim *corev1.PersistentVolumeClaim, stored *v1alpha1.Pi
 	pod.Status.InitContainerStatuses = []corev1.ContainerStatus{{
 		Name: v1alpha1.ContainerBridge, State: corev1.ContainerState{Running: &corev1.ContainerStateRunning{}},
 	}}
+	session.Status.Conditions = []metav1.Condition{{Type: v1alpha1.ConditionReachable, Status: metav1.ConditionTrue}}
 	NoteUsers(claim, session, pod)
 	later, err := Builder{}.Pod(session, PodInputs{Claim: claim})
 	g.Expect(err).NotTo(HaveOccurred())
