@@ -116,6 +116,8 @@ var _ = Describe("The user of a session's pod", func() {
 	It("can differ from the one that wrote a release's volume", func(ctx SpecContext) {
 		namespace := newDaemonHost(ctx, "").namespace
 		restoreClaim(ctx, namespace, "review", testenv.Root(GinkgoT(), "test", "e2e", "testdata", "stored", "v1", "review.tar.gz"))
+		// Kubelet applies fsGroup to a local volume only if no other pod has it mounted.
+		Eventually(ctx, namespace.Kubectl).WithArguments("get", "pods", "--output=name").Should(BeEmpty())
 		session := namespace.StartSession(ctx, "review", func(spec *v1alpha1.PiSessionSpec) {
 			Expect(yaml.UnmarshalStrict([]byte(clonedWorkspace), spec)).To(Succeed())
 			spec.Pod.SecurityContext = &corev1.PodSecurityContext{RunAsUser: new(int64(1000))}
