@@ -16,8 +16,6 @@ spec:
           name: provider
     # Steps run in the workspace, after the clone and before Pi.
     setup:
-      - name: git-identity
-        command: [sh, -c, git config user.name Pi && git config user.email pi@example.com]
       # Its result is on the volume, so it need not run at each start.
       - name: dependencies
         command: [npm, ci]
