@@ -72,7 +72,7 @@ type position struct {
 
 // snapshot is a copy at one moment. Later changes only append to rows, so it needs no lock.
 type snapshot struct {
-	record
+	record `json:"-"`
 	summary
 	trunk trunk
 	rows  []row

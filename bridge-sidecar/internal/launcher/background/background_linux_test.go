@@ -62,10 +62,10 @@ func (s *scene) helper() int {
 }
 
 // pass lets time go by outside a run, in which the newest process uses some of a processor.
-func (s *scene) pass(d time.Duration, percent time.Duration) {
+func (s *scene) pass(d time.Duration, percent int) {
 	for range d / time.Second {
 		s.now = s.now.Add(time.Second)
-		s.tree[len(s.tree)-1].CPU += time.Second * percent / 100
+		s.tree[len(s.tree)-1].CPU += time.Second * time.Duration(percent) / 100
 		s.finder.Jobs(s.tree, false, s.now)
 	}
 }

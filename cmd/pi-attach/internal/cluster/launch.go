@@ -155,10 +155,10 @@ func (l *launch) upload(flag, source string) (string, error) {
 func (l *launch) add(flag string, files []protocol.LaunchFile) string {
 	digest := sha256.New()
 	for i, file := range files {
-		switch {
-		case flag == "--mcp-config":
+		switch flag {
+		case "--mcp-config":
 			files[i].Content = []byte(l.rewrite("the file of --mcp-config", string(file.Content)))
-		case flag == "--extension":
+		case "--extension":
 			l.decidesTrust = l.decidesTrust || trustHandler.Match(file.Content)
 			for _, match := range variableRead.FindAllSubmatch(file.Content, -1) {
 				l.read[string(match[1])] = true
