@@ -251,7 +251,7 @@ type JournalSpec struct {
 	MaxSize *resource.Quantity `json:"maxSize,omitempty"`
 
 	// WhenFull applies once the journal holds nothing but records that the writer has yet to
-	// acknowledge. Pause makes Pi wait; DropOldest drops them and reports the gap.
+	// acknowledge. Pause makes Pi wait, unless the writer is gone; DropOldest drops them and reports the gap.
 	// +kubebuilder:default=Pause
 	// +optional
 	WhenFull WhenFull `json:"whenFull,omitempty"`

@@ -304,7 +304,7 @@ spec:
                     default: Pause
                     description: |-
                       WhenFull applies once the journal holds nothing but records that the writer has yet to
-                      acknowledge. Pause makes Pi wait; DropOldest drops them and reports the gap.
+                      acknowledge. Pause makes Pi wait, unless the writer is gone; DropOldest drops them and reports the gap.
                     enum:
                     - Pause
                     - DropOldest
