@@ -58,6 +58,11 @@ const (
 	// CodeNotEmpty: the session already has a history, so it takes no import or seed.
 	CodeNotEmpty Code = "not_empty"
 
+	// CodeBudgetExceeded: the session's total budget is spent; raise it first.
+	CodeBudgetExceeded Code = "budget_exceeded"
+	// CodeNoPrice: a limit on cost applies, and Pi knows no price for the model.
+	CodeNoPrice Code = "no_price"
+
 	// CodeClosed: the session is closed; open it first.
 	CodeClosed Code = "closed"
 	// CodeArchived: the session is archived; it can be read and forked.

@@ -57,6 +57,8 @@ type SubmitRequest struct {
 	WriterGeneration *Generation `json:"writerGeneration,omitempty"`
 	// TimeoutMillis, if set, takes the place of Settings.TurnTimeoutMillis.
 	TimeoutMillis int64 `json:"timeoutMs,omitempty"`
+	// Budget lowers Settings.Budget.PerTurn for this turn. It can't raise it.
+	Budget Limit `json:"budget,omitzero"`
 }
 
 // TurnPage is a page of turns, by rising number.
@@ -129,4 +131,5 @@ type Settings struct {
 	TurnTimeoutMillis int64      `json:"turnTimeoutMs,omitempty"`
 	JournalMaxBytes   int64      `json:"journalMaxBytes"`
 	JournalWhenFull   WhenFull   `json:"journalWhenFull"`
+	Budget            Budget     `json:"budget,omitzero"`
 }

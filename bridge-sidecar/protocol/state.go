@@ -58,6 +58,10 @@ type State struct {
 	IdleSince time.Time `json:"idleSince,omitzero"`
 	// Usage sums all turns that ended in this session.
 	Usage Usage `json:"usage,omitzero"`
+	// Spend is all that this session has spent, in the active turn and between turns too.
+	Spend Spend `json:"spend,omitzero"`
+	// BudgetRefusal is set while the budget lets no prompt run, and is what one is refused with.
+	BudgetRefusal *Error `json:"budgetRefusal,omitempty"`
 }
 
 // Bridge identifies the bridge. ID is stored on the volume and never changes.

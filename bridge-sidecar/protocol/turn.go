@@ -50,8 +50,10 @@ const (
 	ReasonTimedOut Reason = "TimedOut"
 	// ReasonUnattended: see Hello.UnattendedTimeoutMillis.
 	ReasonUnattended Reason = "Unattended"
-	ReasonClosed     Reason = "Closed"
-	ReasonArchived   Reason = "Archived"
+	// ReasonBudgetExceeded: the turn or the session reached a limit, which the message names.
+	ReasonBudgetExceeded Reason = "BudgetExceeded"
+	ReasonClosed         Reason = "Closed"
+	ReasonArchived       Reason = "Archived"
 )
 
 // Further reasons for which the bridge stops Pi.
@@ -94,6 +96,10 @@ type Turn struct {
 	StartedAt   time.Time `json:"startedAt,omitzero"`
 	// Deadline is when the bridge aborts the turn.
 	Deadline time.Time `json:"deadline,omitzero"`
+	// Budget is SubmitRequest.Budget.
+	Budget Limit `json:"budget,omitzero"`
+	// Spend is what was spent while the turn ran.
+	Spend Spend `json:"spend,omitzero"`
 	// Prompt is the start of the turn's first message, at most 220 characters.
 	Prompt  string       `json:"prompt,omitempty"`
 	Usage   Usage        `json:"usage,omitzero"`
