@@ -3,7 +3,8 @@
 set -euo pipefail
 cd "$(dirname "$0")/.."
 
-controller-gen object crd:generateEmbeddedObjectMeta=true rbac:roleName=pi-operator-manager \
+# A cost is a float, the one type that takes 5 and 2.50 as people write them.
+controller-gen object crd:generateEmbeddedObjectMeta=true,allowDangerousTypes=true rbac:roleName=pi-operator-manager \
   paths=./api/... paths=./controllers \
   output:crd:dir=config/crd/bases output:rbac:dir=config/rbac
 

@@ -58,10 +58,12 @@ var _ = Describe("A PiSession", func() {
 
 	It("takes every field, and a Go client can write it back", func(ctx context.Context) {
 		obj := object("PiSession", `idleTimeout: 90m, turnTimeout: 1.5h, turnHistoryLimit: 0,
-  pi: {image: 'a/b:1', model: x/y, thinking: 'off', args: [--approve, -e, x.ts, --session-notes], env: [{name: A, value: b}],
+  pi: {image: 'a/b:1', model: x/y, thinking: 'off', args: [--approve, -e, x.ts, --session-notes], env: [{name: A, value: b}], exposeKeys: [A],
     config: [{secretName: s}, {configMapName: c, path: skills/review, optional: true}],
     setup: [{name: a, command: [sh, -c, 'true'], run: OnChange}]},
-  workspace: {path: /home/me/my code, git: {url: 'git@example.com:a/b.git', ref: main, secretName: git}},
+  workspace: {path: /home/me/my code, git: {url: 'git@example.com:a/b.git', ref: main, secretName: git, push: [main, 'pi/*']}},
+  budget: {perTurn: {tokens: 1000, cost: 0.25}, total: {cost: 5}},
+  network: {egress: Listed, to: [{ipBlock: {cidr: 10.0.0.0/8}, ports: [{port: 443}]}, {namespaceSelector: {}}]},
   storage: {size: 2147483648, storageClassName: fast, accessMode: ReadWriteOncePod, retention: Delete},
   journal: {maxSize: 0.5Gi, whenFull: DropOldest}, access: {from: [{namespaceSelector: {}}], tlsSecretName: tls},
   forkFrom: {sessionRef: {name: parent}, turnNumber: 5},
@@ -138,6 +140,13 @@ var _ = Describe("A PiSession", func() {
 		Entry(nil, "workspace: {git: {url: '--upload-pack=x'}}", "spec.workspace.git.url", "must not start"),
 		Entry(nil, "workspace: {git: {url: 'https://me:pw@example.com/r'}}", "spec.workspace.git.url", "password"),
 		Entry(nil, "workspace: {claimName: c}, forkFrom: {sessionRef: {name: a}, workspace: Copy}", "spec", "must be unset"),
+		Entry(nil, "workspace: {git: {url: u, push: [main]}}", "spec.workspace.git", "secretName must be set"),
+		Entry(nil, "workspace: {git: {url: u, secretName: s, push: [refs/heads/main]}}", "spec.workspace.git.push[0]", "without refs/heads/"),
+		Entry(nil, "workspace: {git: {url: u, secretName: s, push: ['a b']}}", "spec.workspace.git.push[0]", "branch's name"),
+		Entry(nil, "budget: {total: {tokens: 0}}", "spec.budget.total.tokens", "greater than or equal to 1"),
+		Entry(nil, "budget: {perTurn: {cost: 0}}", "spec.budget.perTurn.cost", "greater than or equal"),
+		Entry(nil, "budget: {perTurn: {cost: $5}}", "spec.budget.perTurn.cost", "must be of type number"),
+		Entry(nil, "network: {to: [{ports: [{port: 1}]}]}", "spec.network.to[0]", "either ipBlock"),
 		Entry(nil, "pod: {volumes: [{name: v}]}", "spec.pod.volumes[0]", "exactly one"),
 		Entry(nil, "pod: {volumeMounts: [{name: pi-operator-data, mountPath: /x}]}", "spec.pod.volumeMounts[0].name", "journal"),
 		Entry(nil, "pod: {volumeMounts: [{name: v, mountPath: /data/agent}]}", "spec.pod.volumeMounts[0].mountPath", "outside /data"),
@@ -220,13 +229,15 @@ var _ = Describe("A PiTurn", func() {
 		Entry(nil, turn, "sessionRef: {name: other}, prompt: hi", "immutable"),
 		Entry(nil, turn, turn+"after: x", "after is immutable"),
 		Entry(nil, turn+"timeout: 1m", turn+"timeout: 2m", "timeout is immutable"),
+		Entry(nil, turn+"budget: {cost: 1}", turn+"budget: {cost: 1.5}", "budget is immutable"),
+		Entry(nil, turn+"budget: {tokens: 1}", turn, "budget is immutable"),
 		Entry(nil, turn+"writerGeneration: 1", turn, "writerGeneration is immutable"),
 		Entry(nil, turn+"abort: true", turn+"abort: false", "taken back"),
 		Entry(nil, turn+"abort: true", turn, "taken back"),
 	)
 
 	It("can be answered and aborted, also by a client that spells its timeout another way", func(ctx context.Context) {
-		Expect(change(ctx, "PiTurn", turn+"timeout: 90m",
+		Expect(change(ctx, "PiTurn", turn+"timeout: 90m, budget: {}",
 			turn+"timeout: 1h30m0s, abort: true, answers: [{dialogID: d, confirmed: false}]")).To(Succeed())
 	})
 })

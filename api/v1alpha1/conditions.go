@@ -20,6 +20,11 @@ const (
 	// ConditionFullyPrepared is False when Pi started without something that it would be expected to
 	// have, such as a submodule or a package. It never affects Ready.
 	ConditionFullyPrepared = "FullyPrepared"
+	// ConditionKeysIsolated is False while a tool can read a credential that the spec gives the
+	// session, and its message names each. It never affects Ready.
+	ConditionKeysIsolated = "KeysIsolated"
+	// ConditionWithinBudget is present while the session has a budget, and False while that makes it refuse prompts.
+	ConditionWithinBudget = "WithinBudget"
 	// ConditionUpToDate is False while a change waits for the session to be idle, or can't be made.
 	ConditionUpToDate = "UpToDate"
 	// ConditionStalled is present, and True, only while waiting will not help.
@@ -82,6 +87,23 @@ const (
 	ReasonWaitingForBackground = "WaitingForBackground"
 	ReasonResizing             = "Resizing"
 	ReasonResizeRefused        = "ResizeRefused"
+)
+
+// Reasons of KeysIsolated.
+const (
+	// ReasonIsolated says that no tool can read a credential that the manager knows of.
+	ReasonIsolated = "Isolated"
+	// ReasonKeysExposed says that tools can read what spec.pi.exposeKeys lists, and nothing else.
+	ReasonKeysExposed = "KeysExposed"
+	// ReasonKeysReadable says that tools can read a credential that the spec did not ask to expose.
+	ReasonKeysReadable = "KeysReadable"
+)
+
+// Reasons of WithinBudget. A PiTurn that a budget stops or refuses has one of the last two.
+const (
+	ReasonWithinBudget   = "WithinBudget"
+	ReasonBudgetExceeded = "BudgetExceeded"
+	ReasonModelNotPriced = "ModelNotPriced"
 )
 
 // ReasonEvicted says that kubelet took a pod away, for what it used or for what its node lacked.

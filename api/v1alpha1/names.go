@@ -29,6 +29,8 @@ const (
 	ContainerPi = "pi"
 	// ContainerBridge is the sidecar that holds the journal.
 	ContainerBridge = "bridge"
+	// ContainerKeys is the sidecar that holds the keys of providers and the credential of git.
+	ContainerKeys = "keys"
 	// BridgePort is where the bridge serves its protocol, on the pod and on the Service.
 	BridgePort = 7420
 )
@@ -51,6 +53,9 @@ func ObserverSecretName(session string) string { return session + "-observer" }
 
 // BridgeSecretName names the Secret that only the bridge and the manager need.
 func BridgeSecretName(session string) string { return session + "-bridge" }
+
+// KeysSecretName names the Secret that the manager derives from the session's credentials.
+func KeysSecretName(session string) string { return session + "-keys" }
 
 // MirroredTurnName names the PiTurn that mirrors a turn. No session name has a dot, and few names
 // that people choose do, so it is unlikely to be taken.

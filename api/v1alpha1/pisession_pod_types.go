@@ -38,7 +38,8 @@ type PiSpec struct {
 	// +optional
 	Args []string `json:"args,omitempty"`
 
-	// Env is the environment of Pi, its tools and the setup steps. A provider's key goes here, from a Secret.
+	// Env is the environment of Pi, its tools and the setup steps. A provider's key goes here,
+	// from a Secret; they get a placeholder for it.
 	// +kubebuilder:validation:MaxItems=256
 	// +kubebuilder:validation:XValidation:rule="self.all(e, e.name != 'PI_CODING_AGENT_DIR' && !e.name.startsWith('PI_OPERATOR_'))",message="PI_CODING_AGENT_DIR and names that start with PI_OPERATOR_ are set by the operator; use spec.pi.config to put files in the agent directory"
 	// +listType=map
@@ -51,6 +52,15 @@ type PiSpec struct {
 	// +listType=atomic
 	// +optional
 	EnvFrom []corev1.EnvFromSource `json:"envFrom,omitempty"`
+
+	// ExposeKeys lists keys that Pi's tools are meant to read, each by the name of its variable or,
+	// for a key in auth.json or models.json, of its provider.
+	// +kubebuilder:validation:MaxItems=64
+	// +kubebuilder:validation:items:MaxLength=256
+	// +kubebuilder:validation:items:Pattern=`^[^\s=]+$`
+	// +listType=atomic
+	// +optional
+	ExposeKeys []string `json:"exposeKeys,omitempty"`
 
 	// Resources are those of Pi's container, which Pi shares with its tools. Unset, they come
 	// from the operator's settings, and so does the request for ephemeral-storage unless they name it.

@@ -45,7 +45,8 @@ type PiSessionStatus struct {
 	Phase SessionPhase `json:"phase,omitempty"`
 
 	// Conditions are Ready, Reachable, Attached, Resumed, HistorySynced, JournalHealthy,
-	// VolumeHealthy, FullyPrepared and UpToDate, and Stalled while only a change of the spec can help.
+	// VolumeHealthy, FullyPrepared, KeysIsolated, WithinBudget and UpToDate, and Stalled while only a
+	// change of the spec can help.
 	// +kubebuilder:validation:MaxItems=16
 	// +listType=map
 	// +listMapKey=type
@@ -126,6 +127,10 @@ type PiSessionStatus struct {
 	// Usage sums the turns that have ended in this session.
 	// +optional
 	Usage Usage `json:"usage,omitzero"`
+
+	// Spend is what counts against spec.budget.total.
+	// +optional
+	Spend Spend `json:"spend,omitzero"`
 
 	// ForkSourceID is the bridge that the source of spec.forkFrom had when the manager first saw it.
 	// A later session of that name, with another history, does not take its place.

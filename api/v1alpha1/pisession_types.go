@@ -18,10 +18,10 @@ import (
 // +kubebuilder:printcolumn:name="Writer",type=string,JSONPath=`.status.writer.client`
 // +kubebuilder:printcolumn:name="Turns",type=integer,JSONPath=`.status.lastTurnNumber`
 // +kubebuilder:printcolumn:name="Model",type=string,JSONPath=`.status.conversation.model`
+// +kubebuilder:printcolumn:name="Tokens",type=integer,JSONPath=`.status.spend.tokens`
+// +kubebuilder:printcolumn:name="Cost",type=string,JSONPath=`.status.spend.cost`
 // +kubebuilder:printcolumn:name="Age",type=date,JSONPath=`.metadata.creationTimestamp`
 // +kubebuilder:printcolumn:name="Generation",type=integer,JSONPath=`.status.writer.generation`,priority=1
-// +kubebuilder:printcolumn:name="Tokens",type=integer,JSONPath=`.status.usage.totalTokens`,priority=1
-// +kubebuilder:printcolumn:name="Cost",type=string,JSONPath=`.status.usage.cost`,priority=1
 // +kubebuilder:printcolumn:name="Status",type=string,JSONPath=`.status.conditions[?(@.type=="Ready")].message`,priority=1
 // +kubebuilder:validation:XValidation:rule="size(self.metadata.name) <= 54",message="metadata.name may have at most 54 characters, since the session's Service and Secrets are named after it"
 // +kubebuilder:validation:XValidation:rule="self.metadata.name.matches('^[a-z][-a-z0-9]*$')",message="metadata.name must start with a letter and have no dot, since it names the session's Service"
@@ -97,6 +97,15 @@ type PiSessionSpec struct {
 	// +optional
 	Access AccessSpec `json:"access,omitzero"`
 
+	// Network says what Pi and its tools can connect to.
+	// +optional
+	Network NetworkSpec `json:"network,omitzero"`
+
+	// Budget bounds the spend on the model. A change needs no new pod, except that the first
+	// budget of a session may add the keys container.
+	// +optional
+	Budget Budget `json:"budget,omitzero"`
+
 	// IdleTimeout removes the pod after this long with no turn, dialog or attached writer. A PiTurn
 	// or the pi-operator.dev/wake-at annotation brings it back. Unset, the session never suspends.
 	// +kubebuilder:validation:Type=string
@@ -163,12 +172,14 @@ type WorkspaceSpec struct {
 	WorkingDir string `json:"workingDir,omitempty"`
 
 	// Trusted lets Pi load the workspace's own settings, skills, extensions and MCP servers, as its
-	// --approve does. They run with all that Pi has, its keys included.
+	// --approve does. They run with all that Pi has.
 	// +optional
 	Trusted bool `json:"trusted,omitempty"`
 }
 
 // GitSource is a repository to clone.
+//
+// +kubebuilder:validation:XValidation:rule="!has(self.push) || size(self.push) == 0 || has(self.secretName)",message="push says what the credential may be used for, so secretName must be set"
 type GitSource struct {
 	// URL of the repository, in any form that git takes.
 	// +kubebuilder:validation:MinLength=1
@@ -185,11 +196,20 @@ type GitSource struct {
 	Ref string `json:"ref,omitempty"`
 
 	// SecretName is a Secret with the keys username and password, or ssh-privatekey and
-	// known_hosts. The clone runs in Pi's container, so Pi can read it.
+	// known_hosts. Tools can fetch with it, and can't read it.
 	// +kubebuilder:validation:MaxLength=253
 	// +kubebuilder:validation:Pattern=`^[a-z0-9]([-a-z0-9.]*[a-z0-9])?$`
 	// +optional
 	SecretName string `json:"secretName,omitempty"`
+
+	// Push lists the branches that tools may push to, by name or by a pattern such as pi/*. Unset,
+	// they may push to none.
+	// +kubebuilder:validation:MaxItems=64
+	// +kubebuilder:validation:items:MaxLength=256
+	// +kubebuilder:validation:items:XValidation:rule="self.matches('^[^-/[:space:][:cntrl:]~^:?][^[:space:][:cntrl:]~^:?]*$') && !self.startsWith('refs/')",message="must be a branch's name without refs/heads/, or a pattern such as pi/*"
+	// +listType=atomic
+	// +optional
+	Push []string `json:"push,omitempty"`
 }
 
 // Retention says what becomes of the volume when its session is deleted.

@@ -16,9 +16,9 @@ import (
 // +kubebuilder:printcolumn:name="Phase",type=string,JSONPath=`.status.phase`
 // +kubebuilder:printcolumn:name="Reason",type=string,JSONPath=`.status.reason`
 // +kubebuilder:printcolumn:name="Origin",type=string,JSONPath=`.status.origin`
+// +kubebuilder:printcolumn:name="Tokens",type=integer,JSONPath=`.status.spend.tokens`
+// +kubebuilder:printcolumn:name="Cost",type=string,JSONPath=`.status.spend.cost`
 // +kubebuilder:printcolumn:name="Age",type=date,JSONPath=`.metadata.creationTimestamp`
-// +kubebuilder:printcolumn:name="Tokens",type=integer,JSONPath=`.status.usage.totalTokens`,priority=1
-// +kubebuilder:printcolumn:name="Cost",type=string,JSONPath=`.status.usage.cost`,priority=1
 // +kubebuilder:printcolumn:name="Status",type=string,JSONPath=`.status.conditions[?(@.type=="Finished")].message`,priority=1
 // +kubebuilder:validation:XValidation:rule="!has(self.spec.after) || self.spec.after != self.metadata.name",message="spec.after must name another PiTurn"
 type PiTurn struct {
@@ -53,6 +53,8 @@ type PiTurnList struct {
 // +kubebuilder:validation:XValidation:rule="has(self.prompt) == has(oldSelf.prompt) && (!has(self.prompt) || self.prompt == oldSelf.prompt)",message="prompt is immutable; create a PiTurn with another name"
 // +kubebuilder:validation:XValidation:rule="has(self.after) == has(oldSelf.after) && (!has(self.after) || self.after == oldSelf.after)",message="after is immutable"
 // +kubebuilder:validation:XValidation:rule="has(self.timeout) == has(oldSelf.timeout) && (!has(self.timeout) || duration(self.timeout) == duration(oldSelf.timeout))",message="timeout is immutable"
+// +kubebuilder:validation:XValidation:rule="!has(self.mirror) || !has(self.budget)",message="a mirror takes no budget"
+// +kubebuilder:validation:XValidation:rule="(has(self.budget) && has(self.budget.tokens) ? self.budget.tokens : 0) == (has(oldSelf.budget) && has(oldSelf.budget.tokens) ? oldSelf.budget.tokens : 0) && (has(self.budget) && has(self.budget.cost) ? self.budget.cost : 0.0) == (has(oldSelf.budget) && has(oldSelf.budget.cost) ? oldSelf.budget.cost : 0.0)",message="budget is immutable"
 // +kubebuilder:validation:XValidation:rule="has(self.writerGeneration) == has(oldSelf.writerGeneration) && (!has(self.writerGeneration) || self.writerGeneration == oldSelf.writerGeneration)",message="writerGeneration is immutable"
 // +kubebuilder:validation:XValidation:rule="!has(oldSelf.abort) || !oldSelf.abort || (has(self.abort) && self.abort)",message="abort can't be taken back"
 type PiTurnSpec struct {
@@ -81,6 +83,10 @@ type PiTurnSpec struct {
 	// +kubebuilder:validation:XValidation:rule="self.matches('^([0-9]+([.][0-9]+)?(ms|s|m|h))+$') && duration(self) >= duration('1s')",message="must be a duration of at least 1s, in units of h, m, s or ms, such as 30m or 1h30m"
 	// +optional
 	Timeout *metav1.Duration `json:"timeout,omitempty"`
+
+	// Budget lowers the session's budget.perTurn for this turn. It can't raise it.
+	// +optional
+	Budget Limit `json:"budget,omitzero"`
 
 	// Abort stops the turn, or keeps it from starting. Deleting a PiTurn does not stop its turn.
 	// +optional
@@ -236,6 +242,10 @@ type PiTurnStatus struct {
 	// Usage is what the turn took, once it has ended.
 	// +optional
 	Usage Usage `json:"usage,omitzero"`
+
+	// Spend is what the turn counted against the budget.
+	// +optional
+	Spend Spend `json:"spend,omitzero"`
 
 	// StartTime is when the turn began.
 	// +optional

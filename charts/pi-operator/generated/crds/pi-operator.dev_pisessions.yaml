@@ -37,6 +37,12 @@ spec:
     - jsonPath: .status.conversation.model
       name: Model
       type: string
+    - jsonPath: .status.spend.tokens
+      name: Tokens
+      type: integer
+    - jsonPath: .status.spend.cost
+      name: Cost
+      type: string
     - jsonPath: .metadata.creationTimestamp
       name: Age
       type: date
@@ -44,14 +50,6 @@ spec:
       name: Generation
       priority: 1
       type: integer
-    - jsonPath: .status.usage.totalTokens
-      name: Tokens
-      priority: 1
-      type: integer
-    - jsonPath: .status.usage.cost
-      name: Cost
-      priority: 1
-      type: string
     - jsonPath: .status.conditions[?(@.type=="Ready")].message
       name: Status
       priority: 1
@@ -235,6 +233,50 @@ spec:
                     pattern: ^[a-z0-9]([-a-z0-9.]*[a-z0-9])?$
                     type: string
                 type: object
+              budget:
+                description: |-
+                  Budget bounds the spend on the model. A change needs no new pod, except that the first
+                  budget of a session may add the keys container.
+                properties:
+                  perTurn:
+                    description: PerTurn limits each turn, whoever started it.
+                    properties:
+                      cost:
+                        description: |-
+                          Cost is in US dollars at Pi's prices, such as 2.50. A model with no price is then refused.
+                          Unset, there is no limit.
+                        maximum: 1000000000
+                        minimum: 1e-06
+                        type: number
+                      tokens:
+                        description: Tokens counts input, output, cache reads and
+                          cache writes. Unset, there is no limit.
+                        format: int64
+                        maximum: 9007199254740991
+                        minimum: 1
+                        type: integer
+                    type: object
+                  total:
+                    description: |-
+                      Total limits the session's whole life. Once it is spent, prompts are refused until it is raised.
+                      A restart or a revert refunds nothing, and a fork starts from zero.
+                    properties:
+                      cost:
+                        description: |-
+                          Cost is in US dollars at Pi's prices, such as 2.50. A model with no price is then refused.
+                          Unset, there is no limit.
+                        maximum: 1000000000
+                        minimum: 1e-06
+                        type: number
+                      tokens:
+                        description: Tokens counts input, output, cache reads and
+                          cache writes. Unset, there is no limit.
+                        format: int64
+                        maximum: 9007199254740991
+                        minimum: 1
+                        type: integer
+                    type: object
+                type: object
               forkFrom:
                 description: ForkFrom starts the session with another session's history.
                   It is immutable.
@@ -310,6 +352,195 @@ spec:
                     - DropOldest
                     type: string
                 type: object
+              network:
+                description: Network says what Pi and its tools can connect to.
+                properties:
+                  egress:
+                    description: |-
+                      Egress is Internet, which closes private and link-local addresses, Listed, which closes the
+                      internet too, or Unmanaged, which leaves egress to other policies. Unset, it is the operator's
+                      default, and Internet unless that says otherwise.
+                    enum:
+                    - Internet
+                    - Listed
+                    - Unmanaged
+                    type: string
+                  to:
+                    description: To opens further destinations.
+                    items:
+                      description: Destination is a peer as a NetworkPolicy names
+                        it, and the ports that are open on it.
+                      properties:
+                        ipBlock:
+                          description: |-
+                            ipBlock defines policy on a particular IPBlock. If this field is set then
+                            neither of the other fields can be.
+                          properties:
+                            cidr:
+                              description: |-
+                                cidr is a string representing the IPBlock
+                                Valid examples are "192.168.1.0/24" or "2001:db8::/64"
+                              type: string
+                            except:
+                              description: |-
+                                except is a slice of CIDRs that should not be included within an IPBlock
+                                Valid examples are "192.168.1.0/24" or "2001:db8::/64"
+                                Except values will be rejected if they are outside the cidr range
+                              items:
+                                type: string
+                              type: array
+                              x-kubernetes-list-type: atomic
+                          required:
+                          - cidr
+                          type: object
+                        namespaceSelector:
+                          description: |-
+                            namespaceSelector selects namespaces using cluster-scoped labels. This field follows
+                            standard label selector semantics; if present but empty, it selects all namespaces.
+
+                            If podSelector is also set, then the NetworkPolicyPeer as a whole selects
+                            the pods matching podSelector in the namespaces selected by namespaceSelector.
+                            Otherwise it selects all pods in the namespaces selected by namespaceSelector.
+                          properties:
+                            matchExpressions:
+                              description: matchExpressions is a list of label selector
+                                requirements. The requirements are ANDed.
+                              items:
+                                description: |-
+                                  A label selector requirement is a selector that contains values, a key, and an operator that
+                                  relates the key and values.
+                                properties:
+                                  key:
+                                    description: key is the label key that the selector
+                                      applies to.
+                                    type: string
+                                  operator:
+                                    description: |-
+                                      operator represents a key's relationship to a set of values.
+                                      Valid operators are In, NotIn, Exists and DoesNotExist.
+                                    type: string
+                                  values:
+                                    description: |-
+                                      values is an array of string values. If the operator is In or NotIn,
+                                      the values array must be non-empty. If the operator is Exists or DoesNotExist,
+                                      the values array must be empty. This array is replaced during a strategic
+                                      merge patch.
+                                    items:
+                                      type: string
+                                    type: array
+                                    x-kubernetes-list-type: atomic
+                                required:
+                                - key
+                                - operator
+                                type: object
+                              type: array
+                              x-kubernetes-list-type: atomic
+                            matchLabels:
+                              additionalProperties:
+                                type: string
+                              description: |-
+                                matchLabels is a map of {key,value} pairs. A single {key,value} in the matchLabels
+                                map is equivalent to an element of matchExpressions, whose key field is "key", the
+                                operator is "In", and the values array contains only "value". The requirements are ANDed.
+                              type: object
+                          type: object
+                          x-kubernetes-map-type: atomic
+                        podSelector:
+                          description: |-
+                            podSelector is a label selector which selects pods. This field follows standard label
+                            selector semantics; if present but empty, it selects all pods.
+
+                            If namespaceSelector is also set, then the NetworkPolicyPeer as a whole selects
+                            the pods matching podSelector in the Namespaces selected by NamespaceSelector.
+                            Otherwise it selects the pods matching podSelector in the policy's own namespace.
+                          properties:
+                            matchExpressions:
+                              description: matchExpressions is a list of label selector
+                                requirements. The requirements are ANDed.
+                              items:
+                                description: |-
+                                  A label selector requirement is a selector that contains values, a key, and an operator that
+                                  relates the key and values.
+                                properties:
+                                  key:
+                                    description: key is the label key that the selector
+                                      applies to.
+                                    type: string
+                                  operator:
+                                    description: |-
+                                      operator represents a key's relationship to a set of values.
+                                      Valid operators are In, NotIn, Exists and DoesNotExist.
+                                    type: string
+                                  values:
+                                    description: |-
+                                      values is an array of string values. If the operator is In or NotIn,
+                                      the values array must be non-empty. If the operator is Exists or DoesNotExist,
+                                      the values array must be empty. This array is replaced during a strategic
+                                      merge patch.
+                                    items:
+                                      type: string
+                                    type: array
+                                    x-kubernetes-list-type: atomic
+                                required:
+                                - key
+                                - operator
+                                type: object
+                              type: array
+                              x-kubernetes-list-type: atomic
+                            matchLabels:
+                              additionalProperties:
+                                type: string
+                              description: |-
+                                matchLabels is a map of {key,value} pairs. A single {key,value} in the matchLabels
+                                map is equivalent to an element of matchExpressions, whose key field is "key", the
+                                operator is "In", and the values array contains only "value". The requirements are ANDed.
+                              type: object
+                          type: object
+                          x-kubernetes-map-type: atomic
+                        ports:
+                          description: Ports are those that are open. Unset, all are.
+                          items:
+                            description: NetworkPolicyPort describes a port to allow
+                              traffic on
+                            properties:
+                              endPort:
+                                description: |-
+                                  endPort indicates that the range of ports from port to endPort if set, inclusive,
+                                  should be allowed by the policy. This field cannot be defined if the port field
+                                  is not defined or if the port field is defined as a named (string) port.
+                                  The endPort must be equal or greater than port.
+                                format: int32
+                                maximum: 2147483647
+                                minimum: -2147483648
+                                type: integer
+                              port:
+                                anyOf:
+                                - type: integer
+                                - type: string
+                                description: |-
+                                  port represents the port on the given protocol. This can either be a numerical or named
+                                  port on a pod. If this field is not provided, this matches all port names and
+                                  numbers.
+                                  If present, only traffic on the specified protocol AND port will be matched.
+                                x-kubernetes-int-or-string: true
+                              protocol:
+                                description: |-
+                                  protocol represents the protocol (TCP, UDP, or SCTP) which traffic must match.
+                                  If not specified, this field defaults to TCP.
+                                type: string
+                            type: object
+                          maxItems: 32
+                          type: array
+                          x-kubernetes-list-type: atomic
+                      type: object
+                      x-kubernetes-validations:
+                      - message: set either ipBlock, or one or both of podSelector
+                          and namespaceSelector
+                        rule: has(self.ipBlock) != (has(self.podSelector) || has(self.namespaceSelector))
+                    maxItems: 64
+                    type: array
+                    x-kubernetes-list-type: atomic
+                type: object
               pi:
                 description: Pi says how Pi is run.
                 properties:
@@ -378,8 +609,9 @@ spec:
                     type: array
                     x-kubernetes-list-type: atomic
                   env:
-                    description: Env is the environment of Pi, its tools and the setup
-                      steps. A provider's key goes here, from a Secret.
+                    description: |-
+                      Env is the environment of Pi, its tools and the setup steps. A provider's key goes here,
+                      from a Secret; they get a placeholder for it.
                     items:
                       description: EnvVar represents an environment variable present
                         in a Container.
@@ -596,6 +828,17 @@ spec:
                           x-kubernetes-map-type: atomic
                       type: object
                     maxItems: 32
+                    type: array
+                    x-kubernetes-list-type: atomic
+                  exposeKeys:
+                    description: |-
+                      ExposeKeys lists keys that Pi's tools are meant to read, each by the name of its variable or,
+                      for a key in auth.json or models.json, of its provider.
+                    items:
+                      maxLength: 256
+                      pattern: ^[^\s=]+$
+                      type: string
+                    maxItems: 64
                     type: array
                     x-kubernetes-list-type: atomic
                   image:
@@ -3607,6 +3850,21 @@ spec:
                     description: Git is cloned into the workspace before Pi first
                       starts. It is never fetched or reset afterwards.
                     properties:
+                      push:
+                        description: |-
+                          Push lists the branches that tools may push to, by name or by a pattern such as pi/*. Unset,
+                          they may push to none.
+                        items:
+                          maxLength: 256
+                          type: string
+                          x-kubernetes-validations:
+                          - message: must be a branch's name without refs/heads/,
+                              or a pattern such as pi/*
+                            rule: self.matches('^[^-/[:space:][:cntrl:]~^:?][^[:space:][:cntrl:]~^:?]*$')
+                              && !self.startsWith('refs/')
+                        maxItems: 64
+                        type: array
+                        x-kubernetes-list-type: atomic
                       ref:
                         description: Ref is a branch, tag or commit. Unset, it is
                           the repository's default branch.
@@ -3616,7 +3874,7 @@ spec:
                       secretName:
                         description: |-
                           SecretName is a Secret with the keys username and password, or ssh-privatekey and
-                          known_hosts. The clone runs in Pi's container, so Pi can read it.
+                          known_hosts. Tools can fetch with it, and can't read it.
                         maxLength: 253
                         pattern: ^[a-z0-9]([-a-z0-9.]*[a-z0-9])?$
                         type: string
@@ -3634,6 +3892,10 @@ spec:
                     required:
                     - url
                     type: object
+                    x-kubernetes-validations:
+                    - message: push says what the credential may be used for, so secretName
+                        must be set
+                      rule: '!has(self.push) || size(self.push) == 0 || has(self.secretName)'
                   path:
                     default: /workspace
                     description: Path is where Pi's container sees the workspace.
@@ -3654,7 +3916,7 @@ spec:
                   trusted:
                     description: |-
                       Trusted lets Pi load the workspace's own settings, skills, extensions and MCP servers, as its
-                      --approve does. They run with all that Pi has, its keys included.
+                      --approve does. They run with all that Pi has.
                     type: boolean
                   workingDir:
                     description: |-
@@ -3769,7 +4031,8 @@ spec:
               conditions:
                 description: |-
                   Conditions are Ready, Reachable, Attached, Resumed, HistorySynced, JournalHealthy,
-                  VolumeHealthy, FullyPrepared and UpToDate, and Stalled while only a change of the spec can help.
+                  VolumeHealthy, FullyPrepared, KeysIsolated, WithinBudget and UpToDate, and Stalled while only a
+                  change of the spec can help.
                 items:
                   description: Condition contains details for one aspect of the current
                     state of this API Resource.
@@ -4035,6 +4298,19 @@ spec:
                     description: Version is Pi's release.
                     maxLength: 128
                     type: string
+                type: object
+              spend:
+                description: Spend is what counts against spec.budget.total.
+                properties:
+                  cost:
+                    description: Cost is in US dollars, as a decimal number.
+                    maxLength: 32
+                    type: string
+                  tokens:
+                    description: Tokens counts input, output, cache reads and cache
+                      writes.
+                    format: int64
+                    type: integer
                 type: object
               state:
                 description: 'State is the one in force on the volume: the stricter

@@ -34,17 +34,15 @@ spec:
     - jsonPath: .status.origin
       name: Origin
       type: string
+    - jsonPath: .status.spend.tokens
+      name: Tokens
+      type: integer
+    - jsonPath: .status.spend.cost
+      name: Cost
+      type: string
     - jsonPath: .metadata.creationTimestamp
       name: Age
       type: date
-    - jsonPath: .status.usage.totalTokens
-      name: Tokens
-      priority: 1
-      type: integer
-    - jsonPath: .status.usage.cost
-      name: Cost
-      priority: 1
-      type: string
     - jsonPath: .status.conditions[?(@.type=="Finished")].message
       name: Status
       priority: 1
@@ -121,6 +119,25 @@ spec:
                 x-kubernetes-list-map-keys:
                 - dialogID
                 x-kubernetes-list-type: map
+              budget:
+                description: Budget lowers the session's budget.perTurn for this turn.
+                  It can't raise it.
+                properties:
+                  cost:
+                    description: |-
+                      Cost is in US dollars at Pi's prices, such as 2.50. A model with no price is then refused.
+                      Unset, there is no limit.
+                    maximum: 1000000000
+                    minimum: 1e-06
+                    type: number
+                  tokens:
+                    description: Tokens counts input, output, cache reads and cache
+                      writes. Unset, there is no limit.
+                    format: int64
+                    maximum: 9007199254740991
+                    minimum: 1
+                    type: integer
+                type: object
               mirror:
                 description: |-
                   Mirror is set by the manager, on a PiTurn that shows a turn which a daemon or an extension
@@ -200,6 +217,14 @@ spec:
             - message: timeout is immutable
               rule: has(self.timeout) == has(oldSelf.timeout) && (!has(self.timeout)
                 || duration(self.timeout) == duration(oldSelf.timeout))
+            - message: a mirror takes no budget
+              rule: '!has(self.mirror) || !has(self.budget)'
+            - message: budget is immutable
+              rule: '(has(self.budget) && has(self.budget.tokens) ? self.budget.tokens
+                : 0) == (has(oldSelf.budget) && has(oldSelf.budget.tokens) ? oldSelf.budget.tokens
+                : 0) && (has(self.budget) && has(self.budget.cost) ? self.budget.cost
+                : 0.0) == (has(oldSelf.budget) && has(oldSelf.budget.cost) ? oldSelf.budget.cost
+                : 0.0)'
             - message: writerGeneration is immutable
               rule: has(self.writerGeneration) == has(oldSelf.writerGeneration) &&
                 (!has(self.writerGeneration) || self.writerGeneration == oldSelf.writerGeneration)
@@ -400,6 +425,19 @@ spec:
                   to name. No later one of that name runs the turn.
                 maxLength: 128
                 type: string
+              spend:
+                description: Spend is what the turn counted against the budget.
+                properties:
+                  cost:
+                    description: Cost is in US dollars, as a decimal number.
+                    maxLength: 32
+                    type: string
+                  tokens:
+                    description: Tokens counts input, output, cache reads and cache
+                      writes.
+                    format: int64
+                    type: integer
+                type: object
               startTime:
                 description: StartTime is when the turn began.
                 format: date-time
