@@ -4,7 +4,6 @@ package podspec
 import (
 	"encoding/json"
 	"fmt"
-	"strings"
 	"time"
 )
 
@@ -37,6 +36,9 @@ type Git struct {
 	Ref string `json:"ref,omitempty"`
 	// CredentialsDir is a mounted Secret with the keys username and password, or ssh-privatekey and known_hosts.
 	CredentialsDir string `json:"credentialsDir,omitempty"`
+	// KeysURL is where the keys container listens, if that holds the repository's credential. Git then reaches the
+	// repository's host by way of it.
+	KeysURL string `json:"keysURL,omitempty"`
 	// Dir is the absolute path where the files go. Empty means the launcher's working directory.
 	Dir string `json:"dir,omitempty"`
 }
@@ -63,12 +65,8 @@ type Step struct {
 	Timeout time.Duration `json:"timeout,omitempty"`
 }
 
-// Encode returns the value for EnvPrepare. It holds no dollar sign, since kubelet would rewrite $(NAME) and $$.
-func (p Prepare) Encode() string {
-	// Strings and integers always marshal, and a dollar sign can only stand inside a JSON string.
-	text, _ := json.Marshal(p)
-	return strings.ReplaceAll(string(text), "$", `\`+"u0024")
-}
+// Encode returns the value for EnvPrepare.
+func (p Prepare) Encode() string { return encode(p) }
 
 // Decode reads what Encode wrote. An empty text means that there is nothing to prepare.
 func Decode(text string) (Prepare, error) {
