@@ -2,6 +2,7 @@ package cli
 
 import (
 	"context"
+	"encoding/json"
 	"errors"
 	"net"
 	"os"
@@ -20,6 +21,8 @@ import (
 	"github.com/pi-operator/pi-operator/bridge-sidecar/protocol"
 	"github.com/pi-operator/pi-operator/internal/version"
 )
+
+const budgetExample = `{"perTurn":{"tokens":500000},"total":{"costMicros":5000000}}`
 
 // bridge is what run and serve have in common.
 type bridge struct {
@@ -40,6 +43,11 @@ func newBridge(c *command) *bridge {
 	})
 	c.StringVar((*string)(&settings.JournalWhenFull), "journal-when-full", string(protocol.WhenFullPause), "Pause or DropOldest")
 	c.DurationVar(&b.turnTimeout, "turn-timeout", 0, "abort a turn after this long; 0 is never")
+	c.Func("budget", "limits on spend, in `JSON` such as "+budgetExample, func(text string) error {
+		decoder := json.NewDecoder(strings.NewReader(text))
+		decoder.DisallowUnknownFields()
+		return decoder.Decode(&settings.Budget)
+	})
 	c.DurationVar(&b.engine.Grace, "grace", 20*time.Second, "how long a turn may go on after SIGTERM")
 	c.DurationVar(&b.engine.StopGrace, "stop-grace", 5*time.Second, "how long Pi has to obey an abort before it is ended")
 	c.DurationVar(&b.server.PingInterval, "ping-interval", protocol.PingInterval, "how often clients are pinged")

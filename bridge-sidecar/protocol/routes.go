@@ -57,6 +57,8 @@ type SubmitRequest struct {
 	WriterGeneration *Generation `json:"writerGeneration,omitempty"`
 	// TimeoutMillis, if set, takes the place of Settings.TurnTimeoutMillis.
 	TimeoutMillis int64 `json:"timeoutMs,omitempty"`
+	// Owner is kept as Turn.Owner. It is opaque, and may differ when the request is sent again.
+	Owner string `json:"owner,omitempty"`
 	// Budget lowers Settings.Budget.PerTurn for this turn. It can't raise it.
 	Budget Limit `json:"budget,omitzero"`
 }

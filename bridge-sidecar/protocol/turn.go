@@ -83,6 +83,8 @@ type Turn struct {
 	Origin Origin     `json:"origin"`
 	// Name is the name that the turn was submitted under.
 	Name string `json:"name,omitempty"`
+	// Owner is that of the first SubmitRequest with this name.
+	Owner string `json:"owner,omitempty"`
 	// Key and Generation are those of the writer's prompt.
 	Key        Key        `json:"key,omitempty"`
 	Generation Generation `json:"generation,omitempty"`

@@ -16,14 +16,21 @@ func checkTimeout(field string, millis int64) error {
 	return nil
 }
 
+func checkSubmitRequest(request protocol.SubmitRequest) error {
+	switch {
+	case request.Prompt == "":
+		return protocol.Errorf(protocol.CodeBadRequest, "the prompt is empty")
+	case len(request.Owner) > protocol.MaxNameBytes:
+		return protocol.Errorf(protocol.CodeBadRequest, "the owner may have %d bytes", protocol.MaxNameBytes)
+	}
+	return cmp.Or(checkName("name", request.Name), checkTimeout("timeoutMs", request.TimeoutMillis))
+}
+
 // Submit runs a prompt as a turn of its own, at most once for its name.
 func (e *Engine) Submit(ctx context.Context, request protocol.SubmitRequest) (turn protocol.Turn, err error) {
 	frame := piwire.Encode(piwire.Prompt, "message", request.Prompt)
-	if err := cmp.Or(checkName("name", request.Name), checkTimeout("timeoutMs", request.TimeoutMillis), checkFrameSize(frame)); err != nil {
+	if err := cmp.Or(checkSubmitRequest(request), checkFrameSize(frame)); err != nil {
 		return turn, err
-	}
-	if request.Prompt == "" {
-		return turn, protocol.Errorf(protocol.CodeBadRequest, "the prompt is empty")
 	}
 	digest := digestOf([]byte(request.Prompt))
 	err = e.do(ctx, func() error {
@@ -57,7 +64,7 @@ func (e *Engine) submit(request protocol.SubmitRequest, frame []byte, digest str
 	}
 	turn := &state.Turn{Digest: digest, StartSeq: s.Seq + 1, Turn: protocol.Turn{
 		Origin: protocol.OriginPiTurn, Name: request.Name, Prompt: preview(request.Prompt), StartCursor: s.Cursor(s.Seq), StartedAt: e.now,
-		Deadline: deadline(e.now, cmp.Or(request.TimeoutMillis, s.Settings.TurnTimeoutMillis)),
+		Deadline: deadline(e.now, cmp.Or(request.TimeoutMillis, s.Settings.TurnTimeoutMillis)), Owner: request.Owner, Budget: request.Budget,
 	}}
 	e.takeCommand(state.Command{Type: piwire.Prompt, Origin: protocol.OriginPiTurn, Slash: piwire.SlashName(request.Prompt)}, frame)
 	e.note(state.SubmissionChanged{Turn: turn})

@@ -37,6 +37,7 @@ func (e *Engine) startTurn(prompt *state.Command, at time.Time) {
 	}
 	if submitted := s.Submitted; submitted != nil && prompt != nil && isSubmission(prompt) {
 		turn.Name, turn.StartCursor, turn.Deadline = submitted.Name, submitted.StartCursor, submitted.Deadline
+		turn.Owner, turn.Budget = submitted.Owner, submitted.Budget
 	}
 	e.emit(&protocol.TurnStarted{Turn: turn})
 	if len(s.Queue) > 0 {
