@@ -1,0 +1,73 @@
+// Package providers knows how Pi finds its providers' keys and addresses. It splits a session's configuration into
+// what Pi's container gets, which has placeholders, and the routes of the proxy that holds the keys.
+package providers
+
+// EnvRedirects names the variable that tells the launcher which providers to point at the proxy.
+const EnvRedirects = "PI_OPERATOR_REDIRECTS"
+
+// The files of Pi's agent directory that Split reads.
+const (
+	AuthFile     = "auth.json"
+	ModelsFile   = "models.json"
+	SettingsFile = "settings.json"
+)
+
+// Input is a session's configuration as Pi would see it without the proxy.
+type Input struct {
+	// Address is the host and port of the proxy.
+	Address string `json:"address"`
+	// Env holds the variables whose values are known.
+	Env map[string]string `json:"env,omitempty"`
+	// Files holds AuthFile, ModelsFile and SettingsFile, where configured. Any other is only searched for held keys.
+	Files map[string][]byte `json:"files,omitempty"`
+	// Args are Pi's arguments, without the program.
+	Args []string `json:"args,omitempty"`
+	// Expose lists variables, and providers by their ids, whose keys tools are meant to have.
+	Expose []string `json:"expose,omitempty"`
+	// Count sends providers through the proxy even if it holds no key of theirs, so that their tokens are counted.
+	Count bool `json:"count,omitempty"`
+}
+
+// Result is a split configuration. Env, Files and Args stay the same when only a key's value changes.
+type Result struct {
+	// Env holds the variables to set over Input.Env: placeholders, and those that point Pi at the proxy.
+	Env map[string]string
+	// Files holds the files that had keys in them, with placeholders. Pi's container must not get the originals.
+	Files map[string][]byte
+	// Args is Input.Args, word for word, with a placeholder for the value of --api-key.
+	Args []string
+	// Held names the credentials that the proxy holds, in order. With none and no budget, no proxy is needed.
+	Held []string
+	// Readable lists the credentials that a tool can still read, in order.
+	Readable []Readable
+	// BaseURLs are the providers' addresses that the configuration names, whether or not they have keys.
+	BaseURLs []string
+	// Routes has the proxy's route for each provider id. It holds secrets.
+	Routes map[string]Route
+	// Config is the proxy's file: the part of the Input that Routes depend on. It holds secrets. Decode reads it.
+	Config []byte
+}
+
+// Readable is a credential that stays in Pi's container. Neither field holds its value.
+type Readable struct {
+	// Name is a variable, or a place such as `auth.json: anthropic`.
+	Name string
+	// Why completes "NAME is readable: ...".
+	Why string
+	// Exposed tells that Input.Expose asked for it.
+	Exposed bool
+}
+
+// Route is where a provider's keys may go.
+type Route struct{}
+
+// Split moves the keys out of a configuration. It fails if a file is not valid JSON, with an error that quotes none of it.
+func Split(in Input) (Result, error) { return Result{Args: in.Args}, nil }
+
+// Decode reads Result.Config.
+func Decode(config []byte) (Input, error) { return Input{}, nil }
+
+// SplitLaunch splits what a writer adds to Pi's start. It returns the variables and arguments that Pi gets in their place.
+func (in Input) SplitLaunch(env map[string]string, args []string) (map[string]string, []string, error) {
+	return env, args, nil
+}
