@@ -52,6 +52,9 @@ func TestMistakesAreNamedAndHaveTheirExitCodes(t *testing.T) {
 		{2, "needs a cluster", []string{"create", "--dir", empty}},
 		{2, "KEY=VALUE", []string{"create", "x", "--env", "key"}},
 		{2, "20Gi", []string{"create", "x", "--size", "big"}},
+		{2, "needs --git-secret", []string{"create", "x", "--git", "u", "--git-push", "main"}},
+		{2, "such as 2.50", []string{"prompt", "x", "--turn-budget-cost", "0", "hello"}},
+		{2, "can't name a host", []string{"create", "x", "--egress-to", "db.example.com:5432"}},
 		{1, "no cluster is configured", []string{"status"}},
 		{1, "pi-bridge run --dir " + empty, []string{"status", "--dir", empty}},
 		{1, "needs a terminal", []string{"attach", "--dir", empty}},
@@ -68,7 +71,9 @@ func TestMistakesAreNamedAndHaveTheirExitCodes(t *testing.T) {
 func TestADryRunPrintsAManifestWithoutACluster(t *testing.T) {
 	t.Parallel()
 	manifest := (&user{t: t}).run("create", "fix", "-n", "team", "--dry-run", "-o", "yaml", "--model", "a/b", "--thinking", "off", "--secret", "provider",
-		"--env", "A=$(B),c=d", "--config", "skills:skills/x", "--setup", "npm ci", "--git", "https://git.example.com/x", "--trust", "--size", "2Gi", "--idle-timeout", "30m", "--", "--tools", "read")
+		"--env", "A=$(B),c=d", "--config", "skills:skills/x", "--setup", "npm ci", "--git", "https://git.example.com/x", "--trust", "--size", "2Gi", "--idle-timeout", "30m",
+		"--expose-key", "OPENAI_API_KEY", "--git-secret", "git", "--git-push", "pi/*", "--egress", "Listed", "--egress-to", "10.2.0.7:5432", "--egress-to", "namespace/db",
+		"--budget-cost", "20", "--budget-tokens", "2M", "--turn-budget-cost", "0.50", "--turn-budget-tokens", "80000", "--", "--tools", "read")
 	var got, want v1alpha1.PiSession
 	bridgetest.Must(t, yaml.UnmarshalStrict([]byte(manifest), &got))
 	bridgetest.Must(t, yaml.UnmarshalStrict([]byte(`
@@ -82,9 +87,16 @@ spec:
     args: [--tools, read]
     env: [{name: A, value: "$$(B),c=d"}]
     envFrom: [{secretRef: {name: provider}}]
+    exposeKeys: [OPENAI_API_KEY]
     config: [{configMapName: skills, path: skills/x}]
     setup: [{name: setup-1, command: [sh, -c, npm ci]}]
-  workspace: {git: {url: "https://git.example.com/x"}, trusted: true}
+  workspace: {git: {url: "https://git.example.com/x", secretName: git, push: ["pi/*"]}, trusted: true}
+  network:
+    egress: Listed
+    to:
+    - {ipBlock: {cidr: 10.2.0.7/32}, ports: [{port: 5432}]}
+    - namespaceSelector: {matchLabels: {kubernetes.io/metadata.name: db}}
+  budget: {total: {cost: 20, tokens: 2000000}, perTurn: {cost: 0.5, tokens: 80000}}
   storage: {size: 2Gi}
   idleTimeout: 30m`), &want))
 	bridgetest.Equal(t, "the session", got, want)

@@ -80,6 +80,7 @@ func (c *creation) start(ctx context.Context, t *target) (*v1alpha1.PiSession, e
 			return nil, err
 		}
 	}
+	t.reportGuards(session)
 	screen.Note(hint("Next", t.command("prompt", "TEXT")))
 	return session, nil
 }
@@ -94,9 +95,19 @@ func (t *target) reportOmissions(session *v1alpha1.PiSession) string {
 	return omitted.Reason
 }
 
+// reportGuards warns of a key that tools can read though nobody asked for that, and of a budget that refuses prompts.
+func (t *target) reportGuards(session *v1alpha1.PiSession) {
+	if keys := view.Unmet(session, v1alpha1.ConditionKeysIsolated); keys != nil && keys.Reason != v1alpha1.ReasonKeysExposed {
+		t.app.warn("%s", keys.Message)
+	}
+	if refusal := view.Unmet(session, v1alpha1.ConditionWithinBudget); refusal != nil {
+		t.app.warn("%s", refusal.Message)
+	}
+}
+
 // offerTrust asks only now, as Pi itself would: before the clone, nobody knows if there is anything to trust.
 func (t *target) offerTrust(ctx context.Context, session *v1alpha1.PiSession) (*v1alpha1.PiSession, error) {
-	agreed, err := t.app.screen.Confirm(ctx, "Trust this workspace, and let its code run with Pi's keys?")
+	agreed, err := t.app.screen.Confirm(ctx, "Trust this workspace, and let Pi run its code?")
 	if err != nil || !agreed {
 		return session, err
 	}
@@ -121,7 +132,7 @@ type sessionFlags struct {
 	env, secrets, configMaps, configSecrets, setup []string
 	size, storageClass                             string
 	idleTimeout, turnTimeout                       time.Duration
-	thinking, retention                            *choice
+	thinking, retention, egress                    *choice
 }
 
 func (a *app) createVerb() *cobra.Command {
@@ -139,6 +150,11 @@ trust them, unless --trust or --trust=false has said so.`,
   # Clone a repository, and give the pod back after half an hour of quiet
   kubectl pi create fix --secret provider --idle-timeout 30m \
     --git https://git.example.com/shop.git --setup 'npm ci'
+
+  # Spend at most $20, push only to pi/*, and reach one private address
+  kubectl pi create bot --secret provider --budget-cost 20 \
+    --git https://git.example.com/shop.git --git-secret git --git-push 'pi/*' \
+    --egress-to 10.2.0.7:5432
 
   # Print a manifest; what follows -- goes to Pi
   kubectl pi create reader --dry-run -o yaml -- --tools read,grep`,
@@ -175,6 +191,7 @@ func addSessionFlags(cmd *cobra.Command) *sessionFlags {
 	f.thinking = addChoice(cmd, "thinking", "", "The thinking level", "off", "minimal", "low", "medium", "high", "xhigh", "max")
 	flags.StringVar(&f.spec.Pi.Image, "image", "", "An image that holds pi, if not the operator's default")
 	flags.StringArrayVar(&f.secrets, "secret", nil, "Make a variable of each key of the Secret `NAME`, such as the provider's API key; may repeat")
+	flags.StringArrayVar(&f.spec.Pi.ExposeKeys, "expose-key", nil, "Let tools read the key of this variable or provider, by `NAME`; may repeat")
 	flags.StringArrayVar(&f.env, "env", nil, "Set a variable, as `KEY=VALUE`; may repeat")
 	flags.StringArrayVar(&f.configMaps, "config", nil, "Copy a ConfigMap's files into Pi's agent directory, as `NAME[:DIR]`; may repeat")
 	flags.StringArrayVar(&f.configSecrets, "config-secret", nil, "The same for a Secret, as `NAME[:DIR]`")
@@ -182,6 +199,7 @@ func addSessionFlags(cmd *cobra.Command) *sessionFlags {
 	flags.StringVar(&f.git.URL, "git", "", "Clone the repository at `URL` into the workspace")
 	flags.StringVar(&f.git.Ref, "git-ref", "", "The branch, tag or commit to check out")
 	flags.StringVar(&f.git.SecretName, "git-secret", "", "The Secret that lets git in")
+	flags.StringArrayVar(&f.git.Push, "git-push", nil, "Let tools push to this `BRANCH`, or to a pattern such as 'pi/*'; may repeat")
 	flags.StringVar(&f.spec.Workspace.ClaimName, "claim", "", "Use this PersistentVolumeClaim as the workspace")
 	flags.BoolVar(&f.spec.Workspace.Trusted, "trust", false, "Let Pi load the workspace's own settings, skills, extensions and MCP servers")
 	flags.StringVar(&f.size, "size", "", "The size of the session's volume, such as 20Gi")
@@ -189,6 +207,15 @@ func addSessionFlags(cmd *cobra.Command) *sessionFlags {
 	f.retention = addChoice(cmd, "retention", "", "What becomes of the volume when the session is deleted", "Retain", "Delete")
 	flags.DurationVar(&f.idleTimeout, "idle-timeout", 0, "Suspend the session after this long with no work")
 	flags.DurationVar(&f.turnTimeout, "turn-timeout", 0, "Abort any turn that runs for longer")
+	addLimitFlags(flags, &f.spec.Budget.PerTurn, "turn-budget", "Abort any turn")
+	addLimitFlags(flags, &f.spec.Budget.Total, "budget", "Stop all the session's work")
+	f.egress = addChoice(cmd, "egress", "", "What Pi and its tools may connect to",
+		string(v1alpha1.EgressInternet), string(v1alpha1.EgressListed), string(v1alpha1.EgressUnmanaged))
+	flags.Func("egress-to", "Also open `PEER[:PORT]`: an address, a CIDR range or namespace/NAME; may repeat", func(text string) error {
+		to, err := parseDestination(text)
+		f.spec.Network.To = append(f.spec.Network.To, to)
+		return err
+	})
 	cmd.MarkFlagsMutuallyExclusive("git", "claim")
 	return f
 }
@@ -198,9 +225,12 @@ func (f *sessionFlags) build() (v1alpha1.PiSessionSpec, error) {
 	if err := f.buildPi(&spec.Pi); err != nil {
 		return spec, err
 	}
-	if f.git.URL != "" {
+	switch {
+	case len(f.git.Push) > 0 && f.git.SecretName == "":
+		return spec, usagef("--git-push says what the credential may do, so it needs --git-secret")
+	case f.git.URL != "":
 		spec.Workspace.Git = &f.git
-	} else if f.git != (v1alpha1.GitSource{}) {
+	case f.git.Ref != "" || f.git.SecretName != "":
 		return spec, usagef("--git-ref and --git-secret need --git")
 	}
 	if f.size != "" {
@@ -213,6 +243,7 @@ func (f *sessionFlags) build() (v1alpha1.PiSessionSpec, error) {
 	if f.storageClass != "" {
 		spec.Storage.StorageClassName = &f.storageClass
 	}
+	spec.Network.Egress = v1alpha1.Egress(f.egress.value)
 	spec.Storage.Retention = v1alpha1.Retention(f.retention.value)
 	spec.IdleTimeout, spec.TurnTimeout = optionalDuration(f.idleTimeout), optionalDuration(f.turnTimeout)
 	return spec, nil

@@ -15,8 +15,9 @@ func (a *app) doctorVerb() *cobra.Command {
 		Short: "Check the installation, and say how to mend it",
 		Long: `Check the CRDs, the versions, your permissions and the manager's, and the
 storage class. For the named session, or else the namespace's newest few, also
-check the Pi image and the model's credentials. This changes nothing and calls
-no model. The exit code is 1 if a check fails.`,
+check the Pi image, the model's credentials, the budget, which keys a tool can
+read and where it can connect. This changes nothing and calls no model. The
+exit code is 1 if a check fails.`,
 		Example: `  kubectl pi doctor
   kubectl pi doctor review`,
 		Args: cobra.MaximumNArgs(1),

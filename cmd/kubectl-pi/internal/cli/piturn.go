@@ -106,7 +106,8 @@ func finishedMessage(turn *v1alpha1.PiTurn) string {
 func turnOf(object *v1alpha1.PiTurn) *protocol.Turn {
 	status := &object.Status
 	turn := &protocol.Turn{
-		Number: protocol.TurnNumber(status.Number), Name: object.Name, Origin: protocol.Origin(status.Origin), Usage: view.UsageOf(status.Usage),
+		Number: protocol.TurnNumber(status.Number), Name: object.Name, Origin: protocol.Origin(status.Origin),
+		Usage: view.UsageOf(status.Usage), Spend: view.SpendOf(status.Spend),
 		StartCursor: protocol.Cursor(status.Cursors.Start), EndCursor: protocol.Cursor(status.Cursors.End), Reply: status.Reply, ReplyTruncated: status.ReplyTruncated,
 	}
 	if status.Phase.Finished() {

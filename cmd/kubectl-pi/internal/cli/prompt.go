@@ -31,6 +31,7 @@ const maxPromptRunes = 256 << 10
 type prompter struct {
 	text, name, after string
 	turnTimeout       time.Duration
+	budget            v1alpha1.Limit
 	wait, withWriter  bool
 	output            *choice
 }
@@ -46,7 +47,7 @@ is read from standard input.
 
 Dialogs are asked at a terminal; elsewhere they wait for "kubectl pi answer".
 Ctrl-C detaches and leaves the turn running. The exit code is 0 if the turn
-succeeded, 3 if it failed and 4 if it was aborted.`,
+succeeded, 3 if it failed and 4 if it was aborted, as by a budget.`,
 		Example: `  kubectl pi prompt review "Which tests are missing?"
 
   # Add standard input to the prompt, and keep the answer
@@ -60,6 +61,7 @@ succeeded, 3 if it failed and 4 if it was aborted.`,
 	flags.StringVar(&p.name, "name", "", "The turn's name, if not a random one")
 	flags.StringVar(&p.after, "after", "", "Run only once this PiTurn has succeeded")
 	flags.DurationVar(&p.turnTimeout, "turn-timeout", 0, "Abort the turn if it runs for longer")
+	addLimitFlags(flags, &p.budget, "turn-budget", "Abort the turn")
 	flags.BoolVar(&p.wait, "wait", true, "Follow the turn; if false, print its name and return")
 	flags.BoolVar(&p.withWriter, "with-writer", false, "Do not wait for an attached writer to leave")
 	p.output = addOutput(cmd)
@@ -148,7 +150,9 @@ func (p *prompter) create(ctx context.Context, t *target, name string) error {
 	}
 	turn := &v1alpha1.PiTurn{
 		ObjectMeta: metav1.ObjectMeta{Name: name, Labels: map[string]string{v1alpha1.LabelSession: t.name}},
-		Spec:       v1alpha1.PiTurnSpec{SessionRef: v1alpha1.SessionReference{Name: t.name}, Prompt: p.text, After: p.after, Timeout: optionalDuration(p.turnTimeout)},
+		Spec: v1alpha1.PiTurnSpec{
+			SessionRef: v1alpha1.SessionReference{Name: t.name}, Prompt: p.text, After: p.after, Timeout: optionalDuration(p.turnTimeout), Budget: p.budget,
+		},
 	}
 	if p.withWriter {
 		session, err := t.session(ctx)
@@ -198,7 +202,7 @@ func (p *prompter) submit(ctx context.Context, f *follower) error {
 
 func (p *prompter) submitWhenFree(ctx context.Context, f *follower, bridge *client.Client) error {
 	return awaitState(ctx, bridge, func(state *protocol.State) (bool, error) {
-		request := protocol.SubmitRequest{Name: f.name, Prompt: p.text, TimeoutMillis: p.turnTimeout.Milliseconds()}
+		request := protocol.SubmitRequest{Name: f.name, Prompt: p.text, TimeoutMillis: p.turnTimeout.Milliseconds(), Budget: view.LimitOf(p.budget)}
 		if p.withWriter {
 			request.WriterGeneration = &state.Writer.Generation
 		}

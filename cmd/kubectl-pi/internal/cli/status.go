@@ -21,8 +21,8 @@ func (a *app) statusVerb() *cobra.Command {
 		Use:   "status [NAME]",
 		Short: "Show how a session stands, or list all",
 		Long: `Show how a session stands: its phase, writer and turn, what it waits for, and
-its history, journal and cost. With no NAME, list the namespace's sessions.
-This never wakes a session.`,
+its history, journal, spend and budget. With no NAME, list the namespace's
+sessions. This never wakes a session.`,
 		Example: `  kubectl pi status review
   kubectl pi status -A
   kubectl pi status review -o json | jq -r .phase`,

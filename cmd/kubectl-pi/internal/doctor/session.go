@@ -63,6 +63,8 @@ func (e *exam) session(ctx context.Context, session *v1alpha1.PiSession) {
 	name, image := session.Name, cmp.Or(session.Spec.Pi.Image, e.defaults.Pi.Image, "the default image")
 	e.volume(session)
 	e.work(session)
+	e.keys(session)
+	e.budget(session)
 	reason, message := kube.Obstacle(session)
 	if remedy, imageAtFault := imageRemedies[reason]; imageAtFault {
 		e.fail(checkImage, remedy, "%s: %s", name, message)
@@ -113,6 +115,33 @@ func (e *exam) work(session *v1alpha1.PiSession) {
 	}
 	if jobs := status.Background; len(jobs) > 0 {
 		e.pass("Background", "%s: %s at work; the oldest is %s", name, view.Count(len(jobs), "job"), jobs[0].Command)
+	}
+}
+
+// keys names the credentials that a tool can read.
+func (e *exam) keys(session *v1alpha1.PiSession) {
+	const check = "Keys"
+	switch isolated := meta.FindStatusCondition(session.Status.Conditions, v1alpha1.ConditionKeysIsolated); {
+	case isolated == nil:
+		e.warn(check, "", "%s: not checked, as the manager has not said which keys tools can read", session.Name)
+	case isolated.Status == metav1.ConditionTrue:
+		e.pass(check, "%s: %s", session.Name, isolated.Message)
+	case isolated.Reason == v1alpha1.ReasonKeysExposed:
+		e.warn(check, "Keep in spec.pi.exposeKeys only what tools need", "%s: %s", session.Name, isolated.Message)
+	default:
+		e.warn(check, "Use a provider's static key where you can, and grant the others no more than a tool may have", "%s: %s", session.Name, isolated.Message)
+	}
+}
+
+func (e *exam) budget(session *v1alpha1.PiSession) {
+	const check = "Budget"
+	edit := fmt.Sprintf("kubectl edit pisession %s -n %s", session.Name, session.Namespace)
+	switch within := meta.FindStatusCondition(session.Status.Conditions, v1alpha1.ConditionWithinBudget); {
+	case within == nil:
+	case within.Status == metav1.ConditionFalse:
+		e.fail(check, "Change spec.budget: "+edit, "%s: %s", session.Name, within.Message)
+	default:
+		e.pass(check, "%s: %s", session.Name, within.Message)
 	}
 }
 

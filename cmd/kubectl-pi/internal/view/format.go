@@ -46,18 +46,6 @@ func size(bytes int64) string {
 	return strings.TrimSuffix(fmt.Sprintf("%.1f", value), ".0") + " " + unit
 }
 
-func tokens(usage protocol.Usage) int64 {
-	return usage.InputTokens + usage.OutputTokens + usage.CacheReadTokens + usage.CacheWriteTokens
-}
-
-func cost(usage protocol.Usage) string {
-	dollars := float64(usage.CostMicros) / 1e6
-	if dollars > 0 && dollars < 0.1 {
-		return fmt.Sprintf("$%.4f", dollars)
-	}
-	return fmt.Sprintf("$%.2f", dollars)
-}
-
 // mark gives each outcome a sign of its own, so that none depends on colour.
 func mark(outcome protocol.Outcome) (string, terminal.Style) {
 	switch outcome {
@@ -90,11 +78,12 @@ func Outcome(turn *protocol.Turn, columns int) terminal.Text {
 	if !turn.StartedAt.IsZero() && !turn.EndedAt.IsZero() {
 		line += terminal.Dim(" · %s", lapse(turn.EndedAt.Sub(turn.StartedAt)))
 	}
-	if used := tokens(turn.Usage); used > 0 {
-		line += terminal.Dim(" · %s", Count(used, "token"))
+	spend := spent(turn.Spend, turn.Usage)
+	if spend.Tokens > 0 {
+		line += terminal.Dim(" · %s", Count(spend.Tokens, "token"))
 	}
-	if turn.Usage.CostMicros > 0 {
-		line += terminal.Dim(" · %s", cost(turn.Usage))
+	if spend.CostMicros > 0 {
+		line += terminal.Dim(" · %s", cost(spend.CostMicros))
 	}
 	if turn.Message != "" && turn.Reason != protocol.ReasonAborted {
 		line += "\n" + terminal.Hang("  ", terminal.Plain, strings.TrimSpace(turn.Message), columns)

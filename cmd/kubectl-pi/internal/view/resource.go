@@ -2,8 +2,6 @@ package view
 
 import (
 	"cmp"
-	"math"
-	"strconv"
 
 	"k8s.io/apimachinery/pkg/api/meta"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
@@ -32,6 +30,7 @@ func remembered(session *v1alpha1.PiSession) *protocol.State {
 		LastTurn:     protocol.TurnNumber(status.LastTurnNumber),
 		HeadTurn:     protocol.TurnNumber(status.HeadTurnNumber),
 		Usage:        UsageOf(status.Usage),
+		Spend:        SpendOf(status.Spend),
 		Pi: protocol.Pi{
 			Phase: protocol.PiStopped, Version: status.Pi.Version, Process: uint64(status.Pi.Process), Restarts: status.Pi.Restarts,
 			Resumed: meta.IsStatusConditionTrue(status.Conditions, v1alpha1.ConditionResumed),
@@ -57,6 +56,10 @@ func remembered(session *v1alpha1.PiSession) *protocol.State {
 	for _, job := range status.Background {
 		state.Background = append(state.Background, protocol.Job{PID: int(job.PID), Command: job.Command, Since: cmp.Or(job.StartTime, &session.CreationTimestamp).Time})
 	}
+	state.Settings.Budget = protocol.Budget{PerTurn: LimitOf(session.Spec.Budget.PerTurn), Total: LimitOf(session.Spec.Budget.Total)}
+	if refusal := Unmet(session, v1alpha1.ConditionWithinBudget); refusal != nil {
+		state.BudgetRefusal = &protocol.Error{Message: refusal.Message}
+	}
 	state.Volume = RememberedVolume(session)
 	for _, dialog := range status.Dialogs {
 		state.Dialogs = append(state.Dialogs, DialogOf(dialog))
@@ -81,13 +84,4 @@ func RememberedVolume(session *v1alpha1.PiSession) (volume protocol.Volume) {
 // DialogOf returns a dialog of a status as its bridge gave it.
 func DialogOf(dialog v1alpha1.Dialog) protocol.Dialog {
 	return protocol.Dialog{ID: protocol.DialogID(dialog.ID), Method: dialog.Method, Title: dialog.Title, Message: dialog.Message, Options: dialog.Options}
-}
-
-// UsageOf returns the usage of a status as its bridge gave it.
-func UsageOf(usage v1alpha1.Usage) protocol.Usage {
-	dollars, _ := strconv.ParseFloat(usage.Cost, 64) // An absent cost is none.
-	return protocol.Usage{
-		InputTokens: usage.InputTokens, OutputTokens: usage.OutputTokens, CacheReadTokens: usage.CacheReadTokens,
-		CacheWriteTokens: usage.CacheWriteTokens, CostMicros: int64(math.Round(dollars * 1e6)),
-	}
 }

@@ -74,6 +74,9 @@ func (s *Status) Lines(answer string, now time.Time, columns int) []terminal.Tex
 	row("Session", terminal.Bold, s.title())
 	row("Phase", phaseStyle(s.Phase), string(s.Phase))
 	row("", terminal.Plain, s.cause())
+	if refusal := state.BudgetRefusal; refusal != nil {
+		row("Refuses", terminal.Bad, "prompts: "+refusal.Message)
+	}
 	row("Change", terminal.Warn, s.unmet(v1alpha1.ConditionUpToDate))
 	row("Writer", terminal.Plain, writerOf(state, now))
 	row("Turn", terminal.Plain, turnOf(state, now))
@@ -94,6 +97,7 @@ func (s *Status) Lines(answer string, now time.Time, columns int) []terminal.Tex
 	}
 	row("Pi", terminal.Plain, piOf(state.Pi))
 	row("Left out", terminal.Warn, s.omissions())
+	row("Keys", terminal.Warn, s.unmet(v1alpha1.ConditionKeysIsolated))
 	if state.Bridge.ID == "" {
 		return lines
 	}
@@ -103,7 +107,9 @@ func (s *Status) Lines(answer string, now time.Time, columns int) []terminal.Tex
 	if state.Volume.Space != "" {
 		row("", terminal.Plain, VolumeRemedy)
 	}
-	row("Cost", terminal.Plain, cost(state.Usage)+" for "+Count(tokens(state.Usage), "token"))
+	spend := spent(state.Spend, state.Usage)
+	row("Spend", terminal.Plain, cost(spend.CostMicros)+" for "+Count(spend.Tokens, "token"))
+	row("Budget", terminal.Plain, budgetOf(state))
 	return lines
 }
 
@@ -323,14 +329,15 @@ func Sessions(sessions []v1alpha1.PiSession, namespaces bool, now time.Time, col
 		}
 		table.Add(last, cells...)
 	}
-	add("WRITER", "NAMESPACE", "NAME", "PHASE", "TURNS", "COST", "AGE")
+	add("WRITER", "NAMESPACE", "NAME", "PHASE", "TURNS", "TOKENS", "COST", "AGE")
 	for _, session := range sessions {
 		phase, writer := PhaseOf(&session, nil), "<none>"
 		if session.Status.Writer.Connected {
 			writer = cmp.Or(session.Status.Writer.Client, "<unnamed>")
 		}
+		spend := spent(SpendOf(session.Status.Spend), UsageOf(session.Status.Usage))
 		add(writer, terminal.Plain("%s", session.Namespace), terminal.Plain("%s", session.Name), phaseStyle(phase)("%s", phase),
-			terminal.Plain("%d", session.Status.LastTurnNumber), terminal.Plain("%s", cost(UsageOf(session.Status.Usage))),
+			terminal.Plain("%d", session.Status.LastTurnNumber), terminal.Plain("%d", spend.Tokens), terminal.Plain("%s", cost(spend.CostMicros)),
 			terminal.Plain("%s", Age(session.CreationTimestamp.Time, now)))
 	}
 	return table.Lines(columns)

@@ -47,6 +47,28 @@ func TestTheBridgeAndTheResourceShowTheSameVolumeJobsSilenceAndOmissions(t *test
 	}
 }
 
+func TestTheBridgeAndTheResourceShowTheSameSpendAndBudget(t *testing.T) {
+	bridge := &protocol.State{
+		Bridge: protocol.Bridge{ID: "b"}, Usage: protocol.Usage{InputTokens: 10}, Spend: protocol.Spend{Tokens: 900, CostMicros: 5_001_000},
+		Settings:      protocol.Settings{Budget: protocol.Budget{Total: protocol.Limit{Tokens: 1000, CostMicros: 5e6}, PerTurn: protocol.Limit{CostMicros: 500_000}}},
+		BudgetRefusal: &protocol.Error{Message: "all is spent"},
+	}
+	session := &v1alpha1.PiSession{
+		Spec: v1alpha1.PiSessionSpec{Budget: v1alpha1.Budget{Total: v1alpha1.Limit{Tokens: 1000, Cost: 5}, PerTurn: v1alpha1.Limit{Cost: 0.5}}},
+		Status: v1alpha1.PiSessionStatus{
+			Bridge: v1alpha1.BridgeStatus{ID: "b"}, Spend: v1alpha1.Spend{Tokens: 900, Cost: "5.001"},
+			Conditions: []metav1.Condition{{Type: v1alpha1.ConditionWithinBudget, Status: metav1.ConditionFalse, Message: "all is spent"}},
+		},
+	}
+	for _, status := range []Status{{Bridge: bridge}, {Session: session}} {
+		expectRows(t, status, time.Now(), "Refuses    prompts: all is spent", "Spend      $5.00 for 900 tokens",
+			"Budget     in all, $5.001 of $5.00 and 900 of 1000 tokens\n           per turn, $0.50")
+	}
+
+	older := &protocol.State{Bridge: protocol.Bridge{ID: "b"}, Usage: protocol.Usage{InputTokens: 10, CostMicros: 1e6}}
+	expectRows(t, Status{Bridge: older}, time.Now(), "Spend      $1.00 for 10 tokens")
+}
+
 func TestTheCauseShownIsThePresentOneAndTheManagers(t *testing.T) {
 	bridge := &protocol.State{
 		Lifecycle: protocol.LifecycleOpen, Journal: protocol.Journal{Full: protocol.FullMaxSize},

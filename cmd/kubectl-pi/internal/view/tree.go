@@ -40,9 +40,9 @@ func Tree(turns []protocol.Turn, head protocol.TurnNumber, columns int) []termin
 	for number := t.head; number != 0; number = parents[number] {
 		t.current[number] = true
 	}
-	t.table.Add("PROMPT", "TURN", "OUTCOME", "TOOK", "COST")
+	t.table.Add("PROMPT", "TURN", "OUTCOME", "TOOK", "TOKENS", "COST")
 	if len(t.children[0]) > 1 || t.head == 0 {
-		t.table.Add("", terminal.Dim("○ 0")+t.pointer(0), terminal.Dim("Start"), "", "")
+		t.table.Add("", terminal.Dim("○ 0")+t.pointer(0), terminal.Dim("Start"), "", "", "")
 	}
 	t.below(0, 0)
 	return t.table.Lines(columns)
@@ -94,9 +94,10 @@ func (t *tree) row(turn *protocol.Turn, lead string) {
 	if turn.Inherited {
 		prompt = "(inherited) " + prompt
 	}
+	spend := spent(turn.Spend, turn.Usage)
 	t.table.Add(prompt,
 		terminal.Dim("%s", lead)+style("%s", sign)+terminal.Plain(" %d", turn.Number)+t.pointer(turn.Number),
-		style("%s", outcome), terminal.Plain("%s", took), terminal.Plain("%s", cost(turn.Usage)))
+		style("%s", outcome), terminal.Plain("%s", took), terminal.Plain("%d", spend.Tokens), terminal.Plain("%s", cost(spend.CostMicros)))
 }
 
 // Entries lists a conversation's entries.

@@ -90,7 +90,7 @@ Model      a/b
 Pi         1.10.0, stopped, lost 2 times
 History    Synced, 12 entries
 Journal    1.5 MiB
-Cost       $1.25 for 1000 tokens`
+Spend      $1.25 for 1000 tokens`
 	if got := strings.Join(plain(status.Lines("", time.Now(), 80)), "\n"); got != want {
 		t.Errorf("got\n%s\nwant\n%s", got, want)
 	}
