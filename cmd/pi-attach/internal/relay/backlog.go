@@ -83,10 +83,16 @@ func (b *backlog) close(name string) {
 // losses are the failures of which Pi's own frames and history say nothing, or that it was aborted.
 var losses = []protocol.Reason{
 	protocol.ReasonPiExited, protocol.ReasonOutOfMemory, protocol.ReasonLauncherLost, protocol.ReasonShutdown, protocol.ReasonModelSilent,
+	protocol.ReasonBudgetExceeded,
+}
+
+// isError counts a budget's stop, since a daemon takes an abort for its user's own and shows no cause.
+func isError(turn *protocol.Turn) bool {
+	return turn.Outcome == protocol.OutcomeFailed || turn.Reason == protocol.ReasonBudgetExceeded
 }
 
 func isLoss(turn *protocol.Turn) bool {
-	return turn.Outcome == protocol.OutcomeFailed && slices.Contains(losses, turn.Reason)
+	return isError(turn) && slices.Contains(losses, turn.Reason)
 }
 
 // dropIfIn forgets the unfinished message if a response to get_messages already ends with it, and reports

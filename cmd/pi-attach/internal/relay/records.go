@@ -115,7 +115,7 @@ func (a *attachment) itemOf(record *protocol.Record) (item, bool) {
 	case typeResponse:
 		return it, false
 	case typeMessageEnd:
-		return it, !a.muted || text(it.frame, "message.role") != "assistant"
+		return it, !a.muted || !slices.Contains([]string{"aborted", "error"}, text(it.frame, "message.stopReason"))
 	case typeTurnEnd, typeAgentEnd, typeAgentSettled:
 		return it, !a.muted
 	}

@@ -177,20 +177,32 @@ func TestALostRunIsClosedOnceFromWhereverItStood(t *testing.T) {
 }
 
 func TestATurnThatTheBridgeFailsIsShownAsFailedAndNotAsAborted(t *testing.T) {
-	for _, reason := range []protocol.Reason{protocol.ReasonShutdown, protocol.ReasonModelSilent} {
-		t.Run(string(reason), func(t *testing.T) { expectShownAsFailed(t, reason) })
+	for _, turn := range []protocol.Turn{
+		{Outcome: protocol.OutcomeFailed, Reason: protocol.ReasonShutdown},
+		{Outcome: protocol.OutcomeFailed, Reason: protocol.ReasonModelSilent},
+		{Outcome: protocol.OutcomeAborted, Reason: protocol.ReasonBudgetExceeded},
+	} {
+		t.Run(string(turn.Reason), func(t *testing.T) { expectShownAsFailed(t, turn) })
 	}
 }
 
-func expectShownAsFailed(t *testing.T, reason protocol.Reason) {
-	records := []*protocol.Record{{Turn: 1, Event: &protocol.StopRequested{Reason: reason}}}
+func TestAWholeAnswerIsShownThoughItsTurnIsBeingStopped(t *testing.T) {
+	a := attachment{muted: true}
+	answer := []byte(`{"type":"message_end","message":{"role":"assistant","stopReason":"stop"}}`)
+	if _, visible := a.itemOf(&protocol.Record{Kind: protocol.KindFrame, Frame: answer}); !visible {
+		t.Error("the answer is hidden")
+	}
+}
+
+func expectShownAsFailed(t *testing.T, turn protocol.Turn) {
+	records := []*protocol.Record{{Turn: 1, Event: &protocol.StopRequested{Reason: turn.Reason}}}
 	for _, frame := range []string{
 		`{"type":"message_end","message":{"role":"assistant","stopReason":"aborted"}}`,
 		`{"type":"turn_end"}`, `{"type":"agent_end"}`, `{"type":"agent_settled","aborted":true}`,
 	} {
 		records = append(records, &protocol.Record{Turn: 1, Kind: protocol.KindFrame, Frame: []byte(frame)})
 	}
-	records = append(records, &protocol.Record{Event: &protocol.TurnEnded{Turn: protocol.Turn{Outcome: protocol.OutcomeFailed}}})
+	records = append(records, &protocol.Record{Event: &protocol.TurnEnded{Turn: turn}})
 
 	var a attachment
 	var written bytes.Buffer

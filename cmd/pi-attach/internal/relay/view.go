@@ -65,7 +65,7 @@ func (v *view) show(it item) {
 
 // end closes a run with the frames that Pi writes when a provider fails.
 func (v *view) end(turn *protocol.Turn) {
-	aborted, stopReason := turn.Outcome == protocol.OutcomeAborted, "error"
+	aborted, stopReason := turn.Outcome == protocol.OutcomeAborted && !isError(turn), "error"
 	if aborted {
 		stopReason = "aborted"
 	}
