@@ -36,8 +36,7 @@ type Extensions struct {
 	Paths []string
 	// Overrides turn some of them off or on. Each is a sign and a pattern, relative to the agent folder.
 	Overrides []string
-	// Packages are the sources that Pi has installed.
-	Packages []string
+	Packages  []Package
 }
 
 // FindExtensions looks in the agent folder's extensions/ and in its settings.
@@ -51,20 +50,11 @@ func FindExtensions(dir string) (found Extensions) {
 			found.Overrides = append(found.Overrides, entry.Str[:1]+pattern)
 			continue
 		}
-		path := config.ExpandPath(entry.Str)
-		if !filepath.IsAbs(path) {
-			path = filepath.Join(dir, path)
-		}
-		if _, err := os.Stat(path); err == nil && entry.Str != "" {
+		if path := localPath(dir, entry.Str); path != "" {
 			found.Paths = append(found.Paths, path)
 		}
 	}
-	for _, entry := range Setting(dir, "packages").Array() {
-		if entry.IsObject() {
-			entry = entry.Get("source")
-		}
-		found.Packages = append(found.Packages, entry.Str)
-	}
+	found.Packages = findPackages(dir)
 	return found
 }
 

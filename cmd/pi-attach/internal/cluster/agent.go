@@ -4,11 +4,13 @@ import (
 	"context"
 	"encoding/json"
 	"fmt"
+	"maps"
 	"os"
 	"os/exec"
 	"path"
 	"path/filepath"
 	"regexp"
+	"slices"
 	"strings"
 
 	"github.com/pi-operator/pi-operator/api/v1alpha1"
@@ -19,21 +21,30 @@ import (
 
 // What Pi would take from the user's agent folder, without being asked, goes to the pod as arguments.
 
+// uploadInstalled returns where the user's extensions and packages are, in the order in which Pi loads them.
+func (l *launch) uploadInstalled(agent string, skippedPackages []string) ([]string, error) {
+	found := agentdir.FindExtensions(agent)
+	extensions, err := l.uploadExtensions(agent, found)
+	if err != nil {
+		return nil, err
+	}
+	packages, err := l.uploadPackages(found.Packages, skippedPackages)
+	if extensions == "" {
+		return packages, err
+	}
+	return append([]string{extensions}, packages...), err
+}
+
 // uploadExtensions makes one package of the user's extensions, so that the pod's Pi finds and filters them
 // by its own rules. It returns the package's folder, or "" if there are none.
-func (l *launch) uploadExtensions(agent string) (string, error) {
-	found := agentdir.FindExtensions(agent)
-	if len(found.Packages) > 0 {
-		l.warn("the packages in %s (%s) apply in the pod only if the template's settings.json lists them too",
-			filepath.Join(agent, "settings.json"), strings.Join(found.Packages, ", "))
-	}
+func (l *launch) uploadExtensions(agent string, found agentdir.Extensions) (string, error) {
 	var files []protocol.LaunchFile
 	var entries []string
 	for i, source := range found.Paths {
 		name, placed := l.placeOf(source)
 		if !placed {
 			name = nameInPackage(agent, source, i)
-			collected, err := l.collect(source, name, 0)
+			collected, err := l.collect(source, name, 0, nil)
 			if err != nil {
 				return "", fmt.Errorf("uploading the extensions in %s, without which Pi would run unguarded: %w; or start Pi with --no-extensions", source, err)
 			}
@@ -46,7 +57,11 @@ func (l *launch) uploadExtensions(agent string) (string, error) {
 		return "", nil
 	}
 	manifest, _ := json.Marshal(object{"pi": object{"extensions": append(entries, found.Overrides...)}}) // Strings always encode.
-	return l.add("--extension", append(files, protocol.LaunchFile{Path: "package.json", Content: manifest})), nil
+	dir := l.add("--extension", append(files, protocol.LaunchFile{Path: manifestFile, Content: manifest}))
+	for source, name := range l.places {
+		l.places[source] = path.Join(dir, name)
+	}
+	return dir, nil
 }
 
 // nameInPackage keeps a path's place in the agent folder, to which the overrides refer.
@@ -57,11 +72,11 @@ func nameInPackage(agent, source string, number int) string {
 	return path.Join(fmt.Sprint("outside-", number), filepath.Base(source))
 }
 
-// placeOf finds a file in the package of the user's extensions. Under a second path Pi would load it twice.
+// placeOf finds a file among the user's extensions and packages. Under a second path Pi would load it twice.
 func (l *launch) placeOf(source string) (name string, placed bool) {
-	for dir, place := range l.places {
+	for _, dir := range slices.Sorted(maps.Keys(l.places)) {
 		if name, inside := below(dir, source); inside {
-			return path.Join(place, name), true
+			return path.Join(l.places[dir], name), true
 		}
 	}
 	return "", false

@@ -46,10 +46,32 @@ func TestThePodsPiLoadsTheExtensionsThatTheUsersOwnDoes(t *testing.T) {
 		"agent/extensions/folder/inner.ts": extension("x-folder"),
 		"elsewhere/listed.ts":              extension("x-listed"),
 		".pi/extensions/own.ts":            extension("x-project"),
-		"agent/settings.json":              "\ufeff" + `{"extensions": ["../elsewhere", "missing.ts", "-extensions/off.ts"], "defaultProjectTrust": "always"}`,
+
+		"agent/npm/node_modules/@a/gate/package.json":                  `{"version": "1.0.0", "dependencies": {"old": "1", "name": "2"}, "pi": {"extensions": ["./main.js"]}}`,
+		"agent/npm/node_modules/@a/gate/main.js":                       `import old from "old"; import name from "name";` + strings.Replace(extension(""), `""`, `"x-npm-" + old + name`, 1),
+		"agent/npm/node_modules/old/package.json":                      `{"dependencies": {"name": "1"}}`,
+		"agent/npm/node_modules/old/index.js":                          `module.exports = require("name");`,
+		"agent/npm/node_modules/old/node_modules/name/index.js":        `module.exports = "1";`,
+		"agent/npm/node_modules/name/index.js":                         `module.exports = "2";`,
+		"agent/npm/node_modules/unrelated/index.js":                    extension("x-unrelated"),
+		"agent/npm/node_modules/disabled/extensions/a.ts":              extension("x-disabled"),
+		"agent/npm/node_modules/disabled/package.json":                 `{"version": "1.0.0"}`,
+		"agent/git/git.test/team/tools/extensions/on.ts":               extension("x-git"),
+		"agent/git/git.test/team/tools/extensions/off.ts":              extension("x-git-off"),
+		"agent/git/git.test/team/tools/node_modules/unrelated/main.js": "",
+		"narrowed/package.json":                                        `{"pi": {"extensions": ["./src/*.ts"]}}`,
+		"narrowed/src/guard-a.ts":                                      extension("x-matched"),
+		"narrowed/src/forced.ts":                                       extension("x-forced"),
+		"narrowed/src/other.ts":                                        extension("x-other"),
+		"one-file.ts":                                                  extension("x-one-file"),
+
+		"agent/settings.json": "\ufeff" + `{"extensions": ["../elsewhere", "missing.ts", "-extensions/off.ts"], "defaultProjectTrust": "always",
+			"packages": ["npm:@a/gate@1.0.0", {"source": "npm:disabled", "extensions": []}, "../one-file.ts", "../missing",
+				{"source": "git:git@git.test:team/tools.git@v1", "extensions": ["-extensions/off.ts"]},
+				{"source": "../narrowed", "extensions": ["guard-*.ts", "+src/forced.ts"]}]}`,
 	})
-	args := []string{"-e", "agent/extensions/also-named.ts"}
-	want := []string{"x-also-named", "x-folder", "x-gate", "x-listed", "x-project"}
+	args := []string{"-e", "agent/extensions/also-named.ts", "-e", "one-file.ts"}
+	want := []string{"x-also-named", "x-folder", "x-forced", "x-gate", "x-git", "x-listed", "x-matched", "x-npm-12", "x-one-file", "x-project"}
 	if got := extensionsOf(t, folder.Agent, folder.Cwd, args); !slices.Equal(got, want) {
 		t.Fatalf("the user's Pi has %q, want %q", got, want)
 	}
@@ -59,6 +81,9 @@ func TestThePodsPiLoadsTheExtensionsThatTheUsersOwnDoes(t *testing.T) {
 	dir := t.TempDir()
 	message := l.message(dir)
 	for _, file := range message.Files {
+		if strings.Contains(file.Path, "unrelated") {
+			t.Errorf("%s is uploaded, though no package needs it", file.Path)
+		}
 		must(t, handles.WriteFile(filepath.Join(dir, file.Path), file.Content))
 	}
 	if got := extensionsOf(t, t.TempDir(), folder.Cwd, message.Args); !slices.Equal(got, want) || len(l.warnings) > 0 {
@@ -74,6 +99,17 @@ func TestPiDoesNotStartWithoutAnExtensionThatCanNotBeUploaded(t *testing.T) {
 		t.Errorf("got %v", err)
 	}
 	_, err := newLaunch(c, folder, piargs.Parse([]string{"-ne"}), nil)
+	must(t, err)
+}
+
+func TestPiDoesNotStartWithoutAPackageUnlessItIsSkipped(t *testing.T) {
+	folder := project(t, map[string]string{"agent/settings.json": `{"packages": ["npm:gate"]}`})
+	c := &config.Config{Cluster: new(config.Cluster)}
+	if _, err := newLaunch(c, folder, nil, nil); !strings.Contains(fmt.Sprint(err), "npm:gate") || !strings.Contains(err.Error(), "skipPackages") {
+		t.Errorf("got %v", err)
+	}
+	c.Cluster.SkipPackages = []string{"npm:gate"}
+	_, err := newLaunch(c, folder, nil, nil)
 	must(t, err)
 }
 

@@ -43,7 +43,7 @@ func TestOnlyAStateThatIsKnownIsPreviewed(t *testing.T) {
 func TestAProbeListsTheCommandsOfTheUploadsThatItHas(t *testing.T) {
 	dir, files := t.TempDir(), map[string]string{"agent/extensions/gate.ts": "gate"}
 	b := previewing(t, dir, files)
-	b.Learn("get_commands", fmt.Appendf(nil, `{"commands":[{"name":"own"},{"name":"gate","sourceInfo":{"path":"/launch/%s/extensions/gate.ts"}}]}`, b.launch.extensions))
+	b.Learn("get_commands", fmt.Appendf(nil, `{"commands":[{"name":"own"},{"name":"gate","sourceInfo":{"path":"/launch/%s/extensions/gate.ts"}}]}`, b.launch.args.Value("--extension")))
 	for want, files := range map[string]map[string]string{`["own","gate"]`: files, `["own"]`: nil} {
 		if got := preview(t, previewing(t, dir, files), "get_commands").Get("commands.#.name").Raw; got != want {
 			t.Errorf("got %s, want %s", got, want)

@@ -36,7 +36,7 @@ func project(t *testing.T, files map[string]string) handles.Folder {
 func TestALaunchCarriesNamedFilesAndAllowedVariablesAndNamesWhatItLeavesOut(t *testing.T) {
 	files := map[string]string{
 		"guard.ts": "if (process.env.GUARD_LEVEL) {}", "mcp.json": `{"a":"http://localhost:1/a","b":"http://127.0.0.1:2/b"}`, "system.md": "Be brief.",
-		"agent/skills/review/SKILL.md": "Review.", "agent/settings.json": `{"packages":[{"source":"npm:gate"}]}`,
+		"agent/skills/review/SKILL.md": "Review.",
 	}
 	c := &config.Config{ForwardEnv: []string{"MODE"}, Cluster: &config.Cluster{RewriteURLs: map[string]string{"http://localhost:1": "http://daemon:1"}}}
 	args := piargs.Parse([]string{
@@ -60,8 +60,8 @@ func TestALaunchCarriesNamedFilesAndAllowedVariablesAndNamesWhatItLeavesOut(t *t
 	if !reflect.DeepEqual(message.Env, map[string]string{"MODE": "strict"}) {
 		t.Errorf("forwarded %v", message.Env)
 	}
-	for i, want := range []string{"npm:gate", "http://127.0.0.1:2", "GUARD_LEVEL is not forwarded", "TOOL_APPROVAL is not forwarded"} {
-		if len(l.warnings) != 4 || !strings.Contains(l.warnings[i], want) {
+	for i, want := range []string{"http://127.0.0.1:2", "GUARD_LEVEL is not forwarded", "TOOL_APPROVAL is not forwarded"} {
+		if len(l.warnings) != 3 || !strings.Contains(l.warnings[i], want) {
 			t.Fatalf("want %q as warning %d of %q", want, i, l.warnings)
 		}
 	}

@@ -46,9 +46,8 @@ type launch struct {
 	read map[string]bool
 	// decidesTrust is set if an uploaded extension says which projects are trusted.
 	decidesTrust bool
-	// extensions is the uploaded package of the user's extensions, and places says where in it each local path went.
-	extensions string
-	places     map[string]string
+	// places says where each of the user's extensions and packages went.
+	places map[string]string
 }
 
 // newLaunch reads the files at once: daemons remove them when they close.
@@ -57,16 +56,17 @@ func newLaunch(c *config.Config, folder handles.Folder, args piargs.Args, enviro
 		args: args.Settings().Except(piargs.Folder), rewriter: newRewriter(c.Cluster.RewriteURLs),
 		uploaded: map[int]bool{}, env: map[string]string{}, read: map[string]bool{}, places: map[string]string{},
 	}
+	var installed []string
 	if !args.Has("--no-extensions") {
-		if l.extensions, err = l.uploadExtensions(folder.Agent); err != nil {
+		if installed, err = l.uploadInstalled(folder.Agent, c.Cluster.SkipPackages); err != nil {
 			return nil, err
 		}
 	}
 	if err := l.uploadNamed(folder); err != nil {
 		return nil, err
 	}
-	if l.extensions != "" {
-		l.pass("--extension", l.extensions)
+	for _, remote := range installed {
+		l.pass("--extension", remote)
 	}
 	if !args.Has("--no-skills") {
 		l.offer("--skill", filepath.Join(folder.Agent, "skills"))
@@ -140,11 +140,11 @@ func (l *launch) forward(c *config.Config, environ []string) {
 
 // upload returns where a file or a folder goes, below the launch folder.
 func (l *launch) upload(flag, source string) (string, error) {
-	if name, placed := l.placeOf(source); placed && flag == "--extension" {
-		return path.Join(l.extensions, name), nil
+	if remote, placed := l.placeOf(source); placed && flag == "--extension" {
+		return remote, nil
 	}
 	name := filepath.Base(source)
-	files, err := l.collect(source, name, 0)
+	files, err := l.collect(source, name, 0, nil)
 	if err != nil {
 		return "", err
 	}
@@ -159,7 +159,10 @@ func (l *launch) add(flag string, files []protocol.LaunchFile) string {
 		case "--mcp-config":
 			files[i].Content = []byte(l.rewrite("the file of --mcp-config", string(file.Content)))
 		case "--extension":
-			l.decidesTrust = l.decidesTrust || trustHandler.Match(file.Content)
+			l.decidesTrust = l.decidesTrust || isCode(file.Path) && trustHandler.Match(file.Content)
+			if !isCode(file.Path) || strings.Contains(file.Path, "/"+modulesDir+"/") {
+				break
+			}
 			for _, match := range variableRead.FindAllSubmatch(file.Content, -1) {
 				l.read[string(match[1])] = true
 			}
@@ -176,12 +179,17 @@ func (l *launch) add(flag string, files []protocol.LaunchFile) string {
 	return dir
 }
 
+func isCode(name string) bool {
+	return slices.Contains([]string{".ts", ".mts", ".cts", ".js", ".mjs", ".cjs"}, path.Ext(name))
+}
+
 func (l *launch) has(dir string) bool {
 	return slices.ContainsFunc(l.files, func(f protocol.LaunchFile) bool { return strings.HasPrefix(f.Path, dir+"/") })
 }
 
-// collect leaves out .git. As Pi does, it follows links, and passes over broken ones and sockets in a folder.
-func (l *launch) collect(source, name string, depth int) (files []protocol.LaunchFile, err error) {
+// collect leaves out .git, and what skip holds for. As Pi does, it follows links, and passes over broken ones
+// and sockets in a folder.
+func (l *launch) collect(source, name string, depth int, skip func(name string) bool) (files []protocol.LaunchFile, err error) {
 	info, err := os.Stat(source)
 	switch {
 	case depth > 0 && (errors.Is(err, fs.ErrNotExist) || err == nil && !info.IsDir() && !info.Mode().IsRegular()):
@@ -201,10 +209,10 @@ func (l *launch) collect(source, name string, depth int) (files []protocol.Launc
 	}
 	entries, err := os.ReadDir(source)
 	for _, entry := range entries {
-		if entry.Name() == ".git" {
+		if entry.Name() == ".git" || skip != nil && skip(entry.Name()) {
 			continue
 		}
-		below, err := l.collect(filepath.Join(source, entry.Name()), path.Join(name, entry.Name()), depth+1)
+		below, err := l.collect(filepath.Join(source, entry.Name()), path.Join(name, entry.Name()), depth+1, skip)
 		if err != nil {
 			return nil, err
 		}

@@ -46,6 +46,8 @@ type Cluster struct {
 	Namespace   string            `json:"namespace"`
 	Template    Template          `json:"template"`
 	RewriteURLs map[string]string `json:"rewriteURLs"`
+	// SkipPackages are sources in the user's settings that are not uploaded.
+	SkipPackages []string `json:"skipPackages"`
 }
 
 // Template is what each new PiSession is made from.

@@ -82,8 +82,11 @@ func describeAgent(out io.Writer, folder handles.Folder, args piargs.Args) {
 	for _, path := range found.Paths {
 		fmt.Fprint(out, contentDigest(path, loadedFiles["--extension"]))
 	}
-	for _, entry := range slices.Concat(found.Overrides, found.Packages) {
+	for _, entry := range found.Overrides {
 		fmt.Fprintf(out, "%q", entry)
+	}
+	for _, p := range found.Packages {
+		fmt.Fprintf(out, "%q%q%t%s", p.Source, p.Filters, p.OptIn, contentDigest(p.Path, loadedFiles["--extension"]))
 	}
 }
 

@@ -13,14 +13,15 @@ import (
 
 func TestAChangeInANamedFolderCountsOnlyIfPiLoadsTheFile(t *testing.T) {
 	for changed, want := range map[string]Drift{
-		"guard/lib/rules.ts":          PolicyChanged,
-		"by url.ts":                   PolicyChanged,
-		"skills/review/SKILL.md":      Changed,
-		"agent/extensions/gate.ts":    PolicyChanged,
-		"linked/index.ts":             PolicyChanged,
-		"agent/extensions/cache.json": Same,
-		"guard/state.json":            Same,
-		"guard/node_modules/a/b.js":   Same,
+		"guard/lib/rules.ts":                   PolicyChanged,
+		"by url.ts":                            PolicyChanged,
+		"skills/review/SKILL.md":               Changed,
+		"agent/extensions/gate.ts":             PolicyChanged,
+		"linked/index.ts":                      PolicyChanged,
+		"agent/npm/node_modules/gate/index.ts": PolicyChanged,
+		"agent/extensions/cache.json":          Same,
+		"guard/state.json":                     Same,
+		"guard/node_modules/a/b.js":            Same,
 	} {
 		dir := t.TempDir()
 		args := piargs.Parse([]string{"-e", dir + "/guard", "-e", "file://" + dir + "/by%20url.ts", "--skill", dir + "/skills"})
@@ -34,7 +35,7 @@ func TestAChangeInANamedFolderCountsOnlyIfPiLoadsTheFile(t *testing.T) {
 			}
 			return Take(new(config.Config), "pi", handles.Folder{Cwd: dir, Agent: dir + "/agent"}, args, nil)
 		}
-		take(map[string]string{"agent/extensions/other.ts": "", "linked/index.ts": "allow"})
+		take(map[string]string{"agent/extensions/other.ts": "", "linked/index.ts": "allow", "agent/settings.json": `{"packages": ["npm:gate"]}`})
 		if err := os.Symlink(dir+"/linked", dir+"/agent/extensions/linked"); err != nil {
 			t.Fatal(err)
 		}
