@@ -25,14 +25,20 @@ type Limit struct {
 
 	// Cost is in US dollars at Pi's prices, such as 2.50. A model with no price is then refused.
 	// Unset, there is no limit.
-	// +kubebuilder:validation:Minimum=0.000001
+	// +kubebuilder:validation:Minimum=0
+	// +kubebuilder:validation:ExclusiveMinimum=true
 	// +kubebuilder:validation:Maximum=1000000000
 	// +optional
 	Cost float64 `json:"cost,omitempty"`
 }
 
-// CostMicros returns Cost in millionths of a dollar.
-func (l Limit) CostMicros() int64 { return int64(math.Round(l.Cost * 1e6)) }
+// CostMicros returns Cost in millionths of a dollar. It is 0 only if there is no limit.
+func (l Limit) CostMicros() int64 {
+	if l.Cost <= 0 {
+		return 0
+	}
+	return max(1, int64(math.Round(l.Cost*1e6)))
+}
 
 // Spend is what counts against a budget. Unlike Usage, it includes calls that Pi does not report,
 // such as those of a child pi.

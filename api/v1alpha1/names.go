@@ -12,6 +12,10 @@ const (
 	LabelSession = "pi-operator.dev/session"
 )
 
+// LabelAttach is on the PiSessions that pi-attach makes. With any value, it gives the pod a keys container, which
+// holds the keys that a writer sends in a launch.
+const LabelAttach = "pi-operator.dev/attach"
+
 // Annotations by which a user asks something of a PiSession. The value is the time of the request.
 // The manager acts once on each new value and copies it to the status, so clocks need not agree.
 const (
@@ -54,8 +58,9 @@ func ObserverSecretName(session string) string { return session + "-observer" }
 // BridgeSecretName names the Secret that only the bridge and the manager need.
 func BridgeSecretName(session string) string { return session + "-bridge" }
 
-// KeysSecretName names the Secret that the manager derives from the session's credentials.
-func KeysSecretName(session string) string { return session + "-keys" }
+// KeysSecretName names the Secret that the manager derives from the session's credentials. It has a dot
+// because users give names like NAME-keys to Secrets of their own.
+func KeysSecretName(session string) string { return session + ".keys" }
 
 // MirroredTurnName names the PiTurn that mirrors a turn. No session name has a dot, and few names
 // that people choose do, so it is unlikely to be taken.

@@ -36,6 +36,7 @@ type Destination struct {
 
 	// Ports are those that are open. Unset, all are.
 	// +kubebuilder:validation:MaxItems=32
+	// +kubebuilder:validation:items:XValidation:rule="!has(self.port) || type(self.port) == string || (self.port >= 1 && self.port <= 65535)",message="port must be a name, or a number from 1 to 65535"
 	// +listType=atomic
 	// +optional
 	Ports []networkingv1.NetworkPolicyPort `json:"ports,omitempty"`

@@ -46,7 +46,8 @@ func TestTheSchemasAdmitNoNumberThatGoCannotDecode(t *testing.T) {
 				g.Expect(s.Minimum).To(HaveValue(BeNumerically(">=", math.MinInt32)), path)
 				g.Expect(s.Maximum).To(HaveValue(BeNumerically("<=", math.MaxInt32)), path)
 			}
-			if s.XIntOrString {
+			// A rule bounds this one, which is no quantity. The admission specs try it.
+			if s.XIntOrString && path != "PiSession.spec.network.to[].ports[].port" {
 				g.Expect(s.MaxLength).NotTo(BeNil(), path)
 				quantityPatterns[s.Pattern] = true
 			}

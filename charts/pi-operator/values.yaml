@@ -46,6 +46,15 @@ bridge:
     limits:
       memory: 512Mi
 
+# The sidecar that holds a session's keys. It runs the bridge's image. A resource that is not named here is as for the bridge.
+keys:
+  resources:
+    requests:
+      cpu: 5m
+      memory: 16Mi
+    limits:
+      memory: 128Mi
+
 # Defaults for the PiSession fields of the same names. A session gets a change when it is next idle.
 session:
   pi:

@@ -8,6 +8,13 @@ bridge:
     requests:
       cpu: 10m
       memory: 24Mi
+keys:
+  resources:
+    limits:
+      memory: 128Mi
+    requests:
+      cpu: 5m
+      memory: 16Mi
 networkPolicy:
   enabled: true
   from: []

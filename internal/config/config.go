@@ -19,6 +19,7 @@ import (
 // Config is the content of the file.
 type Config struct {
 	Bridge        Container     `json:"bridge"`
+	Keys          Keys          `json:"keys"`
 	Session       Session       `json:"session"`
 	NetworkPolicy NetworkPolicy `json:"networkPolicy"`
 	// WakeWindow is how long a wake keeps a pod that nothing else needs.
@@ -30,6 +31,11 @@ type Container struct {
 	Image           string                      `json:"image"`
 	ImagePullPolicy corev1.PullPolicy           `json:"imagePullPolicy"`
 	Resources       corev1.ResourceRequirements `json:"resources"`
+}
+
+// Keys says what the keys container may use. Its image is the bridge's.
+type Keys struct {
+	Resources corev1.ResourceRequirements `json:"resources"`
 }
 
 // Session holds the defaults for what a PiSession leaves unset.

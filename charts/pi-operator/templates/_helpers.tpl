@@ -51,7 +51,7 @@ helm.sh/chart: {{ printf "%s-%s" .Chart.Name .Chart.Version | replace "+" "_" | 
 {{- fail "session.storage.size must be at least 16Mi" -}}
 {{- end -}}
 {{- $bridge := dict "image" (include "pi-operator.image" (list .Values.bridge.image .Chart)) "imagePullPolicy" .Values.bridge.image.pullPolicy "resources" .Values.bridge.resources -}}
-{{- dict "bridge" $bridge "session" .Values.session "networkPolicy" .Values.networkPolicy "wakeWindow" .Values.wakeWindow | toYaml -}}
+{{- dict "bridge" $bridge "keys" (.Values.keys | default dict) "session" .Values.session "networkPolicy" .Values.networkPolicy "wakeWindow" .Values.wakeWindow | toYaml -}}
 {{- end -}}
 
 {{- define "pi-operator.subjects" -}}

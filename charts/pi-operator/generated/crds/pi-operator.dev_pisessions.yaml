@@ -245,8 +245,9 @@ spec:
                         description: |-
                           Cost is in US dollars at Pi's prices, such as 2.50. A model with no price is then refused.
                           Unset, there is no limit.
+                        exclusiveMinimum: true
                         maximum: 1000000000
-                        minimum: 1e-06
+                        minimum: 0
                         type: number
                       tokens:
                         description: Tokens counts input, output, cache reads and
@@ -265,8 +266,9 @@ spec:
                         description: |-
                           Cost is in US dollars at Pi's prices, such as 2.50. A model with no price is then refused.
                           Unset, there is no limit.
+                        exclusiveMinimum: true
                         maximum: 1000000000
-                        minimum: 1e-06
+                        minimum: 0
                         type: number
                       tokens:
                         description: Tokens counts input, output, cache reads and
@@ -529,6 +531,11 @@ spec:
                                   If not specified, this field defaults to TCP.
                                 type: string
                             type: object
+                            x-kubernetes-validations:
+                            - message: port must be a name, or a number from 1 to
+                                65535
+                              rule: '!has(self.port) || type(self.port) == string
+                                || (self.port >= 1 && self.port <= 65535)'
                           maxItems: 32
                           type: array
                           x-kubernetes-list-type: atomic

@@ -127,8 +127,9 @@ spec:
                     description: |-
                       Cost is in US dollars at Pi's prices, such as 2.50. A model with no price is then refused.
                       Unset, there is no limit.
+                    exclusiveMinimum: true
                     maximum: 1000000000
-                    minimum: 1e-06
+                    minimum: 0
                     type: number
                   tokens:
                     description: Tokens counts input, output, cache reads and cache
