@@ -26,8 +26,9 @@ var (
 	packageSource = regexp.MustCompile(`^(npm|git|builtin|https?|ssh):`)
 	loopbackURL   = regexp.MustCompile(`(?i)\b(https?|wss?)://(localhost|127(\.\d+){3}|\[::1\]|0\.0\.0\.0)(:\d+)?`)
 	approvalName  = regexp.MustCompile(`APPROV|PERMISSION|SANDBOX`)
-	trustHandler  = regexp.MustCompile("[\"'`]project_trust[\"'`]")
-	variableRead  = regexp.MustCompile("\\benv(?:\\??\\.|\\[[\"'`])([A-Za-z_]\\w*)")
+	// These two start with plain text, which keeps the search of a large package quick.
+	trustHandler = regexp.MustCompile("project_trust[\"'`]")
+	variableRead = regexp.MustCompile("env(?:\\??\\.|\\[[\"'`])([A-Za-z_]\\w*)")
 )
 
 // launch is what the caller's arguments and environment add to the pod's Pi.
