@@ -52,11 +52,14 @@ func TestARevertCostsWhatItAddsAndEveryTurnAndFileCanStillBeHad(t *testing.T) {
 	}
 }
 
-func TestAnExtensionsSwitchToAFileThatARevertLeftIsNoSilentBlankStart(t *testing.T) {
+func TestAnExtensionsSwitchToAFileThatARevertLeftContinuesItOrSaysWhyNot(t *testing.T) {
 	t.Parallel()
 	extension := filepath.Join(t.TempDir(), "back.ts")
 	c := newChat(t, bridgetest.Options{Pod: true, PiArgs: []string{"-e", extension}})
-	c.ok(os.WriteFile(extension, []byte(`export default (pi) => pi.registerCommand("back", { handler: (file, ctx) => ctx.switchSession(file) });`), 0o600))
+	c.ok(os.WriteFile(extension, []byte(`export default (pi) => {
+		pi.registerCommand("back", { handler: (file, ctx) => ctx.switchSession(file) });
+		pi.registerCommand("rush", { handler: (file, ctx) => ctx.switchSession(file, { withSession: (next) => next.sendUserMessage("at once") }) });
+	};`), 0o600))
 	c.Start()
 	c.attach()
 	c.say("one", "two")
@@ -64,6 +67,12 @@ func TestAnExtensionsSwitchToAFileThatARevertLeftIsNoSilentBlankStart(t *testing
 	c.revert(1)
 	c.say("three")
 	c.call(`{"type":"prompt","message":"/back %s"}`, original.File)
+	c.wantSeen("one", "two")
+	bridgetest.Equal(t, "the conversation", c.State().Conversation.ID, original.ID)
+
+	c.revert(1)
+	c.say("four")
+	c.call(`{"type":"prompt","message":"/rush %s"}`, original.File)
 	state := c.AwaitState("the report", func(s *protocol.State) bool { return s.History.Status == protocol.HistoryFailed })
 	bridgetest.Mentions(t, state.History.Message, original.ID, "revert")
 	c.revert(2)

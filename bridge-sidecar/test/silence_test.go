@@ -59,6 +59,15 @@ func TestAModelCallWithNoProgressFailsItsTurn(t *testing.T) {
 	}
 }
 
+func TestAWithdrawnDialogDoesNotStopTheSilenceClock(t *testing.T) {
+	t.Parallel()
+	b := bt.Start(t, bt.Options{Extensions: []string{"ask"}, Flags: []string{"--model-silence-timeout", "1s", "--stop-grace", "1m"}})
+	w := b.Writer()
+	w.Prompt("/ask withdrawn")
+	bt.AwaitEvent[*protocol.DialogOpened](w)
+	bt.Ended(t, w.Run("hang"), protocol.OutcomeFailed, protocol.ReasonModelSilent)
+}
+
 func TestASilentCompactionIsStopped(t *testing.T) {
 	t.Parallel()
 	b := startWithPiSettings(t, bt.Options{}, `{"compaction":{"keepRecentTokens":1}}`)

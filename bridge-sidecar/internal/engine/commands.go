@@ -178,8 +178,14 @@ func (e *Engine) dispatch() {
 		return
 	}
 	var last *state.Command
+	holding := false
 	for _, command := range s.Commands {
-		if command.Number == 0 && e.mayDispatch(command) {
+		if command.Number != 0 || !e.mayDispatch(command) {
+			continue
+		}
+		holding = holding || command.Type.CallsModel() && !e.readyToCallModel()
+		// What follows a command that is held keeps its place behind it.
+		if !holding || command.Origin == protocol.OriginBridge || command.Type == piwire.DialogAnswer {
 			e.noteQuietly(state.CommandDispatched{Seq: command.Seq})
 			last = command
 		}
@@ -205,6 +211,15 @@ func (e *Engine) mayDispatch(command *state.Command) bool {
 		return command.Type.IsRead() || command.Type.Unblocks()
 	}
 	return true
+}
+
+// readyToCallModel is false for the moment in which the bridge finds out what conversation and model a new
+// run would have.
+func (e *Engine) readyToCallModel() bool {
+	checking := func(c *state.Command) bool {
+		return c.Purpose == purposeConversation || c.Purpose == purposeReopen || c.Purpose == purposeReopened
+	}
+	return e.state.Active != nil || e.state.FindCommand(checking) == nil
 }
 
 // resolve records a final fate that no response tells of.

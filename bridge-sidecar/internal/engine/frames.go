@@ -132,9 +132,16 @@ func (e *Engine) takeResponse(command *state.Command, response piwire.Response) 
 	case purposeRestored:
 		e.piReady(response)
 	case purposeConversation:
-		if e.takeConversation(response); response.QueueIsEmpty() {
+		if !e.reopenPruned(response.Conversation()) {
+			e.takeConversation(response)
+		}
+		if response.QueueIsEmpty() {
 			e.dropQueue(command.Number)
 		}
+	case purposeReopen:
+		e.ask(purposeReopened, piwire.GetState)
+	case purposeReopened:
+		e.takeConversation(response)
 	case purposeForgotten:
 		e.settleForgotten(command, response)
 	}

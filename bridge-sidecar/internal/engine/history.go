@@ -21,6 +21,8 @@ const (
 	purposeCursor        state.Purpose = "cursor"
 	purposeCursorRetry   state.Purpose = "cursor_retry"
 	purposeSlashCommands state.Purpose = "slash_commands"
+	purposeReopen        state.Purpose = "reopen"
+	purposeReopened      state.Purpose = "reopened"
 )
 
 const (
@@ -116,6 +118,20 @@ func (e *Engine) prepareSwitch(t piwire.CommandType, frame []byte) error {
 		return nil
 	}
 	return ExplainHistory(e.history.store.Restore(piwire.SwitchTarget(frame)))
+}
+
+// reopenPruned mends an extension's switch to a pruned file, of which the bridge learns only when Pi has
+// begun a blank conversation there. It reports false if there is none, or Pi is at work on it already.
+func (e *Engine) reopenPruned(now protocol.Conversation) bool {
+	s := e.state
+	if !s.Pi.Ready() || sameConversation(*s.Conversation, now) || s.Occupied() {
+		return false
+	}
+	if _, displaced := e.history.store.Displaced(now); !displaced || e.history.store.Restore(now.File) != nil {
+		return false
+	}
+	e.ask(purposeReopen, piwire.SwitchSession, piwire.SwitchMembers(now.File)...)
+	return true
 }
 
 // restoreHead returns the conversation to resume. It is a new one if the newest turns of c were lost
@@ -221,15 +237,19 @@ func (e *Engine) conversationChanged(before *protocol.Conversation) {
 	moved := before != nil && !sameConversation(*before, now)
 	if moved {
 		e.copyConversation(*before)
-		// No command tells of an extension's switch, so a pruned file is not restored for it.
-		if id, ok := e.history.store.Displaced(now); ok {
-			e.setHistoryStatus(protocol.HistoryFailed, fmt.Sprintf(
-				"Pi did not find conversation %s in its file, and has begun a new one; revert to one of its turns to continue it", id))
-		}
+		e.reportDisplaced(now)
 	}
 	e.copyConversation(now)
 	if moved {
 		e.findHead(e.history.store.Active(now))
+	}
+}
+
+// reportDisplaced is for an extension that switches and prompts at once, which leaves reopenPruned no time.
+func (e *Engine) reportDisplaced(now protocol.Conversation) {
+	if id, ok := e.history.store.Displaced(now); ok {
+		e.setHistoryStatus(protocol.HistoryFailed, fmt.Sprintf(
+			"Pi did not find conversation %s in its file, and has begun a new one; revert to one of its turns to continue it", id))
 	}
 }
 

@@ -81,6 +81,7 @@ func (e *Engine) takeAnchor(anchor history.Anchor, failure error) {
 	s := e.state
 	if !sameConversation(anchor.Conversation, s.PisConversation()) && s.History.Leaving == nil {
 		e.emit(&protocol.ConversationChanged{Conversation: anchor.Conversation})
+		e.reportDisplaced(anchor.Conversation)
 	}
 	e.noteCopy(anchor.Conversation, failure)
 	known := s.Active.Entries

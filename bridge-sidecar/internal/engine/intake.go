@@ -25,8 +25,9 @@ type intake struct {
 	lines jsonscan.Series
 	// offset and spooled run ahead of the state's fields of those names until noteOffset.
 	offset, spooled int64
-	// calling runs ahead in the same way.
-	calling bool
+	// calling and passedDialog run ahead in the same way.
+	calling      bool
+	passedDialog uint64
 	// line is the unfinished line after offset. It is unconfirmed, so the launcher has it too.
 	line []byte
 	// current is the message being taken, and unread what is left of it if it is output.
@@ -41,13 +42,13 @@ type intake struct {
 // rewind forgets what is not in the state.
 func (e *Engine) rewind() {
 	e.offset, e.spooled, e.line = e.state.Pi.Offset, e.state.Pi.Spooled, nil
-	e.calling = e.state.Pi.Calling
+	e.calling, e.passedDialog = e.state.Pi.Calling, e.state.Pi.PassedDialog
 	e.current, e.unread, e.blocked = nil, nil, ""
 }
 
 func (e *Engine) noteOffset() {
 	if pi := &e.state.Pi; pi.Alive && (pi.Offset != e.offset || pi.Spooled != e.spooled) {
-		e.noteQuietly(state.OutputTaken{Offset: e.offset, Spooled: e.spooled, Calling: e.calling})
+		e.noteQuietly(state.OutputTaken{Offset: e.offset, Spooled: e.spooled, Calling: e.calling, PassedDialog: e.passedDialog})
 	}
 }
 

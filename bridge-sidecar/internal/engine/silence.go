@@ -1,6 +1,7 @@
 package engine
 
 import (
+	"slices"
 	"time"
 
 	"github.com/pi-operator/pi-operator/bridge-sidecar/internal/piwire"
@@ -27,8 +28,10 @@ func (e *Engine) followModelCall(frame piwire.Frame) {
 	switch frame := frame.(type) {
 	case piwire.CallStarted:
 		e.calling = true
+		e.passDialogs()
 	case piwire.CallProgressed, piwire.CompactionStarted, piwire.CompactionEnded:
 		e.silence.since = time.Time{}
+		e.passDialogs()
 	case piwire.MessageEnded:
 		// Pi gives up on a silent call and tries again. That is no progress.
 		gaveUp := frame.StopReason == piwire.StopError && e.silence.shown
@@ -40,10 +43,19 @@ func (e *Engine) followModelCall(frame piwire.Frame) {
 	}
 }
 
+// passDialogs notes that the run has moved on, and so waits for none of the dialogs that are open. Nothing
+// else tells of one that was withdrawn.
+func (e *Engine) passDialogs() {
+	if dialogs := e.state.Dialogs; len(dialogs) > 0 {
+		e.passedDialog = dialogs[len(dialogs)-1].Seq
+	}
+}
+
 // silenceTimeout returns how long the model may now be silent, or 0 if Pi does not wait for it.
 func silenceTimeout(s *state.State, timeout time.Duration) time.Duration {
+	mayAwaitAnswer := slices.ContainsFunc(s.Dialogs, func(d state.Dialog) bool { return d.Seq > s.Pi.PassedDialog })
 	switch {
-	case len(s.Dialogs) > 0 || s.Full != "" || s.Stop != nil || !s.Pi.Ready():
+	case mayAwaitAnswer || s.Full != "" || s.Stop != nil || !s.Pi.Ready():
 		return 0
 	case s.Compacting:
 		return compactionPatience * timeout

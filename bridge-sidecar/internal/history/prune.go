@@ -55,7 +55,12 @@ func (s *Store) Restore(name string) error {
 
 // Displaced returns the id of the conversation that belongs in the file on which Pi has begun c, if any.
 func (s *Store) Displaced(c protocol.Conversation) (string, bool) {
-	r, ok := s.copyOfFile(c.File)
+	if c.File == "" {
+		return "", false
+	}
+	_, pruned := s.newest(func(r record) bool { return r.Replaces == c.File })
+	// If a turn began c, then c has a copy already.
+	r, ok := s.newest(func(r record) bool { return r.File == c.File && (r.ID != c.ID || !pruned) })
 	return r.ID, ok && r.ID != c.ID
 }
 

@@ -34,6 +34,9 @@ func (t CommandType) IsRead() bool { return strings.HasPrefix(string(t), "get_")
 // IsMessage reports that the command gives the model something to read.
 func (t CommandType) IsMessage() bool { return t == Prompt || t == "steer" || t == "follow_up" }
 
+// CallsModel reports that Pi calls the model for the command, now or later.
+func (t CommandType) CallsModel() bool { return t.IsMessage() || t == "compact" }
+
 // Unblocks reports that the command helps work in flight to end.
 func (t CommandType) Unblocks() bool {
 	return t == DialogAnswer || t == ClearQueue || strings.HasPrefix(string(t), string(Abort))

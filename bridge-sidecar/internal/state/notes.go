@@ -194,13 +194,15 @@ func (n PiLost) apply(s *State) {
 
 // OutputTaken is a commit's place in the launcher's stream.
 type OutputTaken struct {
-	Offset  int64 `json:"offset"`
-	Spooled int64 `json:"spooled,omitempty"`
-	Calling bool  `json:"calling,omitempty"`
+	Offset       int64  `json:"offset"`
+	Spooled      int64  `json:"spooled,omitempty"`
+	Calling      bool   `json:"calling,omitempty"`
+	PassedDialog uint64 `json:"passedDialog,omitempty"`
 }
 
 func (n OutputTaken) apply(s *State) {
 	s.Pi.Offset, s.Pi.Spooled, s.Pi.Calling = n.Offset, n.Spooled, n.Calling
+	s.Pi.PassedDialog = n.PassedDialog
 }
 
 // CommandTaken follows a command's record.

@@ -134,6 +134,8 @@ type Process struct {
 	Spooled int64 `json:"spooled,omitempty"`
 	// Calling is set if, as of Offset, its run waits for the model.
 	Calling bool `json:"calling,omitempty"`
+	// PassedDialog is the record of the newest dialog that its run has gone on without.
+	PassedDialog uint64 `json:"passedDialog,omitempty"`
 	// Dispatched is the highest command number given out.
 	Dispatched uint64 `json:"dispatched,omitempty"`
 }
