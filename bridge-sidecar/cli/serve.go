@@ -12,6 +12,7 @@ import (
 
 	"github.com/pi-operator/pi-operator/bridge-sidecar/internal/credentials"
 	"github.com/pi-operator/pi-operator/bridge-sidecar/internal/disk"
+	"github.com/pi-operator/pi-operator/bridge-sidecar/internal/keyslink"
 	"github.com/pi-operator/pi-operator/bridge-sidecar/internal/server"
 	"github.com/pi-operator/pi-operator/bridge-sidecar/internal/unixsocket"
 	"github.com/pi-operator/pi-operator/bridge-sidecar/internal/volume"
@@ -56,12 +57,20 @@ func serve(args []string) error {
 		b.engine.WorkspaceMounts = append(b.engine.WorkspaceMounts, path)
 		return nil
 	})
+	keysConfig := c.String("keys-config", "", "the `file` that the keys container gets as --config")
+	keysDir := c.String("keys-dir", "", "the `folder` that is shared with the keys container")
 	c.BoolVar(&b.engine.AwaitSeed, "await-seed", false, "keep Pi stopped until the session has a fork's history")
 	if err := c.parse(args, false); err != nil {
 		return err
 	}
 	if *credentialsDir == "" || *socket == "" {
 		return usagef("serve needs --credentials and --socket")
+	}
+	if (*keysConfig == "") != (*keysDir == "") {
+		return usagef("--keys-config and --keys-dir go together")
+	}
+	if *keysDir != "" {
+		b.engine.Keys = keyslink.New(*keysConfig, *keysDir, newLog())
 	}
 	dir, err := filepath.Abs(c.dir)
 	if err != nil {

@@ -78,6 +78,9 @@ func (e *Engine) commandOperation(message *protocol.Command, from protocol.Gener
 		if err := e.admit(parsed.Type, len(frame)); err != nil {
 			return 0, err
 		}
+		if err := e.checkBudget(parsed.Type, protocol.Limit{}); err != nil {
+			return 0, err
+		}
 		if err := e.prepareSwitch(parsed.Type, frame); err != nil {
 			return 0, err
 		}
@@ -213,11 +216,11 @@ func (e *Engine) mayDispatch(command *state.Command) bool {
 	return true
 }
 
-// readyToCallModel is false for the moment in which the bridge finds out what conversation and model a new
-// run would have.
+// readyToCallModel is false for the moment in which the bridge finds out what conversation, model and
+// prices a new run would have.
 func (e *Engine) readyToCallModel() bool {
 	checking := func(c *state.Command) bool {
-		return c.Purpose == purposeConversation || c.Purpose == purposeReopen || c.Purpose == purposeReopened
+		return slices.Contains([]state.Purpose{purposeConversation, purposeReopen, purposeReopened, purposePrices}, c.Purpose)
 	}
 	return e.state.Active != nil || e.state.FindCommand(checking) == nil
 }

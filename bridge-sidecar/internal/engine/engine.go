@@ -24,6 +24,7 @@ import (
 	"github.com/pi-operator/pi-operator/bridge-sidecar/internal/disk"
 	"github.com/pi-operator/pi-operator/bridge-sidecar/internal/journal"
 	"github.com/pi-operator/pi-operator/bridge-sidecar/internal/jsonscan"
+	"github.com/pi-operator/pi-operator/bridge-sidecar/internal/keyslink"
 	"github.com/pi-operator/pi-operator/bridge-sidecar/internal/ledger"
 	"github.com/pi-operator/pi-operator/bridge-sidecar/internal/piwire"
 	"github.com/pi-operator/pi-operator/bridge-sidecar/internal/seal"
@@ -48,6 +49,8 @@ type Config struct {
 	Launchers net.Listener
 	// LauncherGone reports that no launcher, and so no Pi, is alive on the volume.
 	LauncherGone func() bool
+	// Keys is nil unless the pod has a keys container.
+	Keys *keyslink.Link
 
 	// PodID tells a new pod, to which Settings apply, from a restart within one, which keeps the stored
 	// settings. Empty always means new.
@@ -109,6 +112,9 @@ type Engine struct {
 	sealWritten bool
 	volume      volumeWatch
 	syncTimes   Histogram
+	// countedAt is when keys was last asked for its count, and pricedProcess the last Pi asked for its prices.
+	countedAt     time.Time
+	pricedProcess uint64
 	// wantedByOthers is set once work has been asked for since the writer left.
 	wantedByOthers bool
 }

@@ -103,7 +103,7 @@ func (e *Engine) display(frame piwire.Display, line []byte) {
 // takeResponse settles a command, whose response is the newest record.
 func (e *Engine) takeResponse(command *state.Command, response piwire.Response) {
 	queued := response.Queued() && e.claimQueued(command)
-	e.note(state.CommandAnswered{Seq: command.Seq, Queued: queued})
+	e.note(state.CommandAnswered{Seq: command.Seq, Queued: queued, Unpriced: response.Unpriced()})
 	if response.Queued() && !queued {
 		e.emit(&protocol.CommandResolved{Key: command.Key, Seq: command.Seq, Fate: protocol.FateDelivered})
 	}
@@ -142,6 +142,8 @@ func (e *Engine) takeResponse(command *state.Command, response piwire.Response) 
 		e.ask(purposeReopened, piwire.GetState)
 	case purposeReopened:
 		e.takeConversation(response)
+	case purposePrices:
+		e.config.Keys.SetPrices(response.Prices())
 	case purposeForgotten:
 		e.settleForgotten(command, response)
 	}

@@ -52,6 +52,9 @@ func (e *Engine) prepareStart() (link.Start, error) {
 	if e.config.Paths.Launch == "" && len(spec.Files) > 0 {
 		return start, errors.New("the bridge has no folder for launch files")
 	}
+	if spec.Env, spec.Args, err = e.config.Keys.HoldKeys(spec.Env, spec.Args); err != nil {
+		return start, err
+	}
 	start.Args, start.Env = append(spec.Args, pi.Args...), spec.Environ()
 	return start, spec.Install(e.config.Paths.Launch)
 }

@@ -5,6 +5,7 @@ import (
 	"context"
 	"slices"
 
+	"github.com/pi-operator/pi-operator/bridge-sidecar/internal/budget"
 	"github.com/pi-operator/pi-operator/bridge-sidecar/internal/seal"
 	"github.com/pi-operator/pi-operator/bridge-sidecar/internal/state"
 	"github.com/pi-operator/pi-operator/bridge-sidecar/protocol"
@@ -22,7 +23,11 @@ func completeSettings(settings protocol.Settings) (protocol.Settings, error) {
 	case settings.JournalMaxBytes < protocol.MinJournalBytes:
 		return settings, protocol.Errorf(protocol.CodeBadRequest, "the journal's size limit must be at least %d bytes", protocol.MinJournalBytes)
 	}
-	return settings, cmp.Or(checkGenerationRange(settings.GenerationFloor), checkTimeout("the turn timeout", settings.TurnTimeoutMillis))
+	return settings, cmp.Or(
+		checkGenerationRange(settings.GenerationFloor),
+		checkTimeout("the turn timeout", settings.TurnTimeoutMillis),
+		budget.Check(settings.Budget.PerTurn, settings.Budget.Total),
+	)
 }
 
 // Configure applies the spec's settings. An archive ignores them.

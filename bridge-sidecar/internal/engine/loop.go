@@ -131,6 +131,8 @@ func (e *Engine) reconcile() {
 		e.noticeLauncherLoss()
 		e.noticeShutdown()
 		e.expireDialogs()
+		e.followKeys()
+		e.enforceBudget()
 		e.enforceDeadlines()
 		e.windDown()
 		e.advanceStop()
@@ -161,6 +163,7 @@ func (e *Engine) commit() error {
 		}
 	}
 	if e.transition && e.failure == nil {
+		e.instructKeys()
 		close(*e.changed.Swap(new(make(chan struct{}))))
 	}
 	for _, r := range e.waiting {

@@ -19,16 +19,17 @@ const catchUpTime = time.Second
 const reasonFlood = protocol.ReasonPiExited
 
 var stopMessages = map[protocol.Reason]string{
-	reasonFlood:                "an extension opened dialogs faster than Pi took their cancels",
-	protocol.ReasonAborted:     "the turn was aborted",
-	protocol.ReasonTimedOut:    "the turn ran past its timeout",
-	protocol.ReasonModelSilent: "the model made no progress until the deadline; check its provider, and prompt again",
-	protocol.ReasonUnattended:  "the turn ran for too long with no writer attached",
-	protocol.ReasonClosed:      "the session was closed",
-	protocol.ReasonArchived:    "the session was archived",
-	protocol.ReasonSuspended:   "the session was suspended",
-	protocol.ReasonRestart:     "Pi was restarted",
-	protocol.ReasonShutdown:    "the pod or the bridge was shut down before the turn could finish",
+	reasonFlood:                   "an extension opened dialogs faster than Pi took their cancels",
+	protocol.ReasonAborted:        "the turn was aborted",
+	protocol.ReasonTimedOut:       "the turn ran past its timeout",
+	protocol.ReasonModelSilent:    "the model made no progress until the deadline; check its provider, and prompt again",
+	protocol.ReasonUnattended:     "the turn ran for too long with no writer attached",
+	protocol.ReasonBudgetExceeded: "the budget allowed no further model call",
+	protocol.ReasonClosed:         "the session was closed",
+	protocol.ReasonArchived:       "the session was archived",
+	protocol.ReasonSuspended:      "the session was suspended",
+	protocol.ReasonRestart:        "Pi was restarted",
+	protocol.ReasonShutdown:       "the pod or the bridge was shut down before the turn could finish",
 }
 
 // stopVerdict counts a shutdown, a flood or a silent model as a failure, since nobody meant to end the turn.

@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"context"
 
+	"github.com/pi-operator/pi-operator/bridge-sidecar/internal/budget"
 	"github.com/pi-operator/pi-operator/bridge-sidecar/internal/piwire"
 	"github.com/pi-operator/pi-operator/bridge-sidecar/internal/state"
 	"github.com/pi-operator/pi-operator/bridge-sidecar/protocol"
@@ -23,7 +24,7 @@ func checkSubmitRequest(request protocol.SubmitRequest) error {
 	case len(request.Owner) > protocol.MaxNameBytes:
 		return protocol.Errorf(protocol.CodeBadRequest, "the owner may have %d bytes", protocol.MaxNameBytes)
 	}
-	return cmp.Or(checkName("name", request.Name), checkTimeout("timeoutMs", request.TimeoutMillis))
+	return cmp.Or(checkName("name", request.Name), checkTimeout("timeoutMs", request.TimeoutMillis), budget.Check(request.Budget))
 }
 
 // Submit runs a prompt as a turn of its own, at most once for its name.
@@ -61,6 +62,9 @@ func (e *Engine) submit(request protocol.SubmitRequest, frame []byte, digest str
 	}
 	if s.Busy() {
 		return nil, protocol.Errorf(protocol.CodeBusy, "the session has work in flight")
+	}
+	if err := e.checkBudget(piwire.Prompt, request.Budget); err != nil {
+		return nil, err
 	}
 	turn := &state.Turn{Digest: digest, StartSeq: s.Seq + 1, Turn: protocol.Turn{
 		Origin: protocol.OriginPiTurn, Name: request.Name, Prompt: preview(request.Prompt), StartCursor: s.Cursor(s.Seq), StartedAt: e.now,

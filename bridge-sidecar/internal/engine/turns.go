@@ -83,20 +83,18 @@ func preview(text string) string {
 	return string(runes)
 }
 
-func (e *Engine) spend(usage protocol.Usage) {
-	if usage != (protocol.Usage{}) {
-		e.noteQuietly(state.Spent{Usage: usage})
-	}
-}
-
 // settleTurn ends the active turn, if any, because Pi's run is over.
 func (e *Engine) settleTurn(aborted bool, at time.Time) {
+	// What only keys saw belongs to the turn that ends here, and not to the next.
+	e.count()
 	switch turn := e.state.Active; {
 	case turn == nil:
 	case e.state.Stop != nil:
 		e.endTurn(stopVerdict(e.state.Stop.Reason), at)
 	case e.state.Pi.Ending != "":
 		e.endTurn(stopVerdict(e.state.Pi.Ending), at)
+	case overBudget(e.state):
+		e.endTurn(stopVerdict(protocol.ReasonBudgetExceeded), at)
 	case aborted || turn.StopReason == piwire.StopAborted:
 		e.endTurn(verdict{protocol.OutcomeAborted, protocol.ReasonAborted, "a command or an extension aborted the run"}, at)
 	case turn.StopReason == piwire.StopError:
@@ -119,6 +117,9 @@ func (e *Engine) endTurn(v verdict, at time.Time) {
 // conclude completes a turn for the event that is recorded next.
 func (e *Engine) conclude(turn protocol.Turn, v verdict, at time.Time) protocol.Turn {
 	turn.Outcome, turn.Reason, turn.Message = v.outcome, v.reason, v.message
+	if exceeded := e.state.Standing().Exceeded(); exceeded != nil && v.reason == protocol.ReasonBudgetExceeded {
+		turn.Message = exceeded.Message
+	}
 	turn.EndCursor, turn.EndedAt = e.state.Cursor(e.state.Seq+1), at
 	return turn
 }

@@ -115,7 +115,10 @@ func (l *Ledger) read(offset int64, found bool) (*Entry, error) {
 		return nil, err
 	}
 	entry := new(Entry)
-	return entry, json.Unmarshal(data, entry)
+	err = json.Unmarshal(data, entry)
+	// An imported turn, or one of an earlier release, has only its usage.
+	entry.Spend = cmp.Or(entry.Spend, entry.Usage.Spend())
+	return entry, err
 }
 
 // Close closes the file.

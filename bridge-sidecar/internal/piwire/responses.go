@@ -37,7 +37,11 @@ func (r Response) Conversation() protocol.Conversation {
 		ThinkingLevel: Clip(r.data.Get("thinkingLevel").Str, protocol.MaxNameBytes),
 	}
 	if model := r.data.Get("model"); model.IsObject() {
-		conversation.Model = Clip(model.Get("provider").Str+"/"+model.Get("id").Str, protocol.MaxNameBytes)
+		conversation.Model = modelName(model)
 	}
 	return conversation
+}
+
+func modelName(model gjson.Result) string {
+	return Clip(model.Get("provider").Str+"/"+model.Get("id").Str, protocol.MaxNameBytes)
 }

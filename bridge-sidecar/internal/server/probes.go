@@ -46,12 +46,9 @@ func writeMetrics(w io.Writer, m engine.Metrics) {
 		describe(name, kind, help)
 		fmt.Fprintf(w, "pi_bridge_%s %v\n", name, value)
 	}
-	full, usage := 0, m.State.Usage
-	if m.State.Journal.Full != "" {
-		full = 1
-	}
+	usage := m.State.Usage
 	single("journal_bytes", "gauge", "Size of the journal.", m.State.Journal.SizeBytes)
-	single("journal_full", "gauge", "1 while Pi's output waits for room.", full)
+	single("journal_full", "gauge", "1 while Pi's output waits for room.", oneIf(m.State.Journal.Full != ""))
 	single("volume_capacity_bytes", "gauge", "Size of the session's volume.", m.State.Volume.CapacityBytes)
 	single("volume_used_bytes", "gauge", "Bytes in use on the session's volume.", m.State.Volume.UsedBytes)
 	single("unacknowledged_bytes", "gauge", "Journal bytes that the writer has not acknowledged.", m.UnacknowledgedBytes)
@@ -66,6 +63,9 @@ func writeMetrics(w io.Writer, m engine.Metrics) {
 	for i, tokens := range []int64{usage.InputTokens, usage.OutputTokens, usage.CacheReadTokens, usage.CacheWriteTokens} {
 		fmt.Fprintf(w, "pi_bridge_tokens_total{kind=%q} %d\n", []string{"input", "output", "cache_read", "cache_write"}[i], tokens)
 	}
+	single("spent_tokens_total", "counter", "Tokens that count against the budget, those of child processes too.", m.State.Spend.Tokens)
+	single("spent_dollars_total", "counter", "Cost that counts against the budget, in US dollars.", protocol.FormatCost(m.State.Spend.CostMicros))
+	single("budget_blocked", "gauge", "1 while the budget lets no prompt run.", oneIf(m.State.BudgetRefusal != nil))
 
 	describe("sync_duration_seconds", "histogram", "Time to write and sync one commit.")
 	var count int64
@@ -80,4 +80,11 @@ func writeMetrics(w io.Writer, m engine.Metrics) {
 
 	// It has the client library's name, which dashboards look for.
 	fmt.Fprintf(w, "# HELP go_goroutines Goroutines that exist.\n# TYPE go_goroutines gauge\ngo_goroutines %d\n", runtime.NumGoroutine())
+}
+
+func oneIf(condition bool) int {
+	if condition {
+		return 1
+	}
+	return 0
 }

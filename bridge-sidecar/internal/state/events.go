@@ -105,6 +105,7 @@ func (s *State) applyWork(event protocol.Event, at time.Time) {
 	switch e := event.(type) {
 	case *protocol.TurnStarted:
 		s.Active, s.LastTurn = &Turn{Turn: e.Turn, StartSeq: s.Seq}, e.Number
+		s.Stretch = Stretch{Limit: e.Budget}
 		if e.Name != "" && s.Submitted != nil {
 			s.Active.Digest, s.Submitted = s.Submitted.Digest, nil
 		}
@@ -121,6 +122,7 @@ func (s *State) applyWork(event protocol.Event, at time.Time) {
 		for _, command := range s.Commands {
 			command.Overtaken = command.IsOpenPrompt()
 		}
+		s.renewStretch()
 	case *protocol.SubmissionEnded:
 		s.endTurn(s.Submitted, e.Turn)
 		s.Submitted = nil

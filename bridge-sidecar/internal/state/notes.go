@@ -4,6 +4,7 @@ import (
 	"slices"
 	"time"
 
+	"github.com/pi-operator/pi-operator/bridge-sidecar/internal/piwire"
 	"github.com/pi-operator/pi-operator/bridge-sidecar/protocol"
 )
 
@@ -70,6 +71,7 @@ func (n PodChanged) apply(s *State) {
 	s.PodID, s.Suspended, s.ShutdownAt = n.ID, false, time.Time{}
 	s.resetIdleness()
 	s.Pi.forgive()
+	s.Meter.Settle(s.reported())
 }
 
 // Configured stores the spec's settings. An archive stays one.
@@ -215,6 +217,9 @@ func (n CommandTaken) apply(s *State) {
 	if n.isWork() {
 		s.resetIdleness()
 	}
+	if n.WillCallModel() {
+		s.renewStretch()
+	}
 }
 
 // CommandDispatched gives a command its place in Pi's input, before it is sent.
@@ -233,6 +238,8 @@ func (n CommandDispatched) apply(s *State) {
 type CommandAnswered struct {
 	Seq    uint64 `json:"seq"`
 	Queued bool   `json:"queued,omitempty"`
+	// Unpriced is Process.Unpriced, from a response to get_state.
+	Unpriced string `json:"unpriced,omitempty"`
 }
 
 func (n CommandAnswered) apply(s *State) {
@@ -243,6 +250,9 @@ func (n CommandAnswered) apply(s *State) {
 	if command != nil && command.Type.PicksThinkingLevel() && s.Pi.Ready() {
 		// The level is chosen from now on. conversation_changed follows if it is another.
 		s.Choice.ThinkingLevel = s.Conversation.ThinkingLevel
+	}
+	if command != nil && command.Type == piwire.GetState {
+		s.Pi.Unpriced = n.Unpriced
 	}
 	if command != nil && n.Queued {
 		command.Queued = true
@@ -294,7 +304,12 @@ type SubmissionChanged struct {
 	Turn *Turn `json:"turn"`
 }
 
-func (n SubmissionChanged) apply(s *State) { s.Submitted = n.Turn }
+func (n SubmissionChanged) apply(s *State) {
+	s.Submitted = n.Turn
+	if n.Turn != nil && s.Active == nil {
+		s.Stretch.Limit = n.Turn.Budget
+	}
+}
 
 // TurnPrompted holds the start of the active turn's first message.
 type TurnPrompted struct {
@@ -318,19 +333,6 @@ type TurnReplied struct {
 func (n TurnReplied) apply(s *State) {
 	if t := s.Active; t != nil {
 		t.Reply, t.ReplyTruncated, t.StopReason, t.Error = n.Reply, n.Truncated, n.StopReason, n.Error
-	}
-}
-
-// Spent adds to the active turn's usage, or between turns to the session's.
-type Spent struct {
-	protocol.Usage
-}
-
-func (n Spent) apply(s *State) {
-	if s.Active != nil {
-		s.Active.Usage = s.Active.Usage.Add(n.Usage)
-	} else {
-		s.Usage = s.Usage.Add(n.Usage)
 	}
 }
 

@@ -14,6 +14,7 @@ import (
 	"slices"
 	"time"
 
+	"github.com/pi-operator/pi-operator/bridge-sidecar/internal/budget"
 	"github.com/pi-operator/pi-operator/bridge-sidecar/internal/piwire"
 	"github.com/pi-operator/pi-operator/bridge-sidecar/protocol"
 )
@@ -69,6 +70,8 @@ type State struct {
 	HeadTurn protocol.TurnNumber        `json:"headTurn,omitempty"`
 	Outcomes map[protocol.Outcome]int64 `json:"outcomes,omitempty"`
 	Usage    protocol.Usage             `json:"usage,omitzero"`
+	Meter    budget.Meter               `json:"meter,omitzero"`
+	Stretch  Stretch                    `json:"stretch,omitzero"`
 	// Unfiled are ended turns that the ledger may not hold yet.
 	Unfiled []Turn `json:"unfiled,omitempty"`
 }
@@ -136,6 +139,10 @@ type Process struct {
 	Calling bool `json:"calling,omitempty"`
 	// PassedDialog is the record of the newest dialog that its run has gone on without.
 	PassedDialog uint64 `json:"passedDialog,omitempty"`
+	// BypassesKeys is set once it has made a call that keys did not see, while the total budget lasted.
+	BypassesKeys bool `json:"bypassesKeys,omitempty"`
+	// Unpriced names its model, if it knows no price for that.
+	Unpriced string `json:"unpriced,omitempty"`
 	// Dispatched is the highest command number given out.
 	Dispatched uint64 `json:"dispatched,omitempty"`
 }

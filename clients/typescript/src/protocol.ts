@@ -30,6 +30,12 @@ export interface Usage {
   costMicros?: number;
 }
 
+/** What counts against a budget. As a limit, a figure that is absent sets no bound. */
+export interface Spend {
+  tokens?: number;
+  costMicros?: number;
+}
+
 export interface Entries {
   conversationId?: string;
   first?: string;
@@ -43,6 +49,7 @@ export interface Turn {
   key?: string;
   generation?: number;
   name?: string;
+  owner?: string;
   parent?: number;
   inherited?: boolean;
   startCursor?: Cursor;
@@ -54,6 +61,8 @@ export interface Turn {
   reply?: string;
   replyTruncated?: boolean;
   usage?: Usage;
+  spend?: Spend;
+  budget?: Spend;
   entries?: Entries;
   outcome?: "Succeeded" | "Failed" | "Aborted";
   reason?: string;
@@ -141,7 +150,14 @@ export interface State {
   suspended?: boolean;
   shuttingDown?: boolean;
   awaitingSeed?: boolean;
-  settings?: { state?: Lifecycle; generationFloor?: number; turnTimeoutMs?: number; journalMaxBytes?: number; journalWhenFull?: string };
+  settings?: {
+    state?: Lifecycle;
+    generationFloor?: number;
+    turnTimeoutMs?: number;
+    journalMaxBytes?: number;
+    journalWhenFull?: string;
+    budget?: { perTurn?: Spend; total?: Spend };
+  };
   paths?: { workspace?: string; sessions?: string; launch?: string };
   writer?: { generation?: number; client?: string; connected?: boolean; since?: string };
   journal: {
@@ -174,6 +190,8 @@ export interface State {
   displays?: Frame[];
   idleSince?: string;
   usage?: Usage;
+  spend?: Spend;
+  budgetRefusal?: { code: string; message: string };
 }
 
 interface EventFields {

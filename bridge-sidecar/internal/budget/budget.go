@@ -1,0 +1,74 @@
+// Package budget holds the rules of spending: how two counts of it become one, what is left, and when a
+// limit is reached. It does no I/O.
+package budget
+
+import (
+	"cmp"
+	"fmt"
+
+	"github.com/pi-operator/pi-operator/bridge-sidecar/protocol"
+)
+
+// Check refuses a limit that is out of range.
+func Check(limits ...protocol.Limit) error {
+	for _, limit := range limits {
+		if min(limit.Tokens, limit.CostMicros) < 0 || max(limit.Tokens, limit.CostMicros) > protocol.MaxLimit {
+			return protocol.Errorf(protocol.CodeBadRequest, "a budget's tokens and costMicros must be from 0 to %d", protocol.MaxLimit)
+		}
+	}
+	return nil
+}
+
+// Lower returns, for each figure, the stricter of two limits.
+func Lower(a, b protocol.Limit) protocol.Limit {
+	lower := func(a, b int64) int64 { return min(cmp.Or(a, b), cmp.Or(b, a)) }
+	return protocol.Limit{Tokens: lower(a.Tokens, b.Tokens), CostMicros: lower(a.CostMicros, b.CostMicros)}
+}
+
+// Account is a limit with what has been spent against it.
+type Account struct {
+	Limit protocol.Limit
+	Spent protocol.Spend
+}
+
+// reached describes the figure that is at its limit, or returns "".
+func (a Account) reached() string {
+	switch {
+	case a.Limit.Tokens != 0 && a.Spent.Tokens >= a.Limit.Tokens:
+		return fmt.Sprintf("%d of its %d tokens", a.Spent.Tokens, a.Limit.Tokens)
+	case a.Limit.CostMicros != 0 && a.Spent.CostMicros >= a.Limit.CostMicros:
+		return fmt.Sprintf("$%s of its $%s", protocol.FormatCost(a.Spent.CostMicros), protocol.FormatCost(a.Limit.CostMicros))
+	}
+	return ""
+}
+
+// left is meaningful until the limit is reached.
+func (a Account) left() protocol.Limit {
+	return protocol.Limit{Tokens: max(a.Limit.Tokens-a.Spent.Tokens, 0), CostMicros: max(a.Limit.CostMicros-a.Spent.CostMicros, 0)}
+}
+
+// Standing is how a session stands against its budget.
+type Standing struct {
+	Total, Turn Account
+	// Unpriced names the model in use, if Pi knows no price for it.
+	Unpriced string
+}
+
+func (s Standing) limitsCost() bool {
+	return s.Total.Limit.CostMicros != 0 || s.Turn.Limit.CostMicros != 0
+}
+
+// Exceeded returns why no model call may start, or nil.
+func (s Standing) Exceeded() *protocol.Error {
+	if spent := s.Total.reached(); spent != "" {
+		return protocol.Errorf(protocol.CodeBudgetExceeded, "the session has spent %s; raise its total budget to go on", spent)
+	}
+	if spent := s.Turn.reached(); spent != "" {
+		return protocol.Errorf(protocol.CodeBudgetExceeded, "the turn has spent %s; prompt again to go on, or raise the budget per turn", spent)
+	}
+	if s.Unpriced != "" && s.limitsCost() {
+		return protocol.Errorf(protocol.CodeNoPrice,
+			`the budget limits cost, and Pi knows no price for the model %q; give the model a "cost" in models.json, or limit tokens instead`, s.Unpriced)
+	}
+	return nil
+}
