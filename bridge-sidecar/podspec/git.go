@@ -11,6 +11,8 @@ const (
 	EnvGit = "PI_OPERATOR_GIT"
 	// GitPath is the path under which keys serves the repositories of the route's host.
 	GitPath = "/git/"
+	// MaxSubmoduleDepth is how deep submodules are cloned, and given the credential.
+	MaxSubmoduleDepth = 8
 )
 
 // GitRoute is what keys may do with the repository's credential. It is part of the pod, as the mount of the Secret

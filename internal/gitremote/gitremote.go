@@ -94,6 +94,9 @@ func (r Remote) Submodule(text string) (Remote, bool) {
 
 // Prefixes lists the texts that the URLs of r's server start with. Each ends where a path's first name begins.
 func (r Remote) Prefixes() []string {
+	if r.Path == "" {
+		return []string{r.prefix + "/", r.prefix}
+	}
 	if r.Scheme != SSH {
 		return []string{r.prefix + "/", r.Scheme + "://" + r.Authority() + "/"}
 	}

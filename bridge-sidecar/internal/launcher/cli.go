@@ -13,7 +13,6 @@ import (
 	"time"
 
 	"github.com/pi-operator/pi-operator/bridge-sidecar/internal/disk"
-	"github.com/pi-operator/pi-operator/bridge-sidecar/internal/launcher/gitssh"
 	"github.com/pi-operator/pi-operator/bridge-sidecar/podspec"
 )
 
@@ -36,9 +35,6 @@ Runs Pi for the bridge that listens on the socket, and keeps it running while th
 
 // Main runs `pi-bridge launch` with the arguments after that word, and returns its exit status.
 func Main(args []string) int {
-	if len(args) > 0 && args[0] == gitssh.Verb {
-		return gitssh.Main(args[1:])
-	}
 	config, err := parseArgs(args)
 	if errors.Is(err, flag.ErrHelp) {
 		return 0

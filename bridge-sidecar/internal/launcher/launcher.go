@@ -166,7 +166,8 @@ func setEnvironment(config *Config) error {
 	if path, err := exec.LookPath(config.Command[0]); err == nil {
 		config.Command = slices.Concat([]string{path}, config.Command[1:])
 	}
-	for _, variable := range append(prepare.Environment(os.Getenv), "PI_CODING_AGENT_DIR="+config.Prepare.AgentDir) {
+	added := slices.Concat(prepare.Environment(os.Getenv), prepare.GitEnvironment(config.Prepare.Git, os.Getenv))
+	for _, variable := range append(added, "PI_CODING_AGENT_DIR="+config.Prepare.AgentDir) {
 		name, value, _ := strings.Cut(variable, "=")
 		err = errors.Join(err, os.Setenv(name, value))
 	}

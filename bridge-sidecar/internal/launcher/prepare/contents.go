@@ -8,10 +8,10 @@ import (
 	"strings"
 
 	"github.com/pi-operator/pi-operator/bridge-sidecar/internal/link"
+	"github.com/pi-operator/pi-operator/bridge-sidecar/podspec"
 )
 
 const (
-	maxSubmoduleDepth = 8
 	// A Git LFS pointer is a file of less than maxPointer bytes that starts with pointerStart.
 	maxPointer   = 1024
 	pointerStart = "version https://git-lfs.github.com/spec/"
@@ -58,7 +58,7 @@ func (g *gitCommand) complete(ctx context.Context, dir string, depth int) {
 		_ = g.in(dir).run(ctx, "lfs", "install", "--local")
 		_ = g.in(dir).run(ctx, "lfs", "pull")
 	}
-	if depth == maxSubmoduleDepth {
+	if depth == podspec.MaxSubmoduleDepth {
 		return
 	}
 	// One at a time, because git checks out none of them if one can't be cloned.
@@ -83,7 +83,7 @@ func (m *gaps) find(ctx context.Context, git *gitCommand, workspace, repo string
 	for _, path := range git.submodules(ctx, dir) {
 		if !isCheckedOut(filepath.Join(dir, path)) {
 			m.submodules = append(m.submodules, filepath.Join(repo, path))
-		} else if depth < maxSubmoduleDepth {
+		} else if depth < podspec.MaxSubmoduleDepth {
 			m.find(ctx, git, workspace, filepath.Join(repo, path), depth+1)
 		}
 	}

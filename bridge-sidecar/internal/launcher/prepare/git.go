@@ -1,36 +1,20 @@
 package prepare
 
 import (
-	"bytes"
 	"context"
 	"errors"
 	"fmt"
-	"io/fs"
-	"net/url"
-	"os"
 	"os/exec"
-	"path/filepath"
 	"regexp"
 	"slices"
 	"strings"
 	"time"
 
-	"github.com/pi-operator/pi-operator/bridge-sidecar/internal/launcher/gitssh"
 	"github.com/pi-operator/pi-operator/bridge-sidecar/podspec"
 )
 
 // askTimeout bounds a command that only looks at the volume.
 const askTimeout = 2 * time.Minute
-
-// Git gives these to a shell. They are constant, and learn their paths from the environment.
-const (
-	credentialHelper = `!f() { test "$1" = get || return 0; cd "$PI_OPERATOR_GIT_SECRET" &&` +
-		` printf 'username=%s\npassword=%s\n' "$(cat username)" "$(cat password)"; }; f`
-	sshCommand = `ssh -i "$PI_OPERATOR_GIT_SECRET/ssh-privatekey" -o IdentitiesOnly=yes -o BatchMode=yes` +
-		` -o StrictHostKeyChecking=yes -o "UserKnownHostsFile=\"$PI_OPERATOR_GIT_SECRET/known_hosts\""` +
-		` -o ConnectTimeout=60 -o ServerAliveInterval=30`
-	ownSSHCommand = `"$PI_OPERATOR_PROGRAM" launch ` + gitssh.Verb
-)
 
 var (
 	// notARef matches what git would read as an option, a refspec or an expression.
@@ -103,18 +87,14 @@ func checkSource(spec podspec.Git) error {
 	return nil
 }
 
-func gitClone(ctx context.Context, runner Runner, spec podspec.Git, dir string) error {
+func (p *preparation) gitClone(ctx context.Context, spec podspec.Git, dir string) error {
 	if err := findGit(); err != nil {
 		return err
 	}
-	git := newGit(runner)
-	if spec.CredentialsDir != "" {
-		private, err := os.MkdirTemp("", "pi-operator-git-")
-		if err != nil {
-			return fmt.Errorf("cloning with a Secret needs a writable temporary directory: %w", err)
-		}
-		defer func() { _ = os.RemoveAll(private) }()
-		if err := git.authenticate(ctx, spec, private); err != nil {
+	git := newGit(p.runner)
+	// Git itself would wait minutes for an address that is closed.
+	if p.dialsDirectly(ctx, git, spec) {
+		if err := reach(ctx, spec.URL); err != nil {
 			return err
 		}
 	}
@@ -147,52 +127,4 @@ func (g *gitCommand) checkOut(ctx context.Context, ref string) error {
 		return fmt.Errorf("find %q in the repository: %w", ref, err)
 	}
 	return g.run(ctx, "checkout", "--force", "--detach", "FETCH_HEAD", "--")
-}
-
-// authenticate has git use the Secret through a copy in private, because ssh refuses a key that others may
-// read or that lacks its last newline.
-func (g *gitCommand) authenticate(ctx context.Context, spec podspec.Git, private string) error {
-	has := map[string]bool{}
-	// Hosts that take a token as the password want some user name, but few care which.
-	defaults := map[string]string{"username": "x-access-token"}
-	for _, key := range []string{"username", "password", gitssh.KeyFile, gitssh.HostsFile} {
-		value, err := readFile(os.OpenFile, filepath.Join(spec.CredentialsDir, key))
-		if has[key] = err == nil; errors.Is(err, fs.ErrNotExist) {
-			value.content = []byte(defaults[key])
-		} else if err != nil {
-			return fmt.Errorf("read the repository's Secret: %w", err)
-		}
-		content := bytes.TrimRight(bytes.ReplaceAll(value.content, []byte("\r\n"), []byte("\n")), "\n")
-		if err := os.WriteFile(filepath.Join(private, key), append(content, '\n'), 0o600); err != nil {
-			return err
-		}
-	}
-	g.env = append(g.env, gitssh.EnvSecret+"="+private)
-
-	if remote, err := url.Parse(spec.URL); err == nil && (remote.Scheme == "https" || remote.Scheme == "http") {
-		if !has["password"] {
-			return errors.New("the repository's Secret needs the keys username and password for an HTTP URL")
-		}
-		// The empty helper turns off any that would store the password. Ours answers for this host alone, so
-		// that a redirect can't take the password elsewhere.
-		scope := "credential." + remote.Scheme + "://" + remote.Host
-		g.args = append(g.args, "-c", "credential.helper=", "-c", scope+".helper="+credentialHelper)
-		return nil
-	}
-	if !has[gitssh.KeyFile] || !has[gitssh.HostsFile] {
-		return errors.New("the repository's Secret needs the keys ssh-privatekey and known_hosts for an SSH URL;" +
-			" ssh-keyscan prints the second")
-	}
-	return g.chooseSSH(ctx)
-}
-
-// chooseSSH takes the image's ssh, which follows the image's configuration, wherever it can run.
-func (g *gitCommand) chooseSSH(ctx context.Context) error {
-	if g.runner.Run(ctx, []string{"ssh", "-V"}, nil) == nil {
-		g.env = append(g.env, "GIT_SSH_COMMAND="+sshCommand)
-		return nil
-	}
-	self, err := os.Executable()
-	g.env = append(g.env, "GIT_SSH_COMMAND="+ownSSHCommand, "GIT_SSH_VARIANT=ssh", "PI_OPERATOR_PROGRAM="+self)
-	return err
 }

@@ -1,10 +1,7 @@
 package prepare
 
 import (
-	"net/http"
-	"net/http/httptest"
 	"os"
-	"strings"
 	"testing"
 
 	"github.com/pi-operator/pi-operator/bridge-sidecar/internal/link"
@@ -81,28 +78,4 @@ func TestABadURLOrRefIsNamedAndLeavesNothing(t *testing.T) {
 		v.fail(link.StageWorkspace, c.want)
 		v.sh(`test -z "$(ls -A workspace)"`)
 	}
-}
-
-func TestAPasswordReachesTheServerAndNothingElse(t *testing.T) {
-	const password = `hunter2 $(x) "%s\n`
-	v := withRepository(t)
-	server := httptest.NewServer(http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
-		if user, got, _ := r.BasicAuth(); user != "me" || got != password {
-			w.Header().Set("WWW-Authenticate", `Basic realm="git"`)
-			w.WriteHeader(http.StatusUnauthorized)
-			return
-		}
-		http.FileServer(http.Dir(v.path("origin/.git"))).ServeHTTP(w, r)
-	}))
-	defer server.Close()
-	v.spec.Git.URL, v.spec.Git.CredentialsDir = server.URL, v.path("secret")
-	v.write("secret/username", "me")
-	v.fail(link.StageWorkspace, "username and password")
-	v.write("secret/password", password+"\n")
-	v.prepare(cloneStep)
-	v.want("workspace/which", "main")
-	if strings.Contains(v.log.String(), "hunter2") {
-		t.Fatalf("the password is in a command line, the environment or the log:\n%s", &v.log)
-	}
-	v.sh(`! grep -r -e hunter2 -e helper workspace/.git/config agent`)
 }

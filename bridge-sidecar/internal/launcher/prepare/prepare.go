@@ -3,6 +3,7 @@
 package prepare
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -92,6 +93,9 @@ func (p *preparation) run(ctx context.Context, spec podspec.Prepare) (err error)
 
 	if err := p.agent.configure(spec.ConfigDirs); err != nil {
 		return &Failure{Stage: link.StageConfig, Err: err}
+	}
+	if err := removeCredentialCopies(cmp.Or(p.pi.getenv("TMPDIR"), "/tmp")); err != nil {
+		return &Failure{Stage: link.StageWorkspace, Err: err}
 	}
 	p.setGitIdentity(ctx)
 	if spec.Git != nil {

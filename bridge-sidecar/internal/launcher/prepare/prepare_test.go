@@ -11,20 +11,11 @@ import (
 	"strings"
 	"testing"
 
-	"github.com/pi-operator/pi-operator/bridge-sidecar/internal/launcher/gitssh"
 	"github.com/pi-operator/pi-operator/bridge-sidecar/internal/link"
 	"github.com/pi-operator/pi-operator/bridge-sidecar/podspec"
 	"github.com/pi-operator/pi-operator/internal/piargs"
 	"github.com/pi-operator/pi-operator/internal/testenv"
 )
-
-// TestMain lets the test binary serve as the launcher's ssh.
-func TestMain(m *testing.M) {
-	if len(os.Args) > 2 && os.Args[2] == gitssh.Verb {
-		os.Exit(gitssh.Main(os.Args[3:]))
-	}
-	os.Exit(m.Run())
-}
 
 // volume is a session's files, and the Runner that prepares them.
 type volume struct {

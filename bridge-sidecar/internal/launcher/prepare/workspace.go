@@ -93,7 +93,7 @@ func (p *preparation) download(ctx context.Context, git podspec.Git, dir string)
 	if err := os.RemoveAll(partial); err != nil {
 		return err
 	}
-	if err := gitClone(ctx, p.runner, git, partial); err != nil {
+	if err := p.gitClone(ctx, git, partial); err != nil {
 		return errors.Join(err, os.RemoveAll(partial))
 	}
 	if err := p.flush(dir); err != nil {
