@@ -23,6 +23,9 @@ const (
 	// ConditionKeysIsolated is False while a tool can read a credential that the spec gives the
 	// session, and its message names each. It never affects Ready.
 	ConditionKeysIsolated = "KeysIsolated"
+	// ConditionEgressLimited is True while a NetworkPolicy limits what the pod connects to, and its
+	// message says what is open. It never affects Ready.
+	ConditionEgressLimited = "EgressLimited"
 	// ConditionWithinBudget is present while the session has a budget, and False while that makes it refuse prompts.
 	ConditionWithinBudget = "WithinBudget"
 	// ConditionUpToDate is False while a change waits for the session to be idle, or can't be made.
@@ -97,6 +100,14 @@ const (
 	ReasonKeysExposed = "KeysExposed"
 	// ReasonKeysReadable says that tools can read a credential that the spec did not ask to expose.
 	ReasonKeysReadable = "KeysReadable"
+)
+
+// Reasons of EgressLimited, beside the values of Egress.
+const (
+	// ReasonOtherPolicy says that a NetworkPolicy other than the session's own decides.
+	ReasonOtherPolicy = "OtherPolicy"
+	// ReasonOldPod says that the pod is from a release that did not limit egress.
+	ReasonOldPod = "OldPod"
 )
 
 // Reasons of WithinBudget. A PiTurn that a budget stops or refuses has one of the last two.

@@ -45,8 +45,8 @@ type PiSessionStatus struct {
 	Phase SessionPhase `json:"phase,omitempty"`
 
 	// Conditions are Ready, Reachable, Attached, Resumed, HistorySynced, JournalHealthy,
-	// VolumeHealthy, FullyPrepared, KeysIsolated, WithinBudget and UpToDate, and Stalled while only a
-	// change of the spec can help.
+	// VolumeHealthy, FullyPrepared, KeysIsolated, EgressLimited, WithinBudget and UpToDate, and Stalled
+	// while only a change of the spec can help.
 	// +kubebuilder:validation:MaxItems=16
 	// +listType=map
 	// +listMapKey=type

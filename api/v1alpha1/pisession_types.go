@@ -97,7 +97,7 @@ type PiSessionSpec struct {
 	// +optional
 	Access AccessSpec `json:"access,omitzero"`
 
-	// Network says what Pi and its tools can connect to.
+	// Network says what Pi and its tools can connect to. A change needs no new pod.
 	// +optional
 	Network NetworkSpec `json:"network,omitzero"`
 

@@ -191,6 +191,7 @@ type PiTurnStatus struct {
 	Conditions []metav1.Condition `json:"conditions,omitempty"`
 
 	// SessionUID is the session that spec.sessionRef was found to name. No later one of that name runs the turn.
+	// If an earlier one had run it, on the same volume, it is that one.
 	// +kubebuilder:validation:Type=string
 	// +kubebuilder:validation:MaxLength=128
 	// +optional

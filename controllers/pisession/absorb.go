@@ -27,6 +27,7 @@ func (f *facts) absorb(wakeWindow time.Duration) {
 	} else if f.pod == nil {
 		status.ActiveTurn, status.Dialogs, status.Writer.Connected = nil, nil, false
 		status.ModelSilentSince, status.Background = nil, nil
+		status.Spend = spendOf(status)
 		// With no Pi to stop, closing needs no bridge; the next one is told when it starts.
 		if f.state() == v1alpha1.SessionClosed {
 			status.State = v1alpha1.SessionClosed
@@ -128,6 +129,7 @@ func absorbState(status *v1alpha1.PiSessionStatus, bridge *protocol.State) {
 	}
 	status.LastTurnNumber, status.HeadTurnNumber = int64(bridge.LastTurn), int64(bridge.HeadTurn)
 	status.Dialogs, status.Usage = summary.Dialogs(bridge.Dialogs), summary.Usage(bridge.Usage)
+	status.Spend = summary.Spend(bridge.Spend, bridge.Usage)
 	status.Volume, status.Background = summary.Volume(bridge.Volume), summary.Jobs(bridge.Background)
 	status.ModelSilentSince = summary.Time(bridge.ModelSilentSince)
 }

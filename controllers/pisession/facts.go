@@ -10,6 +10,7 @@ import (
 	"github.com/pi-operator/pi-operator/api/v1alpha1"
 	"github.com/pi-operator/pi-operator/bridge-sidecar/protocol"
 	"github.com/pi-operator/pi-operator/controllers/internal/bridges"
+	"github.com/pi-operator/pi-operator/controllers/internal/budgets"
 	"github.com/pi-operator/pi-operator/controllers/internal/children"
 )
 
@@ -122,6 +123,7 @@ func (f *facts) settings() protocol.Settings {
 		GenerationFloor: protocol.Generation(f.session.Status.Writer.Generation),
 		JournalMaxBytes: protocol.DefaultJournalBytes,
 		JournalWhenFull: protocol.WhenFull(spec.Journal.WhenFull),
+		Budget:          budgets.Of(spec.Budget),
 	}
 	if f.awaitsSeed() {
 		settings.State = protocol.LifecycleOpen

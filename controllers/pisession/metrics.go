@@ -22,6 +22,16 @@ var (
 	podReplacements = promauto.With(metrics.Registry).NewCounterVec(prometheus.CounterOpts{
 		Name: "pi_operator_pod_replacements_total", Help: "Session pods that the manager replaced, by reason.",
 	}, []string{"reason"})
+	sessionsOverBudget = promauto.With(metrics.Registry).NewGauge(prometheus.GaugeOpts{
+		Name: "pi_operator_sessions_over_budget", Help: "PiSessions whose budget lets no prompt run.",
+	})
+	// Prometheus gives the label namespace to the manager's own.
+	spentTokens = promauto.With(metrics.Registry).NewCounterVec(prometheus.CounterOpts{
+		Name: "pi_operator_spent_tokens_total", Help: "Tokens that sessions spent, by their namespace.",
+	}, []string{"session_namespace"})
+	spentDollars = promauto.With(metrics.Registry).NewCounterVec(prometheus.CounterOpts{
+		Name: "pi_operator_spent_dollars_total", Help: "US dollars that sessions spent at Pi's prices, by their namespace.",
+	}, []string{"session_namespace"})
 )
 
 // census keeps the gauges right without a scan of all sessions at each scrape.
@@ -33,6 +43,7 @@ type census struct {
 type tally struct {
 	phase       v1alpha1.SessionPhase
 	unreachable bool
+	overBudget  bool
 }
 
 func newCensus() *census {
@@ -43,7 +54,7 @@ func newCensus() *census {
 }
 
 func (c *census) count(session types.NamespacedName, status *v1alpha1.PiSessionStatus) {
-	next := tally{phase: status.Phase}
+	next := tally{phase: status.Phase, overBudget: meta.IsStatusConditionFalse(status.Conditions, v1alpha1.ConditionWithinBudget)}
 	if ready := meta.FindStatusCondition(status.Conditions, v1alpha1.ConditionReady); ready != nil {
 		next.unreachable = ready.Reason == v1alpha1.ReasonBridgeUnreachable || ready.Reason == v1alpha1.ReasonNodeUnreachable
 	}
@@ -70,4 +81,14 @@ func (t tally) add(n float64) {
 	if t.unreachable {
 		unreachableBridges.Add(n)
 	}
+	if t.overBudget {
+		sessionsOverBudget.Add(n)
+	}
+}
+
+// countSpend adds what a stored status has gained, so that no restart of the manager counts anything twice.
+func countSpend(namespace string, before, after *v1alpha1.PiSessionStatus) {
+	tokens, dollars := spentSince(before, after)
+	spentTokens.WithLabelValues(namespace).Add(float64(tokens))
+	spentDollars.WithLabelValues(namespace).Add(dollars)
 }

@@ -45,6 +45,7 @@ func (r *reconciler) publish(ctx context.Context, stored *v1alpha1.PiSession, f 
 	if err != nil {
 		return client.IgnoreNotFound(err)
 	}
+	countSpend(stored.Namespace, &before, &after)
 	for _, notice := range notices(&before, &after, f.bridge.State) {
 		r.event(stored, notice.kind, notice.reason, notice.message)
 	}
@@ -72,6 +73,9 @@ func hasNews(before, after v1alpha1.PiSessionStatus) bool {
 	}
 	if after.ActiveTurn != nil {
 		after.Conversation = before.Conversation
+		if spendIsSimilar(before.Spend, after.Spend) {
+			after.Spend = before.Spend
+		}
 	}
 	return !equality.Semantic.DeepEqual(before, after)
 }
@@ -92,6 +96,7 @@ func (f *facts) conclude() {
 	status.ObservedGeneration, status.Endpoint = f.session.Generation, children.Endpoint(f.session)
 	f.concludeReady()
 	f.concludeUpToDate()
+	f.concludeBudget()
 
 	bridge := f.bridge.State
 	switch {

@@ -13,6 +13,7 @@ import (
 	"github.com/pi-operator/pi-operator/bridge-sidecar/protocol"
 	"github.com/pi-operator/pi-operator/controllers/internal/admission"
 	"github.com/pi-operator/pi-operator/controllers/internal/bridges"
+	"github.com/pi-operator/pi-operator/controllers/internal/budgets"
 )
 
 const (
@@ -97,7 +98,7 @@ func start(ctx context.Context, q *queue, turn *v1alpha1.PiTurn, blocked progres
 	head := blocked.reason == "" && !q.taken
 	if head {
 		q.taken = true
-		if blocked = holdUp(q); blocked.reason == "" {
+		if blocked = holdUp(q, turn); blocked.reason == "" {
 			return submit(ctx, q, turn)
 		}
 	} else if blocked.reason == "" {
@@ -117,7 +118,9 @@ func start(ctx context.Context, q *queue, turn *v1alpha1.PiTurn, blocked progres
 }
 
 func submit(ctx context.Context, q *queue, turn *v1alpha1.PiTurn) (progress, error) {
-	request := protocol.SubmitRequest{Name: turn.Name, Prompt: turn.Spec.Prompt}
+	request := protocol.SubmitRequest{
+		Name: turn.Name, Prompt: turn.Spec.Prompt, Owner: string(q.bridge.SessionUID), Budget: budgets.Limit(turn.Spec.Budget),
+	}
 	if generation := turn.Spec.WriterGeneration; generation != nil {
 		request.WriterGeneration = new(protocol.Generation(*generation))
 	}

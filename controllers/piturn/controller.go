@@ -76,7 +76,7 @@ func (r *reconciler) Reconcile(ctx context.Context, request ctrl.Request) (ctrl.
 	}
 	if q.session != nil && slices.ContainsFunc(turns, unbound) {
 		// If the cache is behind, the event that refreshes it is on its way.
-		if current, err := r.stillExists(ctx, q.session); !current {
+		if current, err := r.isCurrent(ctx, q.session); !current {
 			return ctrl.Result{}, err
 		}
 	}
@@ -131,15 +131,15 @@ func unbound(turn *v1alpha1.PiTurn) bool {
 	return turn.Status.SessionUID == "" && turn.Spec.Mirror == nil && !turn.Status.Phase.Finished()
 }
 
-// stillExists asks the API server, since the cache may show a new PiTurn beside a session that was
-// deleted just before it, as when a manifest is replaced.
-func (r *reconciler) stillExists(ctx context.Context, session *v1alpha1.PiSession) (bool, error) {
+// isCurrent asks the API server, since the cache may show a new PiTurn beside a session that was
+// deleted or changed just before it, as when a manifest is replaced or a budget is raised.
+func (r *reconciler) isCurrent(ctx context.Context, session *v1alpha1.PiSession) (bool, error) {
 	live := &metav1.PartialObjectMetadata{}
 	live.SetGroupVersionKind(v1alpha1.GroupVersion.WithKind("PiSession"))
 	if err := r.live.Get(ctx, client.ObjectKeyFromObject(session), live); err != nil {
 		return false, client.IgnoreNotFound(err)
 	}
-	return live.UID == session.UID && live.DeletionTimestamp == nil, nil
+	return live.UID == session.UID && live.Generation == session.Generation && live.DeletionTimestamp == nil, nil
 }
 
 func (r *reconciler) queueOf(ctx context.Context, request ctrl.Request) ([]*v1alpha1.PiTurn, error) {

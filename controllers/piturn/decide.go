@@ -12,6 +12,7 @@ import (
 	"github.com/pi-operator/pi-operator/api/v1alpha1"
 	"github.com/pi-operator/pi-operator/bridge-sidecar/protocol"
 	"github.com/pi-operator/pi-operator/controllers/internal/bridges"
+	"github.com/pi-operator/pi-operator/controllers/internal/budgets"
 )
 
 // queue is what one pass over a session's PiTurns knows.
@@ -122,7 +123,7 @@ func (q *queue) state() v1alpha1.SessionState {
 }
 
 // holdUp returns why the head of the queue can't be submitted now, or the zero value if it can.
-func holdUp(q *queue) progress {
+func holdUp(q *queue, turn *v1alpha1.PiTurn) progress {
 	bridge, status := q.bridge.State, &q.session.Status
 	upToDate := meta.FindStatusCondition(status.Conditions, v1alpha1.ConditionUpToDate)
 	// A prompt is what makes a full journal let go of a writer that has left, so the bridge gets to decide.
@@ -135,12 +136,23 @@ func holdUp(q *queue) progress {
 		return pending(v1alpha1.ReasonSessionNotReady, "Session %q has a change to take in first", q.session.Name)
 	case upToDate != nil && upToDate.Reason == v1alpha1.ReasonWaitingForIdle:
 		return pending(v1alpha1.ReasonSessionNotReady, "Session %q has a change to take in first. %s", q.session.Name, upToDate.Message)
+	case !holdsBudget(q, turn):
+		return pending(v1alpha1.ReasonSessionNotReady, "The bridge of session %q has yet to take the budget. %s", q.session.Name, q.unmet(v1alpha1.ConditionUpToDate))
 	// The bridge would hold a prompt for a Pi that may never start, and that would keep the pod from being mended.
 	case !full && bridge.Pi.Phase != protocol.PiRunning || bridge.Suspended || bridge.ShuttingDown || bridge.Lifecycle != protocol.LifecycleOpen:
 		return notReady(q)
 	default:
 		return progress{}
 	}
+}
+
+// holdsBudget reports whether the bridge would hold the turn to the budget that the specs ask for.
+func holdsBudget(q *queue, turn *v1alpha1.PiTurn) bool {
+	within := meta.FindStatusCondition(q.session.Status.Conditions, v1alpha1.ConditionWithinBudget)
+	if within != nil && within.Reason == v1alpha1.ReasonOldPod && turn.Spec.Budget != (v1alpha1.Limit{}) {
+		return false
+	}
+	return q.bridge.State.Settings.Budget == budgets.Of(q.session.Spec.Budget)
 }
 
 // stall says what keeps the turn in flight from going on, if anything does. There is a reason only for a
@@ -233,6 +245,9 @@ func refusal(q *queue, err error) progress {
 		return failed(v1alpha1.ReasonStaleWriterGeneration, "spec.writerGeneration is not the current one: %v", err)
 	case protocol.CodeBadRequest, protocol.CodeTooLarge:
 		return failed(v1alpha1.ReasonPromptRefused, "The bridge refused the prompt: %v", err)
+	// It does not wait, or raising a budget would set off prompts that were sent long before.
+	case protocol.CodeBudgetExceeded, protocol.CodeNoPrice:
+		return failed(budgets.Reason(protocol.CodeOf(err)), "Not run: %v", err)
 	case protocol.CodeWriterAttached:
 		return waitingForWriter(q.bridge.State.Writer)
 	case protocol.CodeBusy:

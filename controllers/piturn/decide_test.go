@@ -5,6 +5,7 @@ import (
 	"time"
 
 	. "github.com/onsi/gomega"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
 	"github.com/pi-operator/pi-operator/api/v1alpha1"
 	"github.com/pi-operator/pi-operator/bridge-sidecar/protocol"
@@ -24,5 +25,27 @@ func TestASilentModelShowsOnItsTurnAndOnTheNext(t *testing.T) {
 	g.Expect(running.phase).To(Equal(v1alpha1.TurnRunning))
 	g.Expect(running.reason).To(BeEquivalentTo(protocol.ReasonModelSilent))
 	g.Expect(running.message).To(HaveSuffix("since 2026-01-02T03:04:05Z"))
-	g.Expect(holdUp(q).message).To(HaveSuffix(running.message))
+	g.Expect(holdUp(q, turn).message).To(HaveSuffix(running.message))
+}
+
+func TestATurnWaitsForABridgeThatWouldHoldItToItsBudget(t *testing.T) {
+	g := NewWithT(t)
+	bridge := &protocol.State{Lifecycle: protocol.LifecycleOpen, Pi: protocol.Pi{Phase: protocol.PiRunning}}
+	q := &queue{session: &v1alpha1.PiSession{}, bridge: bridges.View{State: bridge}}
+	plain, limited := &v1alpha1.PiTurn{}, &v1alpha1.PiTurn{Spec: v1alpha1.PiTurnSpec{Budget: v1alpha1.Limit{Tokens: 5}}}
+
+	q.session.Spec.Budget.Total.Cost = 2.5
+	g.Expect(holdUp(q, plain).message).To(ContainSubstring("has yet to take the budget"))
+	bridge.Settings.Budget.Total.CostMicros = 2_500_000
+	g.Expect(holdUp(q, limited)).To(BeZero())
+
+	q.session.Status.Conditions = []metav1.Condition{{Type: v1alpha1.ConditionWithinBudget, Reason: v1alpha1.ReasonOldPod}}
+	g.Expect(holdUp(q, plain)).To(BeZero())
+	g.Expect(holdUp(q, limited).phase).To(Equal(v1alpha1.TurnPending))
+}
+
+func TestATurnFromBeforeBudgetsShowsItsUsageAsSpend(t *testing.T) {
+	record := &protocol.Turn{Outcome: protocol.OutcomeSucceeded, Usage: protocol.Usage{InputTokens: 3, CacheReadTokens: 4, CostMicros: 125}}
+	status := nextStatus(&v1alpha1.PiTurn{}, progress{phase: v1alpha1.TurnSucceeded, record: record}, time.Now())
+	NewWithT(t).Expect(status.Spend).To(Equal(v1alpha1.Spend{Tokens: 7, Cost: "0.000125"}))
 }

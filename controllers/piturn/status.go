@@ -11,6 +11,7 @@ import (
 	"k8s.io/apimachinery/pkg/api/equality"
 	"k8s.io/apimachinery/pkg/api/meta"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/types"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 	"sigs.k8s.io/controller-runtime/pkg/metrics"
 
@@ -113,7 +114,7 @@ func nextStatus(turn *v1alpha1.PiTurn, next progress, now time.Time) *v1alpha1.P
 }
 
 // copyRecord leaves what changes with each message until the turn ends.
-func copyRecord(status *v1alpha1.PiTurnStatus, record *protocol.Turn, withReply bool) {
+func copyRecord(status *v1alpha1.PiTurnStatus, record *protocol.Turn, submitted bool) {
 	status.Number, status.Origin = int64(record.Number), summary.Line(record.Origin, 64)
 	status.StartTime, status.Cursors.Start = summary.Time(record.StartedAt), summary.Line(record.StartCursor, 256)
 	if entries := record.Entries; entries != nil {
@@ -123,11 +124,15 @@ func copyRecord(status *v1alpha1.PiTurnStatus, record *protocol.Turn, withReply 
 		return
 	}
 	status.CompletionTime, status.Cursors.End = summary.Time(record.EndedAt), summary.Line(record.EndCursor, 256)
-	status.Usage = summary.Usage(record.Usage)
+	status.Usage, status.Spend = summary.Usage(record.Usage), summary.Spend(record.Spend, record.Usage)
+	// An earlier session may have run the turn, on a volume that this one has taken over.
+	if record.Owner != "" && submitted {
+		status.SessionUID = types.UID(summary.Line(record.Owner, 64))
+	}
 	if entries := record.Entries; entries != nil {
 		status.Entries.Last, status.Entries.Rebuilt = summary.Line(entries.Last, 256), entries.Rebuilt
 	}
-	if withReply {
+	if submitted {
 		status.Reply, status.ReplyTruncated = summary.Clip(record.Reply, protocol.MaxReplyBytes), record.ReplyTruncated
 	}
 }

@@ -159,6 +159,10 @@ func settingsArgs(in PodInputs) []string {
 		"--journal-when-full", string(in.Settings.JournalWhenFull),
 		"--turn-timeout", (time.Duration(in.Settings.TurnTimeoutMillis) * time.Millisecond).String(),
 	}
+	if in.Settings.Budget != (protocol.Budget{}) {
+		budget, _ := json.Marshal(in.Settings.Budget) // Integers always encode.
+		args = append(args, "--budget", string(budget))
+	}
 	if in.AwaitSeed {
 		args = append(args, "--await-seed")
 	}

@@ -108,13 +108,22 @@ func Volume(volume protocol.Volume) *v1alpha1.VolumeStatus {
 
 // Usage converts token counts and their cost.
 func Usage(usage protocol.Usage) v1alpha1.Usage {
-	result := v1alpha1.Usage{
+	return v1alpha1.Usage{
 		InputTokens: usage.InputTokens, OutputTokens: usage.OutputTokens,
 		CacheReadTokens: usage.CacheReadTokens, CacheWriteTokens: usage.CacheWriteTokens,
-		TotalTokens: usage.InputTokens + usage.OutputTokens + usage.CacheReadTokens + usage.CacheWriteTokens,
+		TotalTokens: usage.Spend().Tokens, Cost: dollars(usage.CostMicros),
 	}
-	if usage.CostMicros > 0 {
-		result.Cost = strconv.FormatFloat(float64(usage.CostMicros)/1e6, 'f', -1, 64)
+}
+
+// Spend converts what counts against a budget. That is never less than the usage, which is all that a
+// bridge from before budgets reports.
+func Spend(spend protocol.Spend, usage protocol.Usage) v1alpha1.Spend {
+	return v1alpha1.Spend{Tokens: max(spend.Tokens, usage.Spend().Tokens), Cost: dollars(max(spend.CostMicros, usage.CostMicros))}
+}
+
+func dollars(micros int64) string {
+	if micros <= 0 {
+		return ""
 	}
-	return result
+	return strconv.FormatFloat(float64(micros)/1e6, 'f', -1, 64)
 }

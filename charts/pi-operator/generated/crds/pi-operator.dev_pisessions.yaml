@@ -355,7 +355,8 @@ spec:
                     type: string
                 type: object
               network:
-                description: Network says what Pi and its tools can connect to.
+                description: Network says what Pi and its tools can connect to. A
+                  change needs no new pod.
                 properties:
                   egress:
                     description: |-
@@ -4038,8 +4039,8 @@ spec:
               conditions:
                 description: |-
                   Conditions are Ready, Reachable, Attached, Resumed, HistorySynced, JournalHealthy,
-                  VolumeHealthy, FullyPrepared, KeysIsolated, WithinBudget and UpToDate, and Stalled while only a
-                  change of the spec can help.
+                  VolumeHealthy, FullyPrepared, KeysIsolated, EgressLimited, WithinBudget and UpToDate, and Stalled
+                  while only a change of the spec can help.
                 items:
                   description: Condition contains details for one aspect of the current
                     state of this API Resource.

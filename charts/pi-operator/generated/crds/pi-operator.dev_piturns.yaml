@@ -422,8 +422,9 @@ spec:
                   pi reply" gives all of it.
                 type: boolean
               sessionUID:
-                description: SessionUID is the session that spec.sessionRef was found
-                  to name. No later one of that name runs the turn.
+                description: |-
+                  SessionUID is the session that spec.sessionRef was found to name. No later one of that name runs the turn.
+                  If an earlier one had run it, on the same volume, it is that one.
                 maxLength: 128
                 type: string
               spend:

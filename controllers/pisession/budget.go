@@ -1,0 +1,74 @@
+package pisession
+
+import (
+	"cmp"
+	"strconv"
+
+	"k8s.io/apimachinery/pkg/api/meta"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+
+	"github.com/pi-operator/pi-operator/api/v1alpha1"
+	"github.com/pi-operator/pi-operator/controllers/internal/budgets"
+)
+
+// concludeBudget takes the bridge's word. The phase does not change, since a spent session can still be read and forked.
+func (f *facts) concludeBudget() {
+	const kind = v1alpha1.ConditionWithinBudget
+	budget, bridge := f.session.Spec.Budget, f.bridge.State
+	switch {
+	case budget == v1alpha1.Budget{}:
+		meta.RemoveStatusCondition(&f.session.Status.Conditions, kind)
+	case bridge == nil || bridge.Settings.Budget != budgets.Of(budget):
+		f.concludeBudgetFromStatus()
+	case bridge.BudgetRefusal != nil:
+		f.set(kind, metav1.ConditionFalse, budgets.Reason(bridge.BudgetRefusal.Code), bridge.BudgetRefusal.Message)
+	default:
+		f.set(kind, metav1.ConditionTrue, v1alpha1.ReasonWithinBudget, "")
+	}
+}
+
+// concludeBudgetFromStatus lets a session with no pod show that its total was raised, or lowered.
+func (f *facts) concludeBudgetFromStatus() {
+	const kind = v1alpha1.ConditionWithinBudget
+	budget, status := f.session.Spec.Budget, &f.session.Status
+	total := budget.Total
+	spent := total.Tokens > 0 && status.Spend.Tokens >= total.Tokens || total.Cost > 0 && parseCost(status.Spend.Cost) >= total.Cost
+	var last string
+	if condition := meta.FindStatusCondition(status.Conditions, kind); condition != nil {
+		last = condition.Reason
+	}
+	switch {
+	case spent && last != v1alpha1.ReasonBudgetExceeded:
+		f.set(kind, metav1.ConditionFalse, v1alpha1.ReasonBudgetExceeded, "The session has spent its budget; raise spec.budget.total")
+	// Only a bridge knows the model's price.
+	case spent, last == v1alpha1.ReasonModelNotPriced && total.Cost+budget.PerTurn.Cost > 0:
+	default:
+		f.set(kind, metav1.ConditionTrue, v1alpha1.ReasonWithinBudget, "")
+	}
+}
+
+// spendIsSimilar keeps a long turn from writing the status at each model call: it must have grown by a tenth.
+func spendIsSimilar(before, after v1alpha1.Spend) bool {
+	return after.Tokens-before.Tokens <= before.Tokens/10
+}
+
+// spentSince returns what a session has spent between two of its statuses.
+func spentSince(before, after *v1alpha1.PiSessionStatus) (tokens int64, dollars float64) {
+	// What a retained volume brings was spent by the session that had it before.
+	if before.Bridge.ID != after.Bridge.ID {
+		return 0, 0
+	}
+	earlier := spendOf(before)
+	return max(after.Spend.Tokens-earlier.Tokens, 0), max(parseCost(after.Spend.Cost)-parseCost(earlier.Cost), 0)
+}
+
+// spendOf also reads a status from before budgets, which has only the usage.
+func spendOf(status *v1alpha1.PiSessionStatus) v1alpha1.Spend {
+	return cmp.Or(status.Spend, v1alpha1.Spend{Tokens: status.Usage.TotalTokens, Cost: status.Usage.Cost})
+}
+
+// parseCost gives 0 for the empty text, which is how a status says that nothing was spent.
+func parseCost(text string) float64 {
+	cost, _ := strconv.ParseFloat(text, 64)
+	return cost
+}
