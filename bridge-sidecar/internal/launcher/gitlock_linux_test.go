@@ -88,13 +88,17 @@ func TestANewContainerClearsOldLocksInAWorkspaceOfItsOwn(t *testing.T) {
 	b := withRepository(t)
 	b.write(".git/index.lock", "")
 	b.write(".git/modules/lib/refs/heads/objects/x.lock", "")
+	b.write(".git/hooks/Gemfile.lock", "")
 	l := b.prepared(podspec.Prepare{}, []string{"cat"})
 	b.send(link.Quit{})
 	l.exitCode()
 	equal(t, "whether a shared workspace's lock is there", b.has(".git/index.lock"), true)
 
-	b.prepared(podspec.Prepare{OwnWorkspace: true}, []string{"cat"})
+	l = b.prepared(podspec.Prepare{OwnWorkspace: true}, []string{"cat"})
 	eventually(t, "the locks are gone", func() bool {
 		return !b.has(".git/index.lock") && !b.has(".git/modules/lib/refs/heads/objects/x.lock")
 	})
+	b.send(link.Quit{})
+	l.exitCode()
+	equal(t, "whether a hook's file is there", b.has(".git/hooks/Gemfile.lock"), true)
 }

@@ -77,7 +77,8 @@ func findLocks(since time.Time, root string, nested bool) locks {
 		}
 		if entry.IsDir() && !strings.Contains(path[len(root):], "/refs/") {
 			name := entry.Name()
-			if name == "objects" || name == "lfs" || !nested && path != root && (name == "modules" || name == "worktrees") {
+			// A hook's folder may hold a package manager's lock file.
+			if name == "objects" || name == "lfs" || name == "hooks" || !nested && path != root && (name == "modules" || name == "worktrees") {
 				return fs.SkipDir
 			}
 		}
