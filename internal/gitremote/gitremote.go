@@ -83,6 +83,20 @@ func (r Remote) SameServer(other Remote) bool {
 // Name is the same for the paths by which a host serves one repository.
 func Name(path string) string { return strings.TrimSuffix(strings.Trim(path, "/"), ".git") }
 
+// SameRepository is true of all the URLs by which a host serves one repository, whatever their protocol and port.
+func SameRepository(a, b string) bool { return identity(a) == identity(b) }
+
+func identity(text string) string {
+	// Git's own protocol names a host and a path as HTTP does.
+	if rest, ok := strings.CutPrefix(text, "git://"); ok {
+		text = "http://" + rest
+	}
+	if remote, ok := Parse(text); ok {
+		return remote.Host + ":" + Name(remote.Path)
+	}
+	return Name(strings.TrimPrefix(text, "file://"))
+}
+
 // Submodule reads the URL of one of r's submodules, which may be relative to r's own.
 func (r Remote) Submodule(text string) (Remote, bool) {
 	if !strings.HasPrefix(text, "./") && !strings.HasPrefix(text, "../") {

@@ -75,15 +75,12 @@ func reach(ctx context.Context, text string) error {
 
 // removeCredentialCopies removes what a launcher that cloned with the Secret itself left when it was killed. Such a
 // copy outlives its pod where the temporary folder is on a volume.
-func removeCredentialCopies(temporary string) error {
+func removeCredentialCopies(temporary string) {
 	entries, _ := os.ReadDir(temporary)
 	for _, entry := range entries {
-		if !strings.HasPrefix(entry.Name(), "pi-operator-git-") {
-			continue
-		}
-		if err := os.RemoveAll(filepath.Join(temporary, entry.Name())); err != nil {
-			return fmt.Errorf("remove a copy of the repository's Secret: %w", err)
+		if strings.HasPrefix(entry.Name(), "pi-operator-git-") {
+			// What Pi's user can't remove is another user's, which it can't read either.
+			_ = os.RemoveAll(filepath.Join(temporary, entry.Name()))
 		}
 	}
-	return nil
 }

@@ -28,8 +28,8 @@ func Environment(getenv func(string) string) []string {
 	}
 	path := []string{home + "/.local/bin", home + "/go/bin", home + "/.cargo/bin", getenv("PATH")}
 	env = append(env, "PATH="+strings.TrimSuffix(strings.Join(path, ":"), ":"))
-	npmrc, _ := readFile(os.OpenFile, filepath.Join(home, ".npmrc"))
-	if getenv("NPM_CONFIG_PREFIX")+getenv("npm_config_prefix") == "" && !npmPrefixSetting.Match(npmrc.content) {
+	npmrc, _ := readText(filepath.Join(home, ".npmrc"))
+	if getenv("NPM_CONFIG_PREFIX")+getenv("npm_config_prefix") == "" && !npmPrefixSetting.Match(npmrc) {
 		env = append(env, "NPM_CONFIG_PREFIX="+home+"/.local")
 	}
 	// Pip then installs under ~/.local by itself, since it can't write the system's folders.

@@ -33,8 +33,10 @@ func TestNpmInstallsToolsInTheHomeFolderUnlessItWasToldWhere(t *testing.T) {
 	if setsPrefix("npm_config_prefix=/opt") {
 		t.Error("the image's prefix is overridden")
 	}
-	v.write("home/.npmrc", "fund=false\nprefix = /opt\n")
-	if setsPrefix() {
-		t.Error("the prefix in .npmrc is overridden")
+	for _, npmrc := range []string{"fund=false\nprefix = /opt\n", "\ufeffprefix=/opt\r\n"} {
+		v.write("home/.npmrc", npmrc)
+		if setsPrefix() {
+			t.Errorf("the prefix in %q is overridden", npmrc)
+		}
 	}
 }

@@ -10,6 +10,8 @@ import (
 	"regexp"
 	"slices"
 	"strings"
+
+	"github.com/pi-operator/pi-operator/internal/gitremote"
 )
 
 // originFile holds an origin. It is in .git so that it goes with the clone, to a fork or another session.
@@ -24,8 +26,6 @@ type origin struct {
 
 var (
 	userInURL = regexp.MustCompile(`^([a-zA-Z][a-zA-Z0-9+.-]*://)?[^/]*@`)
-	// hostAndPath matches scheme://host:port/path, and the short form host:path.
-	hostAndPath = regexp.MustCompile(`^(?:[a-zA-Z][a-zA-Z0-9+.-]*://([^/]*?)(?::\d+)?/|([^/]+?):/?)(.*)$`)
 	// fetchedRef matches what a clone may not bring: a commit, or a ref by its full name.
 	fetchedRef = regexp.MustCompile(`^(refs/|pull/|merge-requests/|[0-9a-f]{40,64}$)`)
 )
@@ -44,17 +44,8 @@ func (o origin) String() string {
 	return o.URL + " at " + o.Ref
 }
 
-// repository is the same for all the URLs by which a host serves one repository.
-func repository(url string) string {
-	name := newOrigin(url, "").URL
-	if parts := hostAndPath.FindStringSubmatch(name); parts != nil {
-		name = strings.ToLower(parts[1]+parts[2]) + "/" + parts[3]
-	}
-	return strings.TrimSuffix(strings.TrimRight(name, "/"), ".git")
-}
-
 func (o origin) sameAs(other origin) bool {
-	return repository(o.URL) == repository(other.URL) && o.Ref == other.Ref
+	return gitremote.SameRepository(o.URL, other.URL) && o.Ref == other.Ref
 }
 
 func (o origin) save(dir string) error {
@@ -150,7 +141,7 @@ func (c checkout) resolved(o origin) origin {
 }
 
 func (c checkout) hasRemote(url string) bool {
-	return slices.ContainsFunc(c.remotes, func(remote string) bool { return repository(remote) == repository(url) })
+	return slices.ContainsFunc(c.remotes, func(remote string) bool { return gitremote.SameRepository(remote, url) })
 }
 
 func (c checkout) commit(ctx context.Context, ref string) string {
@@ -169,7 +160,7 @@ func (c checkout) isAt(ctx context.Context, ref string) bool {
 // began tells whether a clone with no record began as want, wherever the work has taken it since.
 func (c checkout) began(ctx context.Context, want origin) bool {
 	switch {
-	case !c.hasRemote(want.URL) && repository(c.clonedFrom) != repository(want.URL):
+	case !c.hasRemote(want.URL) && !gitremote.SameRepository(c.clonedFrom, want.URL):
 		return false
 	case want.Ref == "", want.Ref == "HEAD", slices.Contains(c.checkedOut, want.Ref):
 		return true

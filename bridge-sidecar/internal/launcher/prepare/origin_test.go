@@ -64,10 +64,10 @@ func TestACloneWithNoRecordIsAdoptedOnlyIfItBeganAsTheSpecAsks(t *testing.T) {
 func TestTheURLsOfOneRepositoryAreAlike(t *testing.T) {
 	for _, url := range []string{
 		"https://git.example.com/team/shop", "https://me@Git.example.com:443/team/shop.git/",
-		"git@git.example.com:team/shop.git", "ssh://git@git.example.com:2222/team/shop",
+		"git@git.example.com:team/shop.git", "ssh://git@git.example.com:2222/team/shop", "git://git.example.com/team/shop",
 	} {
-		if got := repository(url); got != "git.example.com/team/shop" {
-			t.Errorf("%s is taken for %s", url, got)
+		if !newOrigin(url, "").sameAs(newOrigin("https://git.example.com/team/shop", "")) {
+			t.Errorf("%s is taken for another repository", url)
 		}
 	}
 	if got := newOrigin("https://me:secret@git.example.com/shop", "").URL; got != "https://git.example.com/shop" {

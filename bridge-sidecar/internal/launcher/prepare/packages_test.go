@@ -29,7 +29,7 @@ func TestWhatPiSkipsForLackOfTrustIsNamedUntilSomeoneDecides(t *testing.T) {
 		"trust.json": fmt.Sprintf(`{%q: null, "/": true}`, v.dir), "settings.json": `{"defaultProjectTrust": "always"}`,
 	} {
 		v.sh(`rm -f agent/*.json`)
-		v.write("agent/"+name, text)
+		v.write("agent/"+name, "\ufeff"+text)
 		v.prepare()
 		v.lacks(link.ReasonProjectNotTrusted)
 	}

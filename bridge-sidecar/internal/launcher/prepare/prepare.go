@@ -94,9 +94,7 @@ func (p *preparation) run(ctx context.Context, spec podspec.Prepare) (err error)
 	if err := p.agent.configure(spec.ConfigDirs); err != nil {
 		return &Failure{Stage: link.StageConfig, Err: err}
 	}
-	if err := removeCredentialCopies(cmp.Or(p.pi.getenv("TMPDIR"), "/tmp")); err != nil {
-		return &Failure{Stage: link.StageWorkspace, Err: err}
-	}
+	removeCredentialCopies(cmp.Or(p.pi.getenv("TMPDIR"), "/tmp"))
 	p.setGitIdentity(ctx)
 	if spec.Git != nil {
 		if err := p.clone(ctx, *spec.Git); err != nil {
@@ -111,7 +109,7 @@ func (p *preparation) run(ctx context.Context, spec podspec.Prepare) (err error)
 	}
 	var user settings
 	readPiFile(spec.AgentDir+"/settings.json", &user)
-	trusted := p.checkTrust(user)
+	trusted := p.checkTrust()
 	p.installPackages(ctx, user, trusted)
 	return nil
 }

@@ -2,9 +2,7 @@
 package agentdir
 
 import (
-	"encoding/json"
 	"errors"
-	"fmt"
 	"io/fs"
 	"os"
 	"path/filepath"
@@ -14,6 +12,7 @@ import (
 	"golang.org/x/text/encoding/unicode"
 
 	"github.com/pi-operator/pi-operator/cmd/pi-attach/internal/config"
+	"github.com/pi-operator/pi-operator/internal/pi/trust"
 )
 
 func readText(path string) ([]byte, error) {
@@ -58,39 +57,7 @@ func FindExtensions(dir string) (found Extensions) {
 	return found
 }
 
-// Trust is the user's word on whether Pi may load a project's own settings and code.
-type Trust string
-
-// The decisions.
-const (
-	Undecided  Trust = ""
-	Refused    Trust = "refused"
-	ThisFolder Trust = "this folder"
-	AnyProject Trust = "any project"
-)
-
-// FindTrust returns the decision that was saved for the project or the nearest folder above it, or else the default.
-func FindTrust(dir, project string) (Trust, error) {
-	path := filepath.Join(dir, "trust.json")
-	var saved map[string]*bool
-	text, err := readText(path)
-	if err == nil {
-		err = json.Unmarshal(text, &saved)
-	}
-	if err != nil && !errors.Is(err, fs.ErrNotExist) {
-		return Undecided, fmt.Errorf("reading which projects you trust from %s: %w; mend or delete that file", path, err)
-	}
-	for saved[project] == nil && project != filepath.Dir(project) {
-		project = filepath.Dir(project)
-	}
-	decision, fallback := saved[project], Setting(dir, "defaultProjectTrust").Str
-	switch {
-	case decision != nil && !*decision, decision == nil && fallback == "never":
-		return Refused, nil
-	case fallback == "always":
-		return AnyProject, nil
-	case decision != nil:
-		return ThisFolder, nil
-	}
-	return Undecided, nil
+// FindTrust returns the decision that the user has saved for the project.
+func FindTrust(dir, project string) (trust.Decision, error) {
+	return trust.Saved(readText, dir, project)
 }

@@ -9,7 +9,6 @@ import (
 	"os/exec"
 	"path"
 	"path/filepath"
-	"regexp"
 	"slices"
 	"strings"
 
@@ -17,6 +16,8 @@ import (
 	"github.com/pi-operator/pi-operator/bridge-sidecar/protocol"
 	"github.com/pi-operator/pi-operator/cmd/pi-attach/internal/agentdir"
 	"github.com/pi-operator/pi-operator/cmd/pi-attach/internal/handles"
+	"github.com/pi-operator/pi-operator/internal/gitremote"
+	"github.com/pi-operator/pi-operator/internal/pi/trust"
 )
 
 // What Pi would take from the user's agent folder, without being asked, goes to the pod as arguments.
@@ -104,18 +105,18 @@ func (l *launch) offer(flag, dir string) {
 
 // trustFlags has the pod's Pi decide as the user's own would. Where the user has not, the template does.
 func (l *launch) trustFlags(folder handles.Folder, workspace v1alpha1.WorkspaceSpec) ([]string, error) {
-	if l.args.Has("--approve", "--no-approve") {
+	if trust.FromFlags(l.args) != trust.Undecided {
 		return nil, nil
 	}
-	switch trust, err := agentdir.FindTrust(folder.Agent, folder.Cwd); {
+	switch decision, err := agentdir.FindTrust(folder.Agent, folder.Cwd); {
 	case err != nil:
 		return nil, err
-	case trust == agentdir.Refused:
+	case decision == trust.Refused:
 		return []string{"--no-approve"}, nil
 	case l.decidesTrust:
 		// Pi asks an extension before it reads the saved decisions, but not if it has the flag.
 		return nil, nil
-	case trust == agentdir.AnyProject, trust == agentdir.ThisFolder && isProject(folder.Cwd, workspace):
+	case decision == trust.AnyProject, decision == trust.ThisFolder && isProject(folder.Cwd, workspace):
 		return []string{"--approve"}, nil
 	}
 	return nil, nil
@@ -129,12 +130,5 @@ func isProject(dir string, workspace v1alpha1.WorkspaceSpec) bool {
 	ctx, cancel := context.WithTimeout(context.Background(), lookupTime)
 	defer cancel()
 	origin, err := exec.CommandContext(ctx, "git", "-C", dir, "config", "--get", "remote.origin.url").Output()
-	return err == nil && repository(string(origin)) == repository(workspace.Git.URL)
-}
-
-var schemeUserAndSuffix = regexp.MustCompile(`^([a-z+]+://)?([^/@]*@)?|(\.git)?/*$`)
-
-// repository is the same for a repository's HTTPS and SSH addresses.
-func repository(url string) string {
-	return strings.Replace(schemeUserAndSuffix.ReplaceAllString(strings.TrimSpace(url), ""), ":", "/", 1)
+	return err == nil && gitremote.SameRepository(strings.TrimSpace(string(origin)), workspace.Git.URL)
 }
