@@ -1,6 +1,7 @@
 package mockmodel
 
 import (
+	"cmp"
 	"fmt"
 	"io"
 	"math"
@@ -14,6 +15,7 @@ const (
 	bodyLimit           = 256 << 20
 	quoteLimit          = 200
 	defaultPromptTokens = 10
+	outputTokens        = 5
 )
 
 // words is a prompt, split at its first few spaces.
@@ -33,27 +35,32 @@ func (w words) number(i, otherwise int) int {
 	return otherwise
 }
 
-func (m *Model) complete(w http.ResponseWriter, r *http.Request) {
+func (m *Model) complete(w http.ResponseWriter, r *http.Request, format format) {
 	body, err := io.ReadAll(http.MaxBytesReader(w, r.Body, bodyLimit))
 	if err != nil {
 		refuse(w, http.StatusBadRequest, err.Error())
 		return
 	}
-	request, last, err := parseRequest(body)
+	request, prompt, last, err := parseRequest(body, format)
 	if err != nil {
 		refuse(w, http.StatusBadRequest, err.Error())
 		return
 	}
-	request.APIKey = strings.TrimPrefix(r.Header.Get("Authorization"), "Bearer ")
-	out := &stream{ctx: r.Context(), w: w, serial: m.record(request)}
-	switch {
+	bearer := strings.TrimPrefix(r.Header.Get("Authorization"), "Bearer ")
+	request.APIKey = cmp.Or(r.Header.Get("X-Api-Key"), r.Header.Get("X-Goog-Api-Key"), bearer)
+	out := &stream{ctx: r.Context(), w: w, format: format, serial: m.record(request), promptTokens: defaultPromptTokens}
+	switch key := r.PathValue("key"); {
+	case key != "" && KeyPath(request.APIKey) != "/key/"+key:
+		refuse(w, http.StatusUnauthorized, "incorrect API key: "+request.APIKey)
+	case strings.HasPrefix(prompt, "loop "):
+		out.callBash(strings.TrimPrefix(prompt, "loop "))
 	case last.Role == "tool":
-		out.say("tool said: "+cut(last.Text, quoteLimit), defaultPromptTokens)
+		out.say("tool said: " + cut(last.Text, quoteLimit))
 	case request.Summary:
 		if name := m.summaryGateFor(last.Text); name != "" {
 			m.pass(out.ctx, name)
 		}
-		out.say("echo: "+cut(last.Text, quoteLimit), defaultPromptTokens)
+		out.say("echo: " + cut(last.Text, quoteLimit))
 	default:
 		m.obey(out, last.Text)
 	}
@@ -69,7 +76,7 @@ func (m *Model) obey(out *stream, text string) {
 		out.comments()
 	case verb == "length":
 		out.deltas(0, prompt.number(1, 1), 0)
-		out.finish("length", defaultPromptTokens)
+		out.finish("length")
 	case verb == "fail" && m.attempt(text) <= prompt.number(2, math.MaxInt):
 		status := prompt.number(1, 0)
 		if status < 400 || status > 599 {
@@ -81,20 +88,20 @@ func (m *Model) obey(out *stream, text string) {
 		refuse(out.w, http.StatusBadRequest, "input exceeds the context window")
 	case verb == "deltas":
 		out.deltas(0, prompt.number(1, 0), time.Duration(prompt.number(2, 0))*time.Millisecond)
-		out.finish("stop", defaultPromptTokens)
+		out.finish("stop")
 	case verb == "gate":
 		n := prompt.number(2, 0)
 		out.deltas(0, n, 0)
 		m.pass(out.ctx, prompt.at(1))
 		out.deltas(n, 2*n, 0)
-		out.finish("stop", defaultPromptTokens)
+		out.finish("stop")
 	case verb == "bash":
 		out.callBash(strings.TrimPrefix(text, "bash "))
-		out.finish("tool_calls", defaultPromptTokens)
 	case verb == "tokens":
-		out.say(echo, prompt.number(1, defaultPromptTokens))
+		out.promptTokens = prompt.number(1, defaultPromptTokens)
+		out.say(echo)
 	default:
-		out.say(echo, defaultPromptTokens)
+		out.say(echo)
 	}
 }
 

@@ -1,8 +1,9 @@
-// Package mockmodel is an OpenAI-compatible model for tests and the demo. The last user message picks what it does:
+// Package mockmodel is a model for tests and the demo. The last user message picks what it does:
 //
 //	deltas N MS      N text deltas ("w0 ", "w1 ", ...), MS milliseconds apart; 0 is full speed
 //	gate NAME N      N deltas, then wait until NAME is released, then N more, numbered on from the first
 //	bash COMMAND     one bash tool call, then "tool said: " and the start of the tool's output
+//	loop COMMAND     that bash tool call, again and again
 //	hang             accept the request and never answer
 //	comments         begin a stream, and then send nothing but comments
 //	length N         N deltas, and then a stop at the token limit
@@ -11,12 +12,13 @@
 //	tokens N         a short reply that reports N prompt tokens, to provoke compaction
 //	anything else    "echo: " and the start of the text
 //
-// Except after bash, further words are ignored, so tests that share a model can tag their prompts.
+// Except after bash and loop, further words are ignored, so tests that share a model can tag their prompts.
 //
 // A request for a compaction summary waits at the gate NAME after [Model.HoldSummaries], or if the text to
 // summarise or the compact command's instructions contain "hold-summary NAME".
 //
-// Beside POST /v1/chat/completions, it serves:
+// It speaks OpenAI's format at /v1/chat/completions, Anthropic's at /v1/messages and Google's at /v1beta/models.
+// Below [KeyPath] it does so only for one key, and answers any other with a 401 that repeats it. It also serves:
 //
 //	GET  /requests[?containing=TEXT]   {"count": N, "requests": [...]}
 //	GET  /reached/NAME                 answers once a request has come to the gate
@@ -44,7 +46,11 @@ type Model struct {
 // New returns a model that has seen no request.
 func New() *Model {
 	m := &Model{mux: http.NewServeMux(), attempts: map[string]int{}, gates: map[string]*gate{}}
-	m.mux.HandleFunc("POST /v1/chat/completions", m.complete)
+	for _, prefix := range []string{"POST ", "POST /key/{key}"} {
+		m.mux.HandleFunc(prefix+"/v1/chat/completions", func(w http.ResponseWriter, r *http.Request) { m.complete(w, r, openAI{}) })
+		m.mux.HandleFunc(prefix+"/v1/messages", func(w http.ResponseWriter, r *http.Request) { m.complete(w, r, &anthropic{}) })
+		m.mux.HandleFunc(prefix+"/v1beta/models/{call}", func(w http.ResponseWriter, r *http.Request) { m.complete(w, r, google{}) })
+	}
 	m.mux.HandleFunc("GET /requests", m.serveRequests)
 	m.mux.HandleFunc("GET /reached/{name}", func(_ http.ResponseWriter, r *http.Request) {
 		select {

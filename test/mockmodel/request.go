@@ -46,19 +46,21 @@ func (r Request) Contains(text string) bool {
 	return slices.ContainsFunc(r.Messages, func(m Message) bool { return strings.Contains(m.Text, text) })
 }
 
-// parseRequest also returns, uncut, the message to answer.
-func parseRequest(body []byte) (request Request, last Message, err error) {
+// parseRequest also returns, uncut, the last prompt and the message to answer.
+func parseRequest(body []byte, format format) (request Request, prompt string, last Message, err error) {
 	if !json.Valid(body) {
-		return request, last, errors.New("the body is not JSON")
+		return request, prompt, last, errors.New("the body is not JSON")
 	}
 	request.Bytes = len(body)
-	for _, raw := range gjson.GetBytes(body, "messages").Array() {
-		message := Message{Role: strings.Clone(raw.Get("role").Str), Text: textOf(raw.Get("content"))}
-		for _, id := range raw.Get("tool_calls.#.id").Array() {
-			message.ToolCalls = append(message.ToolCalls, strings.Clone(id.Str))
+	for _, message := range format.messages(gjson.ParseBytes(body)) {
+		message.Role = strings.Clone(message.Role)
+		for i, id := range message.ToolCalls {
+			message.ToolCalls[i] = strings.Clone(id)
 		}
 		switch message.Role {
-		case "user", "tool":
+		case "user":
+			prompt, last = message.Text, message
+		case "tool":
 			last = message
 		case "system", "developer":
 			request.Summary = request.Summary || strings.Contains(message.Text, summaryPrompt)
@@ -67,9 +69,9 @@ func parseRequest(body []byte) (request Request, last Message, err error) {
 		request.Messages = append(request.Messages, message)
 	}
 	if last.Role == "" {
-		return request, last, errors.New("there is no user or tool message to answer")
+		return request, prompt, last, errors.New("there is no user or tool message to answer")
 	}
-	return request, last, nil
+	return request, prompt, last, nil
 }
 
 func textOf(content gjson.Result) string {

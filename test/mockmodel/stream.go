@@ -7,6 +7,8 @@ import (
 	"net/http"
 	"strconv"
 	"time"
+
+	"github.com/tidwall/gjson"
 )
 
 type object = map[string]any
@@ -14,22 +16,47 @@ type object = map[string]any
 // Delta is the text of the delta numbered i, from 0, in an answer to "deltas" or "gate".
 func Delta(i int) string { return "w" + strconv.Itoa(i) + " " }
 
-// stream writes one answer as server-sent events. Once the client has gone, ctx ends and it writes nothing more.
-type stream struct {
-	ctx     context.Context
-	w       http.ResponseWriter
-	serial  int
-	started bool
+// format is a provider's wire format, for one request and its answer.
+type format interface {
+	messages(body gjson.Result) []Message
+	begin(s *stream)
+	text(s *stream, text string)
+	callBash(s *stream, id string, arguments object)
+	// finish takes the reason in OpenAI's words.
+	finish(s *stream, reason string)
 }
 
-func (s *stream) say(text string, promptTokens int) {
-	s.chunk(object{"content": text}, nil, nil)
-	s.finish("stop", promptTokens)
+// stream writes one answer as server-sent events. Once the client has gone, ctx ends and it writes nothing more.
+type stream struct {
+	ctx          context.Context
+	w            http.ResponseWriter
+	format       format
+	serial       int
+	promptTokens int
+	started      bool
+}
+
+func (s *stream) begin() {
+	if !s.started {
+		s.started = true
+		s.w.Header().Set("Content-Type", "text/event-stream")
+		s.format.begin(s)
+	}
+}
+
+func (s *stream) text(text string) {
+	s.begin()
+	s.format.text(s, text)
+}
+
+func (s *stream) say(text string) {
+	s.text(text)
+	s.finish("stop")
 }
 
 func (s *stream) deltas(from, to int, pause time.Duration) {
 	for i := from; i < to && s.ctx.Err() == nil; i++ {
-		s.chunk(object{"content": Delta(i)}, nil, nil)
+		s.text(Delta(i))
 		if pause > 0 {
 			select {
 			case <-time.After(pause):
@@ -41,38 +68,22 @@ func (s *stream) deltas(from, to int, pause time.Duration) {
 
 // comments keeps the connection busy until the client goes.
 func (s *stream) comments() {
-	s.chunk(object{}, nil, nil)
+	s.begin()
 	for ticks := time.Tick(100 * time.Millisecond); s.ctx.Err() == nil; <-ticks {
 		s.write(": still there")
 	}
 }
 
 func (s *stream) callBash(command string) {
-	call := object{
-		"index": 0, "id": fmt.Sprint("call_", s.serial), "type": "function",
-		"function": object{"name": "bash", "arguments": encode(object{"command": command})},
-	}
-	s.chunk(object{"tool_calls": []object{call}}, nil, nil)
+	s.begin()
+	s.format.callBash(s, fmt.Sprint("call_", s.serial), object{"command": command})
+	s.finish("tool_calls")
 }
 
-func (s *stream) finish(reason string, promptTokens int) {
-	s.chunk(object{}, reason, object{"prompt_tokens": promptTokens, "completion_tokens": 5})
-	s.event("[DONE]")
+func (s *stream) finish(reason string) {
+	s.begin()
+	s.format.finish(s, reason)
 }
-
-func (s *stream) chunk(delta object, finishReason, usage any) {
-	if !s.started {
-		s.started = true
-		s.w.Header().Set("Content-Type", "text/event-stream")
-		s.chunk(object{"role": "assistant"}, nil, nil)
-	}
-	s.event(encode(object{
-		"id": fmt.Sprint("mock-", s.serial), "model": "mock", "usage": usage,
-		"choices": []object{{"index": 0, "delta": delta, "finish_reason": finishReason}},
-	}))
-}
-
-func (s *stream) event(data string) { s.write("data: " + data) }
 
 func (s *stream) write(line string) {
 	if s.ctx.Err() != nil {
