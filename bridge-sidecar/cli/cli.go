@@ -30,7 +30,7 @@ Usage:
   pi-bridge version
 
 In a pod, as the manager starts them:
-  pi-bridge serve | launch | prepare
+  pi-bridge serve | launch | prepare | keys
 
 Each command takes --help.
 `
@@ -56,6 +56,8 @@ func Main(args []string) int {
 		err = serve(args)
 	case "prepare":
 		err = prepare(args)
+	case "keys":
+		err = serveKeys(args)
 	case "inspect":
 		err = inspect(args)
 	case "version", "--version":
@@ -100,6 +102,15 @@ func newCommand(name, synopsis string) *command {
 }
 
 func (c *command) parse(args []string, takesMore bool) error {
+	err := c.parseFlags(args, takesMore)
+	if err == nil && c.dir == "" {
+		return usagef("%s needs --dir", c.Name())
+	}
+	return err
+}
+
+// parseFlags does not insist on --dir.
+func (c *command) parseFlags(args []string, takesMore bool) error {
 	switch err := c.Parse(args); {
 	case errors.Is(err, flag.ErrHelp):
 		fmt.Printf("Usage: pi-bridge %s %s\n\n", c.Name(), c.synopsis)
@@ -108,8 +119,6 @@ func (c *command) parse(args []string, takesMore bool) error {
 		return err
 	case err != nil:
 		return usagef("%v; see pi-bridge %s --help", err, c.Name())
-	case c.dir == "":
-		return usagef("%s needs --dir", c.Name())
 	case c.NArg() > 0 && !takesMore:
 		return usagef("%s takes no argument %q", c.Name(), c.Arg(0))
 	}

@@ -85,9 +85,9 @@ func (l *Link) HoldKeys(env map[string]string, args []string) (map[string]string
 	if err != nil {
 		return nil, nil, err
 	}
-	pisEnv, pisArgs, err := spec.SplitLaunch(env, args)
+	split, err := spec.SplitLaunch(env, args)
 	if err != nil {
 		return nil, nil, err
 	}
-	return pisEnv, pisArgs, l.dir.SetLaunch(control.Launch{Env: env, Args: args})
+	return split.Env, split.Args, l.dir.SetLaunch(control.Launch{Env: env, Args: args})
 }

@@ -165,6 +165,7 @@ func (p *process) runPi(ctx context.Context, started link.Started) (link.Exited,
 		return link.Exited{}, err
 	}
 	args, env := slices.Concat(p.command, p.start.Args), mergeEnv(p.env, p.start.Env)
+	env = mergeEnv(env, prepare.KeysEnvironment(env))
 	child, err := p.tree.Spawn(args, env, [3]*os.File{piStdin, stdout.w, p.stderr.pipe.w})
 	_, _ = piStdin.Close(), stdout.w.Close()
 	if err != nil {

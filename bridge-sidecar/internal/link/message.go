@@ -70,6 +70,8 @@ const (
 	ReasonProjectNotTrusted = "ProjectNotTrusted"
 	// ReasonPackagesMissing means that Pi skips packages that its settings list.
 	ReasonPackagesMissing = "PackagesMissing"
+	// ReasonModelsInvalid means that a models.json on the volume was set aside, since Pi could not read it.
+	ReasonModelsInvalid = "ModelsInvalid"
 )
 
 // Message is one of this package's message types, passed by value.

@@ -2,8 +2,12 @@
 // what Pi's container gets, which has placeholders, and the routes of the proxy that holds the keys.
 package providers
 
-// EnvRedirects names the variable that tells the launcher which providers to point at the proxy.
-const EnvRedirects = "PI_OPERATOR_REDIRECTS"
+import (
+	"encoding/json"
+	"errors"
+	"maps"
+	"slices"
+)
 
 // The files of Pi's agent directory that Split reads.
 const (
@@ -22,7 +26,7 @@ type Input struct {
 	Files map[string][]byte `json:"files,omitempty"`
 	// Args are Pi's arguments, without the program.
 	Args []string `json:"args,omitempty"`
-	// Expose lists variables, and providers by their ids, whose keys tools are meant to have.
+	// Expose lists variables, providers by their ids, and "--api-key", whose keys tools are meant to have.
 	Expose []string `json:"expose,omitempty"`
 	// Count sends providers through the proxy even if it holds no key of theirs, so that their tokens are counted.
 	Count bool `json:"count,omitempty"`
@@ -44,6 +48,8 @@ type Result struct {
 	BaseURLs []string
 	// Routes has the proxy's route for each provider id. It holds secrets.
 	Routes map[string]Route
+	// Proxy is the HTTP proxy that Pi would have used.
+	Proxy Proxy
 	// Config is the proxy's file: the part of the Input that Routes depend on. It holds secrets. Decode reads it.
 	Config []byte
 }
@@ -58,16 +64,55 @@ type Readable struct {
 	Exposed bool
 }
 
-// Route is where a provider's keys may go.
-type Route struct{}
+// Proxy has the values of the variables of these names.
+type Proxy struct{ HTTPProxy, HTTPSProxy, NoProxy string }
 
 // Split moves the keys out of a configuration. It fails if a file is not valid JSON, with an error that quotes none of it.
-func Split(in Input) (Result, error) { return Result{Args: in.Args}, nil }
+func Split(in Input) (Result, error) {
+	s, err := newSplitter(in)
+	if err != nil {
+		return Result{}, err
+	}
+	s.split()
+	return s.result, nil
+}
 
 // Decode reads Result.Config.
-func Decode(config []byte) (Input, error) { return Input{}, nil }
+func Decode(config []byte) (Input, error) {
+	var in Input
+	if json.Unmarshal(config, &in) != nil {
+		return Input{}, errors.New("the file of keys is not valid")
+	}
+	return in, nil
+}
 
-// SplitLaunch splits what a writer adds to Pi's start. It returns the variables and arguments that Pi gets in their place.
-func (in Input) SplitLaunch(env map[string]string, args []string) (map[string]string, []string, error) {
-	return env, args, nil
+// WithLaunch adds what a writer adds to Pi's start.
+func (in Input) WithLaunch(env map[string]string, args []string) Input {
+	all := map[string]string{}
+	maps.Copy(all, in.Env)
+	maps.Copy(all, env)
+	in.Env = all
+	in.Args = slices.Concat(in.Args, args)
+	return in
+}
+
+// SplitLaunch splits what a writer adds to Pi's start. Pi gets the result's Env and Args in place of env and args.
+// Its Readable lists only what the writer brought, and its other fields are not set.
+func (in Input) SplitLaunch(env map[string]string, args []string) (Result, error) {
+	if len(env)+len(args) == 0 {
+		return Result{}, nil
+	}
+	whole, err := Split(in.WithLaunch(env, args))
+	if err != nil {
+		return Result{}, err
+	}
+	launch := Result{Env: map[string]string{}, Args: whole.Args[len(in.Args):]}
+	maps.Copy(launch.Env, env)
+	maps.Copy(launch.Env, whole.Env)
+	for _, r := range whole.Readable {
+		if env[r.Name] != "" || len(args) > 0 && (r.Name == keyFlag || r.Name == inArguments) {
+			launch.Readable = append(launch.Readable, r)
+		}
+	}
+	return launch, nil
 }

@@ -13,6 +13,8 @@ import (
 	"slices"
 	"strings"
 	"syscall"
+
+	"github.com/pi-operator/pi-operator/internal/pi/providers"
 )
 
 // maxConfigDepth also ends a loop of links.
@@ -55,6 +57,9 @@ func (a *agentDir) configure(dirs []string) error {
 		return fmt.Errorf("clear Pi's stale locks: %w", err)
 	}
 	a.clearTemporaryFiles()
+	if err := a.restoreModels(); err != nil {
+		return err
+	}
 	sources := map[string]file{}
 	for _, dir := range dirs {
 		// Kubelet swaps this link when the object changes, so reading behind it gives one version of all files.
@@ -146,6 +151,9 @@ func (a *agentDir) install(name string, source file) error {
 	fingerprint := source.fingerprint()
 	if _, err := a.root.Lstat(name); err == nil && a.notes.Files[name] == fingerprint {
 		return nil
+	}
+	if name == providers.AuthFile {
+		source = a.keepLogins(source)
 	}
 	if err := a.write(name, source); err != nil {
 		return err

@@ -34,12 +34,17 @@ func GitEnvironment(spec *podspec.Git, getenv func(string) string) []string {
 		setting := "url." + spec.KeysURL + podspec.GitPath + ".insteadOf=" + prefix
 		parameters += " '" + strings.ReplaceAll(setting, "'", `'\''`) + "'"
 	}
-	env := []string{envGitParameters + "=" + strings.TrimSpace(parameters)}
-	// Git sends even a request for loopback to a proxy. Of the two spellings it prefers this one.
-	if exempt := cmp.Or(getenv("no_proxy"), getenv("NO_PROXY")); exempt != "*" {
-		env = append(env, "no_proxy="+strings.TrimPrefix(exempt+",127.0.0.1", ","))
+	return append(exemptLoopback(getenv), envGitParameters+"="+strings.TrimSpace(parameters))
+}
+
+// exemptLoopback keeps git and Pi from sending their requests for keys to an HTTP proxy. Of the two spellings, both
+// prefer this one.
+func exemptLoopback(getenv func(string) string) []string {
+	exempt := cmp.Or(getenv("no_proxy"), getenv("NO_PROXY"))
+	if exempt == "*" || slices.Contains(strings.Split(exempt, ","), "127.0.0.1") {
+		return nil
 	}
-	return env
+	return []string{"no_proxy=" + strings.TrimPrefix(exempt+",127.0.0.1", ",")}
 }
 
 // dialsDirectly tells whether git will connect to the very address that the URL names.

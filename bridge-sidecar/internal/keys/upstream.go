@@ -1,0 +1,79 @@
+package keys
+
+import (
+	"bytes"
+	"crypto/tls"
+	"crypto/x509"
+	"errors"
+	"fmt"
+	"log/slog"
+	"net"
+	"net/http"
+	"net/url"
+	"os"
+	"time"
+
+	"golang.org/x/net/http/httpproxy"
+)
+
+// DialTimeout is also what Pi allows. A network policy drops packets, so a closed address takes this long to tell.
+const DialTimeout = 10 * time.Second
+
+type upstream struct{ transport *http.Transport }
+
+// NewUpstream returns the way out of the pod: through the HTTP proxy that Pi would use, trusting the system's
+// authorities and those in caFiles. It follows no redirect. Its errors say what to change.
+func NewUpstream(config *Config, caFiles []string, log *slog.Logger) http.RoundTripper {
+	// With a dialer of our own it speaks only HTTP/1.1, as Pi does, and holds no flow-control window of megabytes.
+	return upstream{&http.Transport{
+		Proxy: func(r *http.Request) (*url.URL, error) {
+			routes, err := config.load()
+			if err != nil {
+				return nil, err
+			}
+			proxy := httpproxy.Config{HTTPProxy: routes.Proxy.HTTPProxy, HTTPSProxy: routes.Proxy.HTTPSProxy, NoProxy: routes.Proxy.NoProxy}
+			return proxy.ProxyFunc()(r.URL)
+		},
+		DialContext:            (&net.Dialer{Timeout: DialTimeout}).DialContext,
+		TLSClientConfig:        &tls.Config{RootCAs: authorities(caFiles, log)},
+		TLSHandshakeTimeout:    DialTimeout,
+		IdleConnTimeout:        30 * time.Second,
+		MaxIdleConns:           16,
+		MaxResponseHeaderBytes: MaxHeaderBytes,
+	}}
+}
+
+// authorities only warns of a file that it can't use, as Node.js does.
+func authorities(files []string, log *slog.Logger) *x509.CertPool {
+	if len(files) == 0 {
+		return nil
+	}
+	pool, err := x509.SystemCertPool()
+	if err != nil {
+		pool = x509.NewCertPool()
+	}
+	for _, file := range files {
+		content, err := os.ReadFile(file)
+		if err == nil && !pool.AppendCertsFromPEM(bytes.TrimPrefix(content, []byte("\uFEFF"))) {
+			err = errors.New("it holds no PEM certificate")
+		}
+		if err != nil {
+			log.Warn("a file of certificate authorities is not used", "file", file, "error", err)
+		}
+	}
+	return pool
+}
+
+func (u upstream) RoundTrip(r *http.Request) (*http.Response, error) {
+	reply, err := u.transport.RoundTrip(r)
+	if err == nil {
+		return reply, nil
+	}
+	if failed, ok := errors.AsType[*net.OpError](err); ok && (failed.Op == "dial" || failed.Op == "proxyconnect") {
+		return nil, fmt.Errorf("can't connect to %s: %w; if the session's egress closes that address, list it in spec.network.to", r.URL.Host, err)
+	}
+	if _, ok := errors.AsType[x509.UnknownAuthorityError](err); ok {
+		return nil, fmt.Errorf("can't trust %s: %w; mount its authority from a ConfigMap or a Secret, and name that file in NODE_EXTRA_CA_CERTS", r.URL.Host, err)
+	}
+	return nil, fmt.Errorf("calling %s: %w", r.URL.Host, err)
+}

@@ -1,0 +1,170 @@
+package providers
+
+import (
+	"cmp"
+	"maps"
+	"net/netip"
+	"net/url"
+	"regexp"
+	"slices"
+	"strings"
+)
+
+// credentialName matches the names of headers and variables that hold credentials.
+var credentialName = regexp.MustCompile(`(?i)(^|[-_])((api)?key|token|secret|password|auth|authorization|cookie)($|[-_])`)
+
+// provider is what the configuration says of one provider.
+type provider struct {
+	id string
+	// entry is from models.json, and login from auth.json.
+	entry, login *node
+	sites        []site
+	route        Route
+	// azureURL is the base URL that Azure's variables give.
+	azureURL string
+	// readable is why the provider's keys stay in Pi's container, if they do.
+	readable string
+}
+
+// site is a place from which Pi takes a provider's key, or a header that holds a credential.
+type site struct {
+	name string
+	// header is empty for the key.
+	header   string
+	template string
+	// file and value say where the template stands. A variable that Pi reads unasked has neither.
+	file  string
+	value *node
+	// plain tells that the value is no template.
+	plain bool
+}
+
+func (s site) variables() []string {
+	if s.plain {
+		return nil
+	}
+	return variablesIn(s.template)
+}
+
+// providers returns Pi's own providers and those that the files name, by id.
+func (s *splitter) providers() []*provider {
+	entries := s.files[ModelsFile].get("providers")
+	logins := s.files[AuthFile]
+	ids := slices.Concat(slices.Collect(maps.Keys(builtins)), entries.keys(), logins.keys())
+	slices.Sort(ids)
+	var all []*provider
+	for _, id := range slices.Compact(ids) {
+		p := &provider{id: id, entry: entries.get(id), login: logins.get(id)}
+		p.findSites()
+		s.findBases(p)
+		switch {
+		case s.exposed[id]:
+			p.readable = whyExposed
+		case len(p.route.defaults)+len(p.route.configured) == 0:
+			p.readable = whyNoAddress
+		}
+		all = append(all, p)
+	}
+	return all
+}
+
+func (p *provider) findSites() {
+	for _, name := range builtins[p.id].variables {
+		p.sites = append(p.sites, site{name: name, template: "$" + name})
+	}
+	p.addSite(site{name: AuthFile + ": " + p.id, file: AuthFile, value: p.login.get("key")})
+	place := ModelsFile + ": " + p.id
+	p.addSite(site{name: place, file: ModelsFile, value: p.entry.get("apiKey")})
+	p.addHeaders(place, p.entry)
+	for _, list := range []string{"models", "modelOverrides"} {
+		for _, name := range p.entry.get(list).keys() {
+			p.addHeaders(place+"."+list+"."+name, p.entry.get(list).get(name))
+		}
+	}
+
+	// A login's own variables come first, since the other sites are expanded with them.
+	others := p.sites
+	p.sites = nil
+	used := map[string]bool{}
+	for _, other := range others {
+		for _, name := range other.variables() {
+			used[name] = true
+		}
+	}
+	for _, name := range p.login.get("env").keys() {
+		if used[name] {
+			p.addSite(site{name: AuthFile + ": " + p.id + ".env." + name, file: AuthFile, value: p.login.get("env").get(name), plain: true})
+		}
+	}
+	p.sites = append(p.sites, others...)
+}
+
+func (p *provider) addSite(s site) {
+	s.template = s.value.text()
+	if trim(s.template) != "" {
+		p.sites = append(p.sites, s)
+	}
+}
+
+func (p *provider) addHeaders(place string, owner *node) {
+	headers := owner.get("headers")
+	for _, name := range headers.keys() {
+		value := headers.get(name)
+		if credentialName.MatchString(name) || slices.ContainsFunc(variablesIn(value.text()), credentialName.MatchString) {
+			p.addSite(site{name: place + ".headers." + name, header: name, file: ModelsFile, value: value})
+		}
+	}
+}
+
+func (s *splitter) findBases(p *provider) {
+	lookup := s.realLookup(p)
+	if p.entry.get("baseUrl") == nil {
+		p.route.defaults = defaultBases(p.id, lookup)
+	}
+	var texts []string
+	for _, baseURL := range baseURLs(p.entry) {
+		texts = append(texts, baseURL.text())
+	}
+	if p.id == azure {
+		p.azureURL = azureVariableURL(lookup)
+	}
+	if p.azureURL != "" {
+		texts = []string{p.azureURL}
+	}
+	slices.Sort(texts)
+	for _, text := range slices.Compact(texts) {
+		filled, complete := fillURL(completeURL(p.id, trim(text)), lookup)
+		if parsed := parseURL(filled); parsed != nil && complete {
+			p.route.configured = append(p.route.configured, parsed)
+			s.result.BaseURLs = append(s.result.BaseURLs, filled)
+		}
+	}
+}
+
+// realLookup gives a provider's variables as Pi would see them without the proxy.
+func (s *splitter) realLookup(p *provider) func(string) string {
+	own := map[string]string{}
+	for _, name := range p.login.get("env").keys() {
+		own[name] = trim(p.login.get("env").get(name).text())
+	}
+	return func(name string) string { return cmp.Or(own[name], s.getenv(name)) }
+}
+
+// piLookup gives a provider's variables as Pi will see them.
+func (s *splitter) piLookup(p *provider) func(string) string {
+	return func(name string) string {
+		return cmp.Or(trim(p.login.get("env").get(name).text()), s.result.Env[name], s.getenv(name))
+	}
+}
+
+func (p *provider) hasLogin() bool {
+	return p.login.get("type").text() == "oauth" || p.entry.get("oauth") != nil
+}
+
+// isInPod reports a provider on loopback, where a tool could listen in its place.
+func (p *provider) isInPod() bool {
+	return slices.ContainsFunc(p.route.configured, func(u *url.URL) bool {
+		address, err := netip.ParseAddr(u.Hostname())
+		return strings.EqualFold(u.Hostname(), "localhost") || err == nil && (address.IsLoopback() || address.IsUnspecified())
+	})
+}

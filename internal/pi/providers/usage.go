@@ -1,0 +1,171 @@
+package providers
+
+import (
+	"bufio"
+	"bytes"
+	"encoding/json"
+	"errors"
+	"io"
+	"net/http"
+	"net/url"
+	"regexp"
+
+	"github.com/tidwall/gjson"
+)
+
+const (
+	// modelWindow is how much of a request is searched for its model. Pi puts it first.
+	modelWindow = 4 << 10
+	// maxUsageBytes bounds the object with a reply's counts, and maxCount each of them.
+	maxUsageBytes = 16 << 10
+	maxCount      = 1 << 32
+)
+
+// Google and Bedrock name the model in the path.
+var (
+	googleCall  = regexp.MustCompile(`/models/([^/:]+):\w+$`)
+	bedrockCall = regexp.MustCompile(`/model/([^/]+)/[\w-]+$`)
+)
+
+// RequestedModel returns the id of the model that a request is for, or nothing. The body can still be read whole.
+func RequestedModel(r *http.Request) string {
+	for _, call := range []*regexp.Regexp{googleCall, bedrockCall} {
+		if match := call.FindStringSubmatch(r.URL.EscapedPath()); match != nil {
+			model, _ := url.PathUnescape(match[1]) // It has just been escaped.
+			return model
+		}
+	}
+	body := bufio.NewReaderSize(r.Body, modelWindow)
+	r.Body = struct {
+		io.Reader
+		io.Closer
+	}{body, r.Body}
+	// An error comes again when the body is sent.
+	start, _ := body.Peek(modelWindow)
+	return gjson.GetBytes(start, "model").Str
+}
+
+// Tokens are counted as Pi counts them: no token is of two kinds.
+type Tokens struct{ Input, Output, CacheRead, CacheWrite int64 }
+
+// CountTokens returns a reply's body, unchanged. Before it hands over the bytes that report tokens, it calls add with
+// those that are new. It takes streams and whole replies, in any of Pi's wire formats, and keeps little of either.
+func CountTokens(body io.ReadCloser, path string, add func(Tokens)) io.ReadCloser {
+	if googleCall.MatchString(path) {
+		// Google tells only at the end how much of the prompt was cached, and so cheap.
+		return &counter{body: body, add: add, name: []byte(`"usageMetadata"`), awaited: []byte(`"finishReason"`)}
+	}
+	return &counter{body: body, add: add, name: []byte(`"usage"`)}
+}
+
+// counter needs no knowledge of a format's framing: inside a JSON string, the quotes of name would be escaped.
+type counter struct {
+	body io.ReadCloser
+	add  func(Tokens)
+	name []byte
+	// awaited holds back the counts until it has been seen, or the reply ends.
+	awaited []byte
+	// window is the text that has not been dealt with.
+	window          []byte
+	reported, added Tokens
+}
+
+func (c *counter) Read(p []byte) (int, error) {
+	n, err := c.body.Read(p)
+	c.window = append(c.window, p[:n]...)
+	if err != nil || bytes.Contains(c.window, c.awaited) {
+		c.awaited = nil
+	}
+	c.window = append(c.window[:0], c.scan(c.window)...)
+	if c.awaited == nil {
+		c.flush()
+	}
+	return n, err
+}
+
+func (c *counter) Close() error {
+	c.flush()
+	return c.body.Close()
+}
+
+// scan returns the end of text that may be the start of some counts.
+func (c *counter) scan(text []byte) []byte {
+	for {
+		at := bytes.Index(text, c.name)
+		if at < 0 {
+			return text[max(len(text)-len(c.name), 0):]
+		}
+		text = text[at:]
+		value := bytes.TrimLeft(text[len(c.name):], ": \t\r\n")
+		if len(value) > 0 && value[0] != '{' {
+			text = value
+			continue
+		}
+		var usage json.RawMessage
+		err := json.NewDecoder(bytes.NewReader(value)).Decode(&usage)
+		incomplete := errors.Is(err, io.EOF) || errors.Is(err, io.ErrUnexpectedEOF)
+		if incomplete && len(text) < maxUsageBytes {
+			return text
+		}
+		c.note(readUsage(gjson.ParseBytes(usage)))
+		text = value[len(usage):]
+	}
+}
+
+// note takes a report, which may repeat the ones before it or leave out what they said.
+func (c *counter) note(t Tokens) {
+	if t.Input+t.CacheRead+t.CacheWrite > 0 {
+		c.reported.Input, c.reported.CacheRead, c.reported.CacheWrite = t.Input, t.CacheRead, t.CacheWrite
+	}
+	c.reported.Output = max(c.reported.Output, t.Output)
+}
+
+// flush takes nothing back. Where a report moves tokens to another kind, they stay as they were counted.
+func (c *counter) flush() {
+	prompt := func(t Tokens) int64 { return t.Input + t.CacheRead + t.CacheWrite }
+	left := max(prompt(c.reported)-prompt(c.added), 0)
+	take := func(reported int64, added *int64) int64 {
+		n := min(max(reported-*added, 0), left)
+		left -= n
+		*added += n
+		return n
+	}
+	more := Tokens{
+		Input:      take(c.reported.Input, &c.added.Input),
+		CacheRead:  take(c.reported.CacheRead, &c.added.CacheRead),
+		CacheWrite: take(c.reported.CacheWrite, &c.added.CacheWrite),
+		Output:     c.reported.Output - c.added.Output,
+	}
+	c.added.Output = c.reported.Output
+	if more != (Tokens{}) {
+		c.add(more)
+	}
+}
+
+func readUsage(usage gjson.Result) Tokens {
+	// count returns the first of the fields that is set.
+	count := func(paths ...string) int64 {
+		for _, path := range paths {
+			if n := usage.Get(path).Num; n > 0 {
+				return int64(min(n, maxCount))
+			}
+		}
+		return 0
+	}
+	// OpenAI's formats and Google's count cached tokens in the prompt too. Anthropic's, Bedrock's and Pi's own do not.
+	readInPrompt := count("prompt_tokens_details.cached_tokens", "prompt_cache_hit_tokens", "cached_tokens", "num_cached_tokens",
+		"input_tokens_details.cached_tokens", "cachedContentTokenCount")
+	writtenInPrompt := count("prompt_tokens_details.cache_write_tokens", "input_tokens_details.cache_write_tokens")
+	t := Tokens{
+		Input:      max(count("prompt_tokens", "input_tokens", "promptTokenCount", "inputTokens", "input")-readInPrompt-writtenInPrompt, 0),
+		Output:     count("completion_tokens", "output_tokens", "candidatesTokenCount", "outputTokens", "output") + count("thoughtsTokenCount"),
+		CacheRead:  readInPrompt,
+		CacheWrite: writtenInPrompt,
+	}
+	// A gateway may add Anthropic's fields to OpenAI's.
+	if !usage.Get("prompt_tokens").Exists() {
+		t.CacheRead += count("cache_read_input_tokens", "cacheReadInputTokens", "cacheRead")
+		t.CacheWrite += count("cache_creation_input_tokens", "cacheWriteInputTokens", "cacheWrite")
+	}
+	return t
+}
