@@ -1,6 +1,6 @@
 package controllers
 
-// The manager writes only a PiSession's status and finalizer. It deletes no Secret or Service itself, but
+// The manager writes only a PiSession's status and finalizer. It deletes no Service itself, but
 // where owner references are enforced, as on OpenShift, changing an object's owner takes that right.
 // Every resource here is namespaced, so the same rules serve as a Role.
 //

@@ -93,7 +93,8 @@ func (s *sandbox) start(ctx context.Context) error {
 	binding := &corev1.Binding{ObjectMeta: metav1.ObjectMeta{Name: s.pod.Name}, Target: corev1.ObjectReference{Name: "node"}}
 	bridge, pi := s.container(v1alpha1.ContainerBridge), s.container(v1alpha1.ContainerPi)
 	err := errors.Join(kube.SubResource("binding").Create(ctx, s.pod.DeepCopy(), binding), s.mountCredentials(ctx),
-		os.MkdirAll(s.volume, 0o700), os.MkdirAll(s.dir+"/run/link", 0o700), os.MkdirAll(s.dir+"/run/bin", 0o700))
+		os.MkdirAll(s.volume, 0o700), os.MkdirAll(s.dir+"/run/link", 0o700), os.MkdirAll(s.dir+"/run/bin", 0o700),
+		os.MkdirAll(s.dir+"/run/control", 0o700))
 	if err != nil {
 		return err
 	}
@@ -156,16 +157,30 @@ func (s *sandbox) command(container corev1.Container, args []string) *exec.Cmd {
 	return cmd
 }
 
+// mountCredentials mounts the bridge's Secrets, which include that of the keys container.
 func (s *sandbox) mountCredentials(ctx context.Context) error {
-	dir := s.dir + "/credentials"
-	err := os.MkdirAll(dir, 0o700)
-	volume := s.pod.Spec.Volumes[slices.IndexFunc(s.pod.Spec.Volumes, func(v corev1.Volume) bool { return v.Projected != nil })]
-	for _, source := range volume.Projected.Sources {
-		secret := &corev1.Secret{}
-		err = errors.Join(err, kube.Get(ctx, types.NamespacedName{Namespace: s.pod.Namespace, Name: source.Secret.Name}, secret))
-		for _, item := range source.Secret.Items {
-			err = errors.Join(err, os.WriteFile(s.dir+"/next", secret.Data[item.Key], 0o600), os.Rename(s.dir+"/next", filepath.Join(dir, item.Path)))
+	var err error
+	for _, mount := range s.container(v1alpha1.ContainerBridge).VolumeMounts {
+		dir := filepath.Join(s.dir, filepath.Base(mount.MountPath))
+		volume := s.pod.Spec.Volumes[slices.IndexFunc(s.pod.Spec.Volumes, func(v corev1.Volume) bool { return v.Name == mount.Name })]
+		if volume.Secret != nil {
+			err = errors.Join(err, s.mountSecret(ctx, dir, volume.Secret.SecretName, volume.Secret.Items))
 		}
+		if volume.Projected == nil {
+			continue
+		}
+		for _, source := range volume.Projected.Sources {
+			err = errors.Join(err, s.mountSecret(ctx, dir, source.Secret.Name, source.Secret.Items))
+		}
+	}
+	return err
+}
+
+func (s *sandbox) mountSecret(ctx context.Context, dir, name string, items []corev1.KeyToPath) error {
+	secret := &corev1.Secret{}
+	err := errors.Join(os.MkdirAll(dir, 0o700), kube.Get(ctx, types.NamespacedName{Namespace: s.pod.Namespace, Name: name}, secret))
+	for _, item := range items {
+		err = errors.Join(err, os.WriteFile(s.dir+"/next", secret.Data[item.Key], 0o600), os.Rename(s.dir+"/next", filepath.Join(dir, item.Path)))
 	}
 	return err
 }

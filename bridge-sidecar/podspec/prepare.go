@@ -34,8 +34,6 @@ type Git struct {
 	URL string `json:"url"`
 	// Ref is a branch, a tag or a commit. Empty means the remote's default branch.
 	Ref string `json:"ref,omitempty"`
-	// CredentialsDir is a mounted Secret with the keys username and password, or ssh-privatekey and known_hosts.
-	CredentialsDir string `json:"credentialsDir,omitempty"`
 	// KeysURL is where the keys container listens, if that holds the repository's credential. Git then reaches the
 	// repository's host by way of it.
 	KeysURL string `json:"keysURL,omitempty"`

@@ -21,7 +21,7 @@ import (
 
 type secrets struct {
 	manager credentials.Access
-	// digest changes with anything that the pod mounts. It is empty unless all three are in order.
+	// digest changes with anything that the pod mounts. It is empty unless all are in order.
 	digest string
 }
 
@@ -47,7 +47,7 @@ func (r *reconciler) ensureSecrets(ctx context.Context, f *facts, custom credent
 			return fill(secret)
 		})
 		if err == nil && secret.DeletionTimestamp != nil {
-			return routinef(v1alpha1.ReasonPodTerminating, "%s is being deleted and has the finalizers %v; it is made anew once it has gone", describe(secret), secret.Finalizers)
+			return beingDeleted(secret)
 		}
 		fmt.Fprintf(hash, "%x", secret.Data)
 		return err
@@ -74,7 +74,16 @@ func (r *reconciler) ensureSecrets(ctx context.Context, f *facts, custom credent
 			return secrets{manager: access}, err
 		}
 	}
+	version, err := r.ensureKeysSecret(ctx, f)
+	if err != nil {
+		return secrets{manager: access}, err
+	}
+	fmt.Fprint(hash, version)
 	return secrets{manager: access, digest: hex.EncodeToString(hash.Sum(nil)[:10])}, nil
+}
+
+func beingDeleted(secret *corev1.Secret) error {
+	return routinef(v1alpha1.ReasonPodTerminating, "%s is being deleted and has the finalizers %v; it is made anew once it has gone", describe(secret), secret.Finalizers)
 }
 
 // shareWithPod makes the pod a second owner of the bridge's Secret. The garbage collector then leaves

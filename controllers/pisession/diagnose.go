@@ -41,7 +41,7 @@ func diagnose(f *facts) *problem {
 	case bridge.Suspended || bridge.ShuttingDown || bridge.Lifecycle != protocol.LifecycleOpen:
 		return routinef(v1alpha1.ReasonPiStopping, "Pi is stopping")
 	default:
-		return cmp.Or(diagnoseLink(f), diagnoseJournal(bridge.Journal), diagnosePending(f.pod))
+		return cmp.Or(diagnoseContainer(f.pod, v1alpha1.ContainerKeys), diagnoseLink(f), diagnoseJournal(bridge.Journal), diagnosePending(f.pod))
 	}
 }
 
@@ -113,7 +113,7 @@ func diagnosePod(f *facts) *problem {
 	case scheduled.Status == corev1.ConditionFalse:
 		return routinef(cmp.Or(scheduled.Reason, corev1.PodReasonUnschedulable), "The pod has no node yet: %s", scheduled.Message)
 	default:
-		return diagnoseContainer(f.pod, v1alpha1.ContainerBridge)
+		return cmp.Or(diagnoseContainer(f.pod, v1alpha1.ContainerKeys), diagnoseContainer(f.pod, v1alpha1.ContainerBridge))
 	}
 }
 

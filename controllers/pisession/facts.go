@@ -12,6 +12,7 @@ import (
 	"github.com/pi-operator/pi-operator/controllers/internal/bridges"
 	"github.com/pi-operator/pi-operator/controllers/internal/budgets"
 	"github.com/pi-operator/pi-operator/controllers/internal/children"
+	"github.com/pi-operator/pi-operator/controllers/internal/isolation"
 )
 
 // facts is all that one reconcile knows.
@@ -28,6 +29,8 @@ type facts struct {
 	earlierPod bool
 	// wanted is the pod to create. It is nil while something blocks that.
 	wanted *corev1.Pod
+	// keys is the zero value if the configuration can't be split.
+	keys   isolation.Plan
 	bridge bridges.View
 	// connecting is set while the first attempt to reach the bridge is under way.
 	connecting bool

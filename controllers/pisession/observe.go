@@ -35,6 +35,7 @@ func (r *reconciler) observe(ctx context.Context, stored *v1alpha1.PiSession, no
 	if resolved.Missing != "" {
 		f.noteReference(problemf(v1alpha1.ReasonReferenceNotFound, "%s", resolved.Missing))
 	}
+	f.note(f.splitKeys(resolved.Objects))
 	f.note(r.ensureClaim(ctx, f))
 	secrets, err := r.ensureSecrets(ctx, f, resolved.TLS)
 	f.note(err)
@@ -58,7 +59,7 @@ func (r *reconciler) observe(ctx context.Context, stored *v1alpha1.PiSession, no
 	f.needed = f.needed || !mirrored
 
 	if f.blocked == nil && secrets.digest != "" {
-		inputs := children.PodInputs{References: resolved.Digest, Credentials: secrets.digest, Settings: f.settings(), AwaitSeed: f.awaitsSeed(), Claim: f.claim}
+		inputs := children.PodInputs{Keys: f.keys, Credentials: secrets.digest, Settings: f.settings(), AwaitSeed: f.awaitsSeed(), Claim: f.claim}
 		if f.wanted, err = r.builder.Pod(f.session, inputs); err != nil {
 			f.blocked = problemf(v1alpha1.ReasonInvalidSpec, "%v", err)
 		}

@@ -97,6 +97,7 @@ func (f *facts) conclude() {
 	f.concludeReady()
 	f.concludeUpToDate()
 	f.concludeBudget()
+	f.concludeKeys()
 
 	bridge := f.bridge.State
 	switch {

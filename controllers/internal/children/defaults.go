@@ -55,6 +55,7 @@ func bounded(size *resource.Quantity) *resource.Quantity {
 func dropPi(spec *v1alpha1.PiSessionSpec) {
 	spec.Pi = v1alpha1.PiSpec{Image: spec.Pi.Image, ImagePullPolicy: spec.Pi.ImagePullPolicy}
 	spec.Workspace.Git = nil
+	spec.Budget = v1alpha1.Budget{}
 	spec.Pod.Volumes, spec.Pod.VolumeMounts = nil, nil
 }
 

@@ -12,7 +12,7 @@ import (
 const (
 	istioExcludedPorts = "traffic.sidecar.istio.io/excludeInboundPorts"
 	istioTLSMode       = "security.istio.io/tlsMode"
-	gVisorLinkMount    = "dev.gvisor.spec.mount." + linkVolume
+	gVisorMount        = "dev.gvisor.spec.mount."
 )
 
 // hintMesh takes the pod's ports out of an Istio mesh, whose strict mTLS refuses whoever dials a pod's address,
@@ -24,13 +24,17 @@ func hintMesh(pod *corev1.Pod) {
 	pod.Labels[istioTLSMode] = "disabled"
 }
 
-// hintSandbox has gVisor give both containers one mount of the link's folder, without which they share no
-// socket. GKE sets the same three values itself, and refuses any others.
+// hintSandbox has gVisor give two containers one mount of each folder by which they talk. Otherwise they share no
+// socket, and may miss each other's writes. GKE sets the same three values itself, and refuses any others.
 func hintSandbox(pod *corev1.Pod) {
 	if pod.Spec.RuntimeClassName == nil {
 		return
 	}
-	pod.Annotations[gVisorLinkMount+".type"] = "tmpfs"
-	pod.Annotations[gVisorLinkMount+".share"] = "pod"
-	pod.Annotations[gVisorLinkMount+".options"] = "rw,rprivate"
+	for _, volume := range pod.Spec.Volumes {
+		if volume.Name == linkVolume || volume.Name == controlVolume {
+			pod.Annotations[gVisorMount+volume.Name+".type"] = "tmpfs"
+			pod.Annotations[gVisorMount+volume.Name+".share"] = "pod"
+			pod.Annotations[gVisorMount+volume.Name+".options"] = "rw,rprivate"
+		}
+	}
 }

@@ -17,6 +17,7 @@ import (
 	"github.com/pi-operator/pi-operator/api/v1alpha1"
 	"github.com/pi-operator/pi-operator/bridge-sidecar/podspec"
 	"github.com/pi-operator/pi-operator/bridge-sidecar/protocol"
+	"github.com/pi-operator/pi-operator/controllers/internal/isolation"
 )
 
 const (
@@ -37,8 +38,8 @@ const (
 
 // PodInputs is what a pod depends on beside the session's spec.
 type PodInputs struct {
-	// References sums up the ConfigMaps and Secrets that Pi reads at its start.
-	References string
+	// Keys says what Pi's container gets of the variables and files that the spec names.
+	Keys isolation.Plan
 	// Credentials sums up the session's own Secrets.
 	Credentials string
 	Settings    protocol.Settings
@@ -49,7 +50,7 @@ type PodInputs struct {
 
 // Pod builds the pod of a session that has been through Effective.
 func (b Builder) Pod(session *v1alpha1.PiSession, in PodInputs) (*corev1.Pod, error) {
-	prepare := prepare(session).Encode()
+	prepare := prepare(session, in.Keys).Encode()
 	if len(prepare) > podspec.MaxPrepare {
 		return nil, fmt.Errorf("spec.pi.setup takes %d bytes, and at most %d fit; move long scripts to a ConfigMap in spec.pi.config", len(prepare), podspec.MaxPrepare)
 	}
@@ -61,8 +62,8 @@ func (b Builder) Pod(session *v1alpha1.PiSession, in PodInputs) (*corev1.Pod, er
 		ObjectMeta: Meta(session, session.Name),
 		Spec: corev1.PodSpec{
 			InitContainers:                []corev1.Container{b.bridgeContainer(session)},
-			Containers:                    []corev1.Container{piContainer(session, prepare)},
-			Volumes:                       volumes(session),
+			Containers:                    []corev1.Container{piContainer(session, in.Keys, prepare)},
+			Volumes:                       volumes(session, in.Keys),
 			AutomountServiceAccountToken:  new(false),
 			EnableServiceLinks:            new(false),
 			NodeSelector:                  custom.NodeSelector,
@@ -77,7 +78,10 @@ func (b Builder) Pod(session *v1alpha1.PiSession, in PodInputs) (*corev1.Pod, er
 			TerminationGracePeriodSeconds: custom.TerminationGracePeriodSeconds,
 		},
 	}
-	revision, err := digest(pod.Spec, custom.Metadata, in.References)
+	if in.Keys.Proxy {
+		b.addKeys(&pod.Spec, session, in.Keys)
+	}
+	revision, err := digest(pod.Spec, custom.Metadata, in.Keys.Digest)
 	if err != nil {
 		return nil, err
 	}
@@ -85,6 +89,7 @@ func (b Builder) Pod(session *v1alpha1.PiSession, in PodInputs) (*corev1.Pod, er
 	pod.Annotations = union(custom.Metadata.Annotations, map[string]string{
 		AnnotationRevision:                        revision,
 		AnnotationCredentials:                     in.Credentials,
+		AnnotationKeys:                            in.Keys.Shape,
 		annotationUsers:                           users(session),
 		"kubectl.kubernetes.io/default-container": v1alpha1.ContainerPi,
 	})
@@ -92,7 +97,7 @@ func (b Builder) Pod(session *v1alpha1.PiSession, in PodInputs) (*corev1.Pod, er
 	hintSandbox(pod)
 	// These stay out of the revision: the first is needed once, and a running bridge takes the settings over HTTP.
 	takeOverVolume(pod, in.Claim)
-	bridge := &pod.Spec.InitContainers[0]
+	bridge := bridgeOf(&pod.Spec)
 	bridge.Args = append(bridge.Args, settingsArgs(in)...)
 	return pod, nil
 }
@@ -143,7 +148,7 @@ func (b Builder) bridgeContainer(session *v1alpha1.PiSession) corev1.Container {
 // workspaceMountArgs tells the bridge, which does not see Pi's mounts, what a fork's copy must leave alone.
 func workspaceMountArgs(session *v1alpha1.PiSession) []string {
 	var args []string
-	for _, mount := range piMounts(session) {
+	for _, mount := range piMounts(session, isolation.Plan{}) {
 		if below, inside := strings.CutPrefix(path.Clean(mount.MountPath), session.Spec.Workspace.Path+"/"); inside {
 			args = append(args, "--workspace-mount="+literal(below))
 		}
@@ -169,9 +174,9 @@ func settingsArgs(in PodInputs) []string {
 	return args
 }
 
-func piContainer(session *v1alpha1.PiSession, prepare string) corev1.Container {
+func piContainer(session *v1alpha1.PiSession, plan isolation.Plan, prepare string) corev1.Container {
 	pi := session.Spec.Pi
-	env := join([]corev1.EnvVar{{Name: "HOME", Value: homeDir}}, pi.Env, envName)
+	env := join([]corev1.EnvVar{{Name: "HOME", Value: homeDir}}, plan.Env, envName)
 	env = join(env, []corev1.EnvVar{{Name: "PI_CODING_AGENT_DIR", Value: agentDir}, {Name: podspec.EnvPrepare, Value: prepare}}, envName)
 	return corev1.Container{
 		Name:            v1alpha1.ContainerPi,
@@ -181,18 +186,18 @@ func piContainer(session *v1alpha1.PiSession, prepare string) corev1.Container {
 			binDir + "/pi-bridge", "launch", "--socket", linkSocket, "--lock", sessionsDir + "/.launcher.lock",
 			"--grace", (grace(session) - launcherReserve).String(), "--",
 		},
-		Args:                     piCommand(session.Spec),
+		Args:                     piCommand(session.Spec, plan.Args),
 		WorkingDir:               workingDir(session),
 		Env:                      env,
-		EnvFrom:                  pi.EnvFrom,
+		EnvFrom:                  plan.EnvFrom,
 		Resources:                pi.Resources,
 		SecurityContext:          session.Spec.Pod.ContainerSecurityContext,
-		VolumeMounts:             piMounts(session),
+		VolumeMounts:             piMounts(session, plan),
 		TerminationMessagePolicy: corev1.TerminationMessageFallbackToLogsOnError,
 	}
 }
 
-func piCommand(spec v1alpha1.PiSessionSpec) []string {
+func piCommand(spec v1alpha1.PiSessionSpec, args []string) []string {
 	pi := spec.Pi
 	command := []string{"pi", "--session-dir", sessionsDir}
 	if pi.Model != "" {
@@ -204,7 +209,7 @@ func piCommand(spec v1alpha1.PiSessionSpec) []string {
 	if spec.Workspace.Trusted {
 		command = append(command, "--approve")
 	}
-	command = slices.Concat(command, pi.Args)
+	command = slices.Concat(command, args)
 	for i, arg := range command {
 		command[i] = literal(arg)
 	}
@@ -218,15 +223,18 @@ func grace(session *v1alpha1.PiSession) time.Duration {
 	return time.Duration(*session.Spec.Pod.TerminationGracePeriodSeconds) * time.Second
 }
 
-func prepare(session *v1alpha1.PiSession) podspec.Prepare {
+func prepare(session *v1alpha1.PiSession, plan isolation.Plan) podspec.Prepare {
 	prepare := podspec.Prepare{AgentDir: agentDir, OwnWorkspace: session.Spec.Workspace.ClaimName == ""}
-	for i := range session.Spec.Pi.Config {
+	for _, i := range mountedConfig(plan) {
 		prepare.ConfigDirs = append(prepare.ConfigDirs, configDir(i))
+	}
+	if len(plan.Files) > 0 {
+		prepare.ConfigDirs = append(prepare.ConfigDirs, filesDir)
 	}
 	if git := session.Spec.Workspace.Git; git != nil {
 		prepare.Git = &podspec.Git{URL: git.URL, Ref: git.Ref}
 		if git.SecretName != "" {
-			prepare.Git.CredentialsDir = gitDir
+			prepare.Git.KeysURL = "http://" + podspec.KeysAddress
 		}
 	}
 	for _, step := range session.Spec.Pi.Setup {

@@ -12,10 +12,12 @@ import (
 	"github.com/pi-operator/pi-operator/api/v1alpha1"
 	"github.com/pi-operator/pi-operator/bridge-sidecar/podspec"
 	"github.com/pi-operator/pi-operator/bridge-sidecar/protocol"
+	"github.com/pi-operator/pi-operator/controllers/internal/isolation"
+	"github.com/pi-operator/pi-operator/controllers/internal/references"
 	"github.com/pi-operator/pi-operator/internal/config"
 )
 
-func build(t *testing.T, defaults, spec string, in PodInputs) (*corev1.Pod, error) {
+func build(t *testing.T, defaults, spec string, in PodInputs, secrets ...*corev1.Secret) (*corev1.Pod, error) {
 	t.Helper()
 	builder := Builder{Config: config.Default()}
 	builder.Config.Bridge.Image, builder.Config.Session.Pi.Image = "bridge", "pi"
@@ -24,14 +26,31 @@ func build(t *testing.T, defaults, spec string, in PodInputs) (*corev1.Pod, erro
 	g := NewWithT(t)
 	g.Expect(yaml.UnmarshalStrict([]byte("{"+defaults+"}"), &builder.Config.Session)).To(Succeed())
 	g.Expect(yaml.UnmarshalStrict([]byte("{"+spec+"}"), &session.Spec)).To(Succeed())
-	return builder.Pod(builder.Effective(session), in)
+	session = builder.Effective(session)
+	objects := references.Objects{Secrets: map[string]references.Content{}}
+	for _, secret := range secrets {
+		objects.Secrets[secret.Name] = references.ContentOf(secret)
+	}
+	var err error
+	in.Keys, err = isolation.Split(session, objects)
+	g.Expect(err).NotTo(HaveOccurred())
+	return builder.Pod(session, in)
 }
 
-func mustBuild(t *testing.T, defaults, spec string) *corev1.Pod {
+func mustBuild(t *testing.T, defaults, spec string, secrets ...*corev1.Secret) *corev1.Pod {
 	t.Helper()
-	pod, err := build(t, defaults, spec, PodInputs{})
+	pod, err := build(t, defaults, spec, PodInputs{}, secrets...)
 	NewWithT(t).Expect(err).NotTo(HaveOccurred())
 	return pod
+}
+
+func secret(name string, pairs ...string) *corev1.Secret {
+	secret := &corev1.Secret{Data: map[string][]byte{}}
+	secret.Name = name
+	for pair := range slices.Chunk(pairs, 2) {
+		secret.Data[pair[0]] = []byte(pair[1])
+	}
+	return secret
 }
 
 func TestPiSeesNeitherTheJournalNorAToken(t *testing.T) {
@@ -53,14 +72,13 @@ func TestPiSeesNeitherTheJournalNorAToken(t *testing.T) {
 
 func TestRevisionChangesOnlyWithWhatNeedsANewPod(t *testing.T) {
 	revision := func(spec string, in PodInputs) string {
-		pod, err := build(t, "", spec, in)
+		pod, err := build(t, "", spec, in, secret("x", "file", "text"))
 		NewWithT(t).Expect(err).NotTo(HaveOccurred())
 		return pod.Annotations[AnnotationRevision]
 	}
 	g, base := NewWithT(t), revision("", PodInputs{})
 	live := PodInputs{Credentials: "x", AwaitSeed: true, Settings: protocol.Settings{State: protocol.LifecycleClosed, GenerationFloor: 9, TurnTimeoutMillis: 1}}
 	g.Expect(revision("state: Closed, idleTimeout: 1m, storage: {size: 1Ti}, access: {tlsSecretName: x}", live)).To(Equal(base))
-	g.Expect(revision("", PodInputs{References: "x"})).NotTo(Equal(base))
 	for _, spec := range []string{
 		"pi: {image: x}", "pi: {model: x}", "pi: {args: [x]}", "pi: {env: [{name: X}]}", "pi: {config: [{secretName: x}]}",
 		"pi: {setup: [{name: x, command: [x]}]}", "pi: {resources: {limits: {cpu: 1}}}", "workspace: {claimName: x}",

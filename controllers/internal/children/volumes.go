@@ -9,6 +9,7 @@ import (
 
 	"github.com/pi-operator/pi-operator/api/v1alpha1"
 	"github.com/pi-operator/pi-operator/controllers/internal/credentials"
+	"github.com/pi-operator/pi-operator/controllers/internal/isolation"
 )
 
 // Conversations record some of these paths, so they can never change.
@@ -20,7 +21,7 @@ const (
 	binDir         = "/run/pi-operator/bin"
 	linkDir        = "/run/pi-operator/link"
 	linkSocket     = linkDir + "/link.sock"
-	gitDir         = "/run/pi-operator/git"
+	filesDir       = "/run/pi-operator/files"
 	parentsDir     = "/run/pi-operator/parents"
 	credentialsDir = "/etc/pi-operator/credentials"
 	homeDir        = "/home/pi"
@@ -35,13 +36,13 @@ const (
 	linkVolume        = "pi-operator-link"
 	shmVolume         = "pi-operator-shm"
 	tmpVolume         = "pi-operator-tmp"
-	gitVolume         = "pi-operator-git"
+	filesVolume       = "pi-operator-files"
 )
 
 func configVolume(i int) string { return "pi-operator-config-" + strconv.Itoa(i) }
 func configDir(i int) string    { return "/run/pi-operator/config/" + strconv.Itoa(i) }
 
-func volumes(session *v1alpha1.PiSession) []corev1.Volume {
+func volumes(session *v1alpha1.PiSession, plan isolation.Plan) []corev1.Volume {
 	volumes := []corev1.Volume{
 		claim(dataVolume, session.Name),
 		credentialsOf(session.Name),
@@ -54,13 +55,11 @@ func volumes(session *v1alpha1.PiSession) []corev1.Volume {
 	if workspace.ClaimName != "" {
 		volumes = append(volumes, claim(workspaceVolume, workspace.ClaimName))
 	}
-	if workspace.Git != nil && workspace.Git.SecretName != "" {
-		// Optional, so that it can be deleted once the clone is made.
-		secret := &corev1.SecretVolumeSource{SecretName: workspace.Git.SecretName, Optional: new(true)}
-		volumes = append(volumes, corev1.Volume{Name: gitVolume, VolumeSource: corev1.VolumeSource{Secret: secret}})
+	for _, i := range mountedConfig(plan) {
+		volumes = append(volumes, corev1.Volume{Name: configVolume(i), VolumeSource: configSource(session.Spec.Pi.Config[i], plan.Config[i])})
 	}
-	for i, source := range session.Spec.Pi.Config {
-		volumes = append(volumes, corev1.Volume{Name: configVolume(i), VolumeSource: configSource(source)})
+	if len(plan.Files) > 0 {
+		volumes = append(volumes, derivedVolume(filesVolume, session, plan.Files))
 	}
 	for _, v := range session.Spec.Pod.Volumes {
 		volumes = append(volumes, corev1.Volume{Name: v.Name, VolumeSource: corev1.VolumeSource{
@@ -97,12 +96,32 @@ func sharedMemory(pi corev1.ResourceRequirements) corev1.Volume {
 	return volume
 }
 
-func configSource(source v1alpha1.ConfigSource) corev1.VolumeSource {
+// mountedConfig returns the indexes of the sources of spec.pi.config that have keys to mount. A volume that lists
+// no keys would get them all.
+func mountedConfig(plan isolation.Plan) []int {
+	var indexes []int
+	for i, keys := range plan.Config {
+		if len(keys) > 0 {
+			indexes = append(indexes, i)
+		}
+	}
+	return indexes
+}
+
+func items(keys []string) []corev1.KeyToPath {
+	var items []corev1.KeyToPath
+	for _, key := range keys {
+		items = append(items, corev1.KeyToPath{Key: key, Path: key})
+	}
+	return items
+}
+
+func configSource(source v1alpha1.ConfigSource, keys []string) corev1.VolumeSource {
 	if source.SecretName != "" {
-		return corev1.VolumeSource{Secret: &corev1.SecretVolumeSource{SecretName: source.SecretName, Optional: &source.Optional}}
+		return corev1.VolumeSource{Secret: &corev1.SecretVolumeSource{SecretName: source.SecretName, Items: items(keys), Optional: &source.Optional}}
 	}
 	return corev1.VolumeSource{ConfigMap: &corev1.ConfigMapVolumeSource{
-		LocalObjectReference: corev1.LocalObjectReference{Name: source.ConfigMapName}, Optional: &source.Optional,
+		LocalObjectReference: corev1.LocalObjectReference{Name: source.ConfigMapName}, Items: items(keys), Optional: &source.Optional,
 	}}
 }
 
@@ -148,7 +167,7 @@ func bridgeMounts(session *v1alpha1.PiSession) []corev1.VolumeMount {
 	return mounts
 }
 
-func piMounts(session *v1alpha1.PiSession) []corev1.VolumeMount {
+func piMounts(session *v1alpha1.PiSession, plan isolation.Plan) []corev1.VolumeMount {
 	workspace := session.Spec.Workspace
 	mounts := []corev1.VolumeMount{
 		{Name: dataVolume, MountPath: workspace.Path, SubPath: "workspace"},
@@ -161,11 +180,11 @@ func piMounts(session *v1alpha1.PiSession) []corev1.VolumeMount {
 	if workspace.ClaimName != "" {
 		mounts[0] = corev1.VolumeMount{Name: workspaceVolume, MountPath: workspace.Path}
 	}
-	if workspace.Git != nil && workspace.Git.SecretName != "" {
-		mounts = append(mounts, corev1.VolumeMount{Name: gitVolume, MountPath: gitDir, ReadOnly: true})
+	for _, i := range mountedConfig(plan) {
+		mounts = append(mounts, corev1.VolumeMount{Name: configVolume(i), MountPath: path.Join(configDir(i), session.Spec.Pi.Config[i].Path), ReadOnly: true})
 	}
-	for i, source := range session.Spec.Pi.Config {
-		mounts = append(mounts, corev1.VolumeMount{Name: configVolume(i), MountPath: path.Join(configDir(i), source.Path), ReadOnly: true})
+	if len(plan.Files) > 0 {
+		mounts = append(mounts, corev1.VolumeMount{Name: filesVolume, MountPath: filesDir, ReadOnly: true})
 	}
 	for _, m := range session.Spec.Pod.VolumeMounts {
 		mounts = append(mounts, corev1.VolumeMount{Name: m.Name, MountPath: m.MountPath, SubPath: m.SubPath, ReadOnly: m.ReadOnly})

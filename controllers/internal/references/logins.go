@@ -8,9 +8,6 @@ import (
 	"slices"
 )
 
-// authFile is where Pi keeps its credentials, by provider, in its agent directory.
-const authFile = "auth.json"
-
 // maxLogins bounds the logins of one file that are kept apart.
 const maxLogins = 64
 

@@ -1,11 +1,10 @@
 // Package references follows the ConfigMaps and Secrets that sessions name. They are the user's, so
-// they stay out of the manager's cache: each is read once, summed up, and read again when it changes.
+// they stay out of the manager's cache: each is read once, and again when it changes.
 package references
 
 import (
 	"context"
 	"crypto/sha256"
-	"encoding/hex"
 	"fmt"
 	"maps"
 	"slices"
@@ -18,6 +17,7 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	"github.com/pi-operator/pi-operator/api/v1alpha1"
+	"github.com/pi-operator/pi-operator/internal/pi/providers"
 )
 
 type object struct {
@@ -25,19 +25,34 @@ type object struct {
 	types.NamespacedName
 }
 
-// content is what is remembered of an object. The zero value stands for one that does not exist.
-type content struct {
-	uid  types.UID
-	sums map[string][sha256.Size]byte
-	// tls holds the keys of a certificate, which the manager has to copy.
-	tls map[string][]byte
-	// logins are those in its authFile.
+// maxKept is the size of the largest value of a ConfigMap that is kept, Pi's own files aside. No key is so long.
+const maxKept = 16 << 10
+
+// Content is what is remembered of a ConfigMap or a Secret. The zero value stands for one that does not exist.
+// Sessions share its maps, so nobody may change them.
+type Content struct {
+	UID types.UID
+	// Sums has every key.
+	Sums map[string][sha256.Size]byte
+	// Values has every key of a Secret, and those of a ConfigMap that may hold a credential.
+	Values map[string][]byte
+	// Binary has the keys of a ConfigMap that can be files but not variables.
+	Binary sets.Set[string]
+	// logins are those in its auth.json.
 	logins []Login
+}
+
+// Keys returns the keys in order.
+func (c Content) Keys() []string { return slices.Sorted(maps.Keys(c.Sums)) }
+
+// Objects holds the ConfigMaps and Secrets that a session names, by name.
+type Objects struct {
+	ConfigMaps, Secrets map[string]Content
 }
 
 type entry struct {
 	sessions sets.Set[types.NamespacedName]
-	content  *content
+	content  *Content
 	// changes tells a reader that what it fetched is already out of date.
 	changes int
 }
@@ -59,8 +74,7 @@ func NewTracker(live client.Reader, changed func(session types.NamespacedName)) 
 
 // Resolved is the state of a session's references.
 type Resolved struct {
-	// Digest changes with anything that Pi reads at its start.
-	Digest string
+	Objects
 	// Missing describes the first reference that is required and absent, if any.
 	Missing string
 	// TLS is the content of spec.access.tlsSecretName, if that exists.
@@ -78,34 +92,31 @@ func (t *Tracker) Resolve(ctx context.Context, session *v1alpha1.PiSession) (Res
 	}
 	t.follow(client.ObjectKeyFromObject(session), objects)
 
-	var resolved Resolved
-	hash := sha256.New()
+	resolved := Resolved{Objects: Objects{ConfigMaps: map[string]Content{}, Secrets: map[string]Content{}}}
 	for i, use := range uses {
-		content, err := t.get(ctx, objects[i])
-		if err != nil {
-			return Resolved{}, fmt.Errorf("read %s %q: %w", use.kind, use.name, err)
+		named := resolved.ConfigMaps
+		if use.kind == secret {
+			named = resolved.Secrets
+		}
+		// All uses of an object see one version of it.
+		content, seen := named[use.name]
+		if !seen {
+			fetched, err := t.get(ctx, objects[i])
+			if err != nil {
+				return Resolved{}, fmt.Errorf("read %s %q: %w", use.kind, use.name, err)
+			}
+			content = *fetched
+			named[use.name] = content
 		}
 		if resolved.Missing == "" {
 			resolved.Missing = use.missingFrom(content)
 		}
 		// Of several such files, Pi gets the last.
-		if _, found := content.sums[authFile]; found && use.agentDir {
+		if _, found := content.Sums[providers.AuthFile]; found && use.agentDir {
 			resolved.Logins = content.logins
 		}
-		switch use.purpose {
-		case serves:
-			resolved.TLS = content.tls
-		case readAtStart:
-			// The UID keeps those who can read only the pod from testing guesses at a Secret.
-			fmt.Fprintf(hash, "%d %s\n", i, content.uid)
-			for _, key := range slices.Sorted(maps.Keys(content.sums)) {
-				if use.key == "" || use.key == key {
-					fmt.Fprintf(hash, "%s %x\n", key, content.sums[key])
-				}
-			}
-		}
 	}
-	resolved.Digest = hex.EncodeToString(hash.Sum(nil))
+	resolved.TLS = resolved.Secrets[session.Spec.Access.TLSSecretName].Values
 	return resolved, nil
 }
 
@@ -131,7 +142,7 @@ func (t *Tracker) follow(session types.NamespacedName, objects []object) {
 	}
 }
 
-func (t *Tracker) get(ctx context.Context, obj object) (*content, error) {
+func (t *Tracker) get(ctx context.Context, obj object) (*Content, error) {
 	t.mu.Lock()
 	e := t.entries[obj]
 	known, changes := e.content, e.changes
@@ -148,38 +159,49 @@ func (t *Tracker) get(ctx context.Context, obj object) (*content, error) {
 	return fetched, err
 }
 
-func (t *Tracker) fetch(ctx context.Context, obj object) (*content, error) {
+func (t *Tracker) fetch(ctx context.Context, obj object) (*Content, error) {
 	// Kubernetes' own types put no rule on a name, and the client refuses to ask for some, such as a/b.
 	if len(validation.IsDNS1123Subdomain(obj.Name)) > 0 {
-		return &content{}, nil
+		return &Content{}, nil
 	}
 	var stored client.Object = &corev1.ConfigMap{}
 	if obj.kind == secret {
 		stored = &corev1.Secret{}
 	}
 	if err := t.live.Get(ctx, obj.NamespacedName, stored); err != nil {
-		return &content{}, client.IgnoreNotFound(err)
+		return &Content{}, client.IgnoreNotFound(err)
 	}
-	result := &content{uid: stored.GetUID(), sums: map[string][sha256.Size]byte{}}
+	return new(ContentOf(stored)), nil
+}
+
+// ContentOf returns what is remembered of a ConfigMap or a Secret.
+func ContentOf(stored client.Object) Content {
+	content := Content{UID: stored.GetUID(), Sums: map[string][sha256.Size]byte{}, Values: map[string][]byte{}}
+	_, isSecret := stored.(*corev1.Secret)
+	add := func(key string, value []byte) {
+		content.Sums[key] = sha256.Sum256(value)
+		isPis := key == providers.AuthFile || key == providers.ModelsFile || key == providers.SettingsFile
+		if isSecret || isPis || len(value) <= maxKept {
+			// Never nil, which a patch would take for a removal.
+			content.Values[key] = append([]byte{}, value...)
+		}
+	}
 	switch stored := stored.(type) {
 	case *corev1.Secret:
-		result.tls, result.logins = map[string][]byte{}, loginsIn(stored.Data[authFile])
 		for key, value := range stored.Data {
-			result.sums[key] = sha256.Sum256(value)
-			if key == corev1.TLSCertKey || key == corev1.TLSPrivateKeyKey || key == v1alpha1.SecretKeyCA {
-				result.tls[key] = value
-			}
+			add(key, value)
 		}
 	case *corev1.ConfigMap:
-		result.logins = append(loginsIn([]byte(stored.Data[authFile])), loginsIn(stored.BinaryData[authFile])...)
 		for key, value := range stored.Data {
-			result.sums[key] = sha256.Sum256([]byte(value))
+			add(key, []byte(value))
 		}
 		for key, value := range stored.BinaryData {
-			result.sums[key] = sha256.Sum256(value)
+			add(key, value)
 		}
+		content.Binary = sets.KeySet(stored.BinaryData)
 	}
-	return result, nil
+	content.logins = loginsIn(content.Values[providers.AuthFile])
+	return content
 }
 
 func (t *Tracker) invalidate(obj object) {

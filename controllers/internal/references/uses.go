@@ -15,17 +15,6 @@ const (
 	secret    kind = "Secret"
 )
 
-type purpose int
-
-const (
-	// readAtStart: a change takes a new pod.
-	readAtStart purpose = iota
-	// mounted: kubelet passes a change on, but would wait in silence for a missing one.
-	mounted
-	// serves: the bridge's certificate.
-	serves
-)
-
 // use is one place where a session names a ConfigMap or a Secret.
 type use struct {
 	field    string
@@ -33,17 +22,16 @@ type use struct {
 	name     string
 	key      string
 	optional bool
-	purpose  purpose
 	// agentDir is set if its files go to the top of Pi's agent directory.
 	agentDir bool
 }
 
-func (u use) missingFrom(c *content) string {
-	_, hasKey := c.sums[u.key]
+func (u use) missingFrom(c Content) string {
+	_, hasKey := c.Sums[u.key]
 	switch {
 	case u.optional:
 		return ""
-	case c.uid == "":
+	case c.UID == "":
 		return fmt.Sprintf("%s names %s %q, which does not exist", u.field, u.kind, u.name)
 	case u.key != "" && !hasKey:
 		return fmt.Sprintf("%s names the key %q, which %s %q lacks", u.field, u.key, u.kind, u.name)
@@ -53,14 +41,14 @@ func (u use) missingFrom(c *content) string {
 
 func usesOf(session *v1alpha1.PiSession) []use {
 	var uses []use
-	add := func(purpose purpose, field string, kind kind, name, key string, optional *bool) {
+	add := func(field string, kind kind, name, key string, optional *bool) {
 		if name != "" {
-			uses = append(uses, use{field: field, kind: kind, name: name, key: key, optional: optional != nil && *optional, purpose: purpose})
+			uses = append(uses, use{field: field, kind: kind, name: name, key: key, optional: optional != nil && *optional})
 		}
 	}
 	spec := session.Spec
 	for _, source := range spec.Pi.Config {
-		files := use{field: "spec.pi.config", kind: secret, name: source.SecretName, optional: source.Optional, purpose: readAtStart, agentDir: source.Path == ""}
+		files := use{field: "spec.pi.config", kind: secret, name: source.SecretName, optional: source.Optional, agentDir: source.Path == ""}
 		if source.SecretName == "" {
 			files.kind, files.name = configMap, source.ConfigMapName
 		}
@@ -71,18 +59,18 @@ func usesOf(session *v1alpha1.PiSession) []use {
 			continue
 		}
 		if ref := env.ValueFrom.ConfigMapKeyRef; ref != nil {
-			add(readAtStart, "spec.pi.env", configMap, ref.Name, ref.Key, ref.Optional)
+			add("spec.pi.env", configMap, ref.Name, ref.Key, ref.Optional)
 		}
 		if ref := env.ValueFrom.SecretKeyRef; ref != nil {
-			add(readAtStart, "spec.pi.env", secret, ref.Name, ref.Key, ref.Optional)
+			add("spec.pi.env", secret, ref.Name, ref.Key, ref.Optional)
 		}
 	}
 	for _, source := range spec.Pi.EnvFrom {
 		if ref := source.ConfigMapRef; ref != nil {
-			add(readAtStart, "spec.pi.envFrom", configMap, ref.Name, "", ref.Optional)
+			add("spec.pi.envFrom", configMap, ref.Name, "", ref.Optional)
 		}
 		if ref := source.SecretRef; ref != nil {
-			add(readAtStart, "spec.pi.envFrom", secret, ref.Name, "", ref.Optional)
+			add("spec.pi.envFrom", secret, ref.Name, "", ref.Optional)
 		}
 	}
 	for _, volume := range spec.Pod.Volumes {
@@ -91,16 +79,16 @@ func usesOf(session *v1alpha1.PiSession) []use {
 	if git := spec.Workspace.Git; git != nil {
 		// Once Pi has run, the clone has been made.
 		cloned := session.Status.Pi.Version != ""
-		add(mounted, "spec.workspace.git", secret, git.SecretName, "", &cloned)
+		add("spec.workspace.git", secret, git.SecretName, "", &cloned)
 	}
-	add(serves, "spec.access.tlsSecretName", secret, spec.Access.TLSSecretName, "", nil)
+	add("spec.access.tlsSecretName", secret, spec.Access.TLSSecretName, "", nil)
 	return uses
 }
 
 func usesOfVolume(volume v1alpha1.Volume) []use {
 	var uses []use
 	add := func(kind kind, name string, items []corev1.KeyToPath, optional *bool) {
-		whole := use{field: "spec.pod.volumes", kind: kind, name: name, optional: optional != nil && *optional, purpose: mounted}
+		whole := use{field: "spec.pod.volumes", kind: kind, name: name, optional: optional != nil && *optional}
 		uses = append(uses, whole)
 		for _, item := range items {
 			whole.key = item.Key

@@ -1,0 +1,81 @@
+package pisession
+
+import (
+	"context"
+	"slices"
+
+	corev1 "k8s.io/api/core/v1"
+	"k8s.io/apimachinery/pkg/api/meta"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"sigs.k8s.io/controller-runtime/pkg/client"
+
+	"github.com/pi-operator/pi-operator/api/v1alpha1"
+	"github.com/pi-operator/pi-operator/controllers/internal/children"
+	"github.com/pi-operator/pi-operator/controllers/internal/isolation"
+	"github.com/pi-operator/pi-operator/controllers/internal/references"
+)
+
+// splitKeys leaves f.keys the zero value if the configuration can't be split. No pod is made then.
+func (f *facts) splitKeys(objects references.Objects) error {
+	var err error
+	f.keys, err = isolation.Split(f.session, objects)
+	if err != nil {
+		return problemf(v1alpha1.ReasonReferenceInvalid, "The manager %v", err)
+	}
+	return nil
+}
+
+// ensureKeysSecret keeps up the derived Secret, and returns its version. A new key reaches a running pod through
+// it. Any other change waits until the pod has gone, since its turn may need what the change takes away.
+func (r *reconciler) ensureKeysSecret(ctx context.Context, f *facts) (version string, err error) {
+	pod, err := r.cachedPod(ctx, f.session)
+	if err != nil {
+		return "", err
+	}
+	frozen := pod != nil && pod.Annotations[children.AnnotationKeys] != f.keys.Shape
+	name, secret := v1alpha1.KeysSecretName(f.session.Name), &corev1.Secret{}
+	if len(f.keys.Secret) > 0 {
+		err = r.ensure(ctx, f.session, name, secret, func() error {
+			if !frozen || secret.UID == "" {
+				secret.Data = f.keys.Secret
+			}
+			return nil
+		})
+		if err == nil && secret.DeletionTimestamp != nil {
+			err = beingDeleted(secret)
+		}
+		return secret.ResourceVersion, err
+	}
+	err = r.kube.Get(ctx, client.ObjectKey{Namespace: f.session.Namespace, Name: name}, secret)
+	if err == nil && !frozen && metav1.IsControlledBy(secret, f.session) {
+		return "", client.IgnoreNotFound(r.kube.Delete(ctx, secret))
+	}
+	return secret.ResourceVersion, client.IgnoreNotFound(err)
+}
+
+// concludeKeys speaks of the pod that runs, which may expose more than the spec now asks for.
+func (f *facts) concludeKeys() {
+	if f.keys.Shape == "" {
+		return
+	}
+	report := f.keys.Report
+	if f.pod != nil {
+		shape, isolates := f.pod.Annotations[children.AnnotationKeys]
+		wasFalse := meta.IsStatusConditionFalse(f.session.Status.Conditions, v1alpha1.ConditionKeysIsolated)
+		switch {
+		case !isolates:
+			for _, name := range report.Held {
+				report.Readable = append(slices.Clip(report.Readable), name+": the pod is from an earlier release")
+			}
+			report.Held = nil
+		case wasFalse && (shape != f.keys.Shape || f.outdated()):
+			return
+		}
+	}
+	reason, message := report.Verdict()
+	status := metav1.ConditionFalse
+	if reason == v1alpha1.ReasonIsolated {
+		status = metav1.ConditionTrue
+	}
+	f.set(v1alpha1.ConditionKeysIsolated, status, reason, message)
+}
