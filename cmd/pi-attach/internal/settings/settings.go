@@ -56,6 +56,9 @@ func Take(c *config.Config, pi string, folder handles.Folder, args piargs.Args, 
 		}
 	}
 	describeAgent(io.MultiWriter(all, policy), folder, args)
+	if c.Cluster != nil && len(c.Cluster.SkipPackages) > 0 {
+		fmt.Fprintf(policy, "%q", c.Cluster.SkipPackages)
+	}
 	for _, variable := range slices.Sorted(slices.Values(environ)) {
 		name, _, _ := strings.Cut(variable, "=")
 		ofPi := strings.HasPrefix(name, "PI_") && !strings.HasPrefix(name, "PI_ATTACH_")
