@@ -23,5 +23,9 @@ func CompareCreation(a, b *PiTurn) int {
 // that one, or has its outcome from the volume that that one left.
 func (t *PiTurn) Predates(session *PiSession) bool {
 	status := &t.Status
-	return status.SessionUID != "" && status.SessionUID != session.UID || status.CompletionTime.Before(&session.CreationTimestamp)
+	if status.SessionUID != "" {
+		return status.SessionUID != session.UID
+	}
+	// An older release did not record the session. The times are the last resort, as they come from two clocks.
+	return status.CompletionTime.Before(&session.CreationTimestamp)
 }

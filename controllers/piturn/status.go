@@ -93,11 +93,11 @@ func nextStatus(turn *v1alpha1.PiTurn, next progress, now time.Time) *v1alpha1.P
 	if next.reason != v1alpha1.ReasonBridgeUnreachable {
 		status.Dialogs = summary.Dialogs(next.dialogs)
 	}
+	status.SessionUID = cmp.Or(status.SessionUID, next.sessionUID)
 	if next.record != nil {
 		status.BridgeID = next.bridgeID
 		copyRecord(status, next.record, turn.Spec.Mirror == nil)
 	}
-	status.SessionUID = cmp.Or(status.SessionUID, next.sessionUID)
 	status.CreationOrder = ""
 	if status.BridgeID == "" && !next.phase.Finished() {
 		status.CreationOrder = turn.CreationOrder()
@@ -126,7 +126,7 @@ func copyRecord(status *v1alpha1.PiTurnStatus, record *protocol.Turn, submitted 
 	status.CompletionTime, status.Cursors.End = summary.Time(record.EndedAt), summary.Line(record.EndCursor, 256)
 	status.Usage, status.Spend = summary.Usage(record.Usage), summary.Spend(record.Spend, record.Usage)
 	// An earlier session may have run the turn, on a volume that this one has taken over.
-	if record.Owner != "" && submitted {
+	if submitted {
 		status.SessionUID = types.UID(summary.Line(record.Owner, 64))
 	}
 	if entries := record.Entries; entries != nil {
