@@ -4,7 +4,6 @@ import (
 	"os/exec"
 	"path/filepath"
 	"strings"
-	"time"
 
 	. "github.com/onsi/ginkgo/v2"
 	. "github.com/onsi/gomega"
@@ -59,8 +58,6 @@ var _ = Describe("kubectl pi", func() {
 		}
 		deleteSession("s")
 		awaitNoPod("s")
-		// Times count whole seconds.
-		Eventually(time.Now).Should(BeTemporally(">", awaitTurn("nightly").Status.CompletionTime.Add(time.Second)))
 
 		Expect(run(1, "fork", "source", "s")).To(ContainSubstring("nothing would be copied"))
 		Expect(exists[v1alpha1.PiSession]("s")).To(BeFalse())
@@ -74,6 +71,15 @@ var _ = Describe("kubectl pi", func() {
 		remove[v1alpha1.PiTurn]("nightly")
 		Expect(run(1, "prompt", "s", "--name", "nightly", "old")).To(refusal)
 		Expect(run(0, "fork", "source", "new")).To(ContainSubstring("that of source, through turn 1"))
+	})
+
+	It("says that a budget stopped a turn or refuses the next, and how much is spent", func() {
+		run(0, "create", "s", "--budget-tokens", "30")
+		Expect(run(4, "prompt", "s", "--turn-budget-tokens", "1", "one")).To(ContainSubstring("the turn has spent 15 of its 1 tokens"))
+		Expect(run(4, "prompt", "s", "two")).To(ContainSubstring("the session has spent 30 of its 30 tokens"))
+		Expect(run(3, "prompt", "s", "three")).To(And(ContainSubstring("Not run"), ContainSubstring("raise its total budget")))
+		awaitSession("s", hasCondition(v1alpha1.ConditionWithinBudget, metav1.ConditionFalse, v1alpha1.ReasonBudgetExceeded))
+		Expect(run(0, "status", "s")).To(And(ContainSubstring("Refuses prompts"), ContainSubstring("in all, 30 of 30 tokens")))
 	})
 
 	It("fails rather than print a part of a reply as the whole", func() {

@@ -43,12 +43,13 @@ func TestTheDoctorTellsWhatAReadySessionLacks(t *testing.T) {
 			"conditions": [{"type": "Ready", "status": "True"}, {"type": "VolumeHealthy", "status": "False", "reason": "VolumeFull"},
 				{"type": "FullyPrepared", "status": "False", "message": "no git-lfs"},
 				{"type": "KeysIsolated", "status": "False", "reason": "KeysReadable", "message": "Tools can read AWS_SECRET_ACCESS_KEY"},
+				{"type": "EgressLimited", "status": "False", "message": "nothing is closed"},
 				{"type": "WithinBudget", "status": "False", "message": "all is spent"}]}}`,
 	})
 	report, _ := (&user{t: t}).pipe(1, "", "doctor", "s", "--server", server)
 	bridgetest.Mentions(t, report, "✗ Volume      s: 1 GiB of 1 GiB, full", "spec.storage.size", "! Left out    s: no git-lfs",
 		"! Model       s: the model has been silent", "✓ Background  s: 1 job at work; the oldest is make",
-		"! Keys        s: Tools can read AWS_SECRET_ACCESS_KEY", "✗ Budget      s: all is spent", "kubectl edit pisession s")
+		"! Keys        s: Tools can read AWS_SECRET_ACCESS_KEY", "! Egress      s: nothing is closed", "✗ Budget      s: all is spent", "kubectl edit pisession s")
 }
 
 func TestTheDoctorKnowsADefaultStorageClassByItsOlderAnnotation(t *testing.T) {

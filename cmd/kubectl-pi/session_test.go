@@ -51,6 +51,9 @@ func TestAScriptGetsTheAnswerAloneAndTheOutcomeAsTheExitCode(t *testing.T) {
 
 	bridgetest.Mentions(t, u.run("tools"), "bash  1      0")
 	bridgetest.Mentions(t, u.run("commands"), "/ask", "Open a dialog")
+
+	bridgetest.Mentions(t, u.fail(4, "prompt", "--turn-budget-tokens", "1", "bash true"), "BudgetExceeded", "of its 1 tokens")
+	bridgetest.Mentions(t, u.fail(1, "prompt", "--turn-budget-cost", "1", "hello"), "no price")
 }
 
 func TestHistoryIsBranchedCarriedAndSealed(t *testing.T) {

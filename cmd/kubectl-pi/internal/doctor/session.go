@@ -64,6 +64,7 @@ func (e *exam) session(ctx context.Context, session *v1alpha1.PiSession) {
 	e.volume(session)
 	e.work(session)
 	e.keys(session)
+	e.egress(session)
 	e.budget(session)
 	reason, message := kube.Obstacle(session)
 	if remedy, imageAtFault := imageRemedies[reason]; imageAtFault {
@@ -133,6 +134,18 @@ func (e *exam) keys(session *v1alpha1.PiSession) {
 	}
 }
 
+func (e *exam) egress(session *v1alpha1.PiSession) {
+	const check = "Egress"
+	switch limited := meta.FindStatusCondition(session.Status.Conditions, v1alpha1.ConditionEgressLimited); {
+	case limited == nil:
+		e.warn(check, "", "%s: not checked, as the manager has not said where tools can connect", session.Name)
+	case limited.Status == metav1.ConditionTrue:
+		e.pass(check, "%s: %s", session.Name, limited.Message)
+	default:
+		e.warn(check, "", "%s: %s", session.Name, limited.Message)
+	}
+}
+
 func (e *exam) budget(session *v1alpha1.PiSession) {
 	const check = "Budget"
 	edit := fmt.Sprintf("kubectl edit pisession %s -n %s", session.Name, session.Namespace)
@@ -141,7 +154,7 @@ func (e *exam) budget(session *v1alpha1.PiSession) {
 	case within.Status == metav1.ConditionFalse:
 		e.fail(check, "Change spec.budget: "+edit, "%s: %s", session.Name, within.Message)
 	default:
-		e.pass(check, "%s: %s", session.Name, within.Message)
+		e.pass(check, "%s is within its budget", session.Name)
 	}
 }
 

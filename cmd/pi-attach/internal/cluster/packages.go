@@ -1,7 +1,6 @@
 package cluster
 
 import (
-	"bytes"
 	"encoding/json"
 	"errors"
 	"fmt"
@@ -14,6 +13,7 @@ import (
 
 	"github.com/bmatcuk/doublestar/v4"
 	"github.com/tidwall/gjson"
+	"golang.org/x/text/encoding/unicode"
 
 	"github.com/pi-operator/pi-operator/bridge-sidecar/protocol"
 	"github.com/pi-operator/pi-operator/cmd/pi-attach/internal/agentdir"
@@ -135,13 +135,14 @@ func withFilters(files []protocol.LaunchFile, root string, p agentdir.Package) [
 		at = len(files)
 		files = append(files, protocol.LaunchFile{Path: path.Join(root, manifestFile)})
 	}
+	text, _ := unicode.UTF8BOM.NewDecoder().Bytes(files[at].Content) // It replaces what it can't decode.
 	manifest, resources := object{}, object{}
-	for name, value := range gjson.ParseBytes(bytes.TrimPrefix(files[at].Content, []byte("\ufeff"))).ForEach {
+	for name, value := range gjson.ParseBytes(text).ForEach {
 		manifest[name.Str] = json.RawMessage(value.Raw)
 	}
 	for _, kind := range agentdir.ResourceKinds {
 		entries := []any{"./" + kind}
-		if declared := gjson.GetBytes(files[at].Content, "pi."+kind); declared.IsArray() {
+		if declared := gjson.GetBytes(text, "pi."+kind); declared.IsArray() {
 			entries = declared.Value().([]any)
 		}
 		for _, override := range overrides(p, kind, root, files) {
