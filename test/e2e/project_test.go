@@ -26,8 +26,7 @@ git config -f .gitmodules submodule.lib.url ../public
 git add .
 git update-index --add --cacheinfo "160000,$(git -C ../work rev-parse v1),lib"
 git -c user.name=test -c user.email=test@example.com commit -qm project
-git clone -q --bare . ../www/project
-git -C ../www/project update-server-info`
+git clone -q --bare . ../www/project`
 
 var _ = Describe("A project in a session", Ordered, func() {
 	var (
@@ -37,8 +36,8 @@ var _ = Describe("A project in a session", Ordered, func() {
 
 	BeforeAll(func(ctx SpecContext) {
 		ns := harness.NewNamespace(ctx)
-		server = startGitServer(ctx, ns)
-		harness.Must(ns.Exec(ctx, "git", harness.MainContainer, "sh", "-c", addProject))
+		server = ns.StartGitServer(ctx)
+		harness.Must(ns.Exec(ctx, harness.GitPod, harness.MainContainer, "sh", "-c", addProject))
 		session = ns.StartSession(ctx, "project", func(spec *v1alpha1.PiSessionSpec) {
 			spec.Workspace.Git = &v1alpha1.GitSource{URL: server + "/project", Ref: "main"}
 			spec.Pod.SecurityContext = &corev1.PodSecurityContext{RunAsUser: new(int64(54321))}

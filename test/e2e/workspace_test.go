@@ -3,7 +3,6 @@
 package e2e
 
 import (
-	"context"
 	"fmt"
 	"os"
 	"strings"
@@ -20,30 +19,6 @@ import (
 	"github.com/pi-operator/pi-operator/test/e2e/harness"
 )
 
-// gitServer serves one repository over git's plain-file HTTP protocol, as /public and, with a password, as /private.
-const gitServer = `set -e
-cd /tmp
-git init -q -b main work
-commit() { echo "$1" >work/README; git -C work add .; git -C work -c user.name=test -c user.email=test@example.com commit -qm "$1"; }
-commit first
-git -C work tag v1
-commit second
-for name in public private; do git clone -q --bare work "www/$name"; git -C "www/$name" update-server-info; done
-echo /private:user:secret >httpd.conf
-exec httpd -f -p 8080 -h www -c /tmp/httpd.conf`
-
-// startGitServer returns the server's URL.
-func startGitServer(ctx context.Context, ns *harness.Namespace) string {
-	GinkgoHelper()
-	pod := harness.NewPod("git", harness.PiImage)
-	pod.Spec.Containers[0].Command = []string{"sh", "-c", gitServer}
-	ns.Create(ctx, pod)
-	// The server may answer before kubelet has reported its address.
-	ns.WaitForPod(ctx, pod.Name, corev1.PodRunning)
-	Eventually(ctx, ns.Exec).WithArguments("git", harness.MainContainer, "git", "ls-remote", "http://127.0.0.1:8080/public").Should(ContainSubstring("v1"))
-	return fmt.Sprintf("http://%s:8080", harness.Must(ns.Pod(ctx, "git")).Status.PodIP)
-}
-
 func newClaim(name string) *corev1.PersistentVolumeClaim {
 	return &corev1.PersistentVolumeClaim{ObjectMeta: metav1.ObjectMeta{Name: name}, Spec: corev1.PersistentVolumeClaimSpec{
 		AccessModes: []corev1.PersistentVolumeAccessMode{corev1.ReadWriteOnce},
@@ -54,6 +29,7 @@ func newClaim(name string) *corev1.PersistentVolumeClaim {
 var _ = Describe("A git workspace", Ordered, func() {
 	var (
 		ns              *harness.Namespace
+		server          string
 		public, private *harness.Session
 	)
 	step := func(name string, run v1alpha1.SetupPolicy, script string) v1alpha1.SetupStep {
@@ -65,10 +41,10 @@ var _ = Describe("A git workspace", Ordered, func() {
 
 	BeforeAll(func(ctx SpecContext) {
 		ns = harness.NewNamespace(ctx)
-		server := startGitServer(ctx, ns)
+		server = ns.StartGitServer(ctx)
 		login(ctx, "wrong")
 		private = ns.CreateSession(ctx, "private", func(spec *v1alpha1.PiSessionSpec) {
-			spec.Workspace = v1alpha1.WorkspaceSpec{Path: "/src/shop", Git: &v1alpha1.GitSource{URL: server + "/private", Ref: "v1", SecretName: "login"}}
+			spec.Workspace = v1alpha1.WorkspaceSpec{Path: "/src/shop", Git: &v1alpha1.GitSource{URL: server + "/private", Ref: "v1", SecretName: "login", Push: []string{"pi/*"}}}
 		})
 		public = ns.CreateSession(ctx, "public", func(spec *v1alpha1.PiSessionSpec) {
 			spec.Workspace.Git = &v1alpha1.GitSource{URL: server + "/public"}
@@ -81,8 +57,14 @@ var _ = Describe("A git workspace", Ordered, func() {
 
 	It("says that its password is wrong, and is cloned at its ref once the Secret is right", func(ctx SpecContext) {
 		Eventually(ctx, private.Status).Should(beUnready("WorkspaceFailed", "Authentication failed"))
-		login(ctx, "secret")
-		Expect(shell(ctx, private, "echo $PWD $(cat README) $(grep -c secret .git/config)")).To(Equal("/src/shop first 0"))
+		login(ctx, harness.GitPassword)
+		Expect(shell(ctx, private, "echo $PWD $(cat README) $(git config remote.origin.url)")).To(Equal("/src/shop first " + server + "/private"))
+	})
+
+	It("lets a tool fetch, and push only the branches that its spec lists", func(ctx SpecContext) {
+		Expect(shell(ctx, private, "git fetch -q && git push -q origin HEAD:refs/heads/pi/fix && git push origin HEAD:refs/heads/other 2>&1 | grep rejected")).To(
+			ContainSubstring("spec.workspace.git.push allows only these branches: pi/*"))
+		Expect(ns.GitBranches(ctx)).To(Equal("main\npi/fix\n"))
 	})
 
 	It("is cloned before the setup steps run", func(ctx SpecContext) {
