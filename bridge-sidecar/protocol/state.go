@@ -186,6 +186,8 @@ type Pi struct {
 	LastExit  *Exit     `json:"lastExit,omitempty"`
 	// Omissions are what the latest process was started without.
 	Omissions []Omission `json:"omissions,omitempty"`
+	// ExposedKeys names the credentials in the latest process's Launch that a tool in the pod can read.
+	ExposedKeys []string `json:"exposedKeys,omitempty"`
 	// UnlinkedSince is set while no launcher is connected to the bridge.
 	UnlinkedSince time.Time `json:"unlinkedSince,omitzero"`
 	// AwaitingContainerExit is set while the bridge has lost Pi's container and waits for a ContainerExit.

@@ -53,6 +53,7 @@ func TestAForkLeavesOutTheWakesAndFilesThatCameAfterItsTurn(t *testing.T) {
 
 	child := c.fork(client.ForkQuery{Turn: 5})
 	child.wantSeen("1", "2", "3", "4", "relay")
+	bridgetest.Equal(t, "the fork's spend", child.State().Spend.Tokens, callTokens)
 	c.wantExported(6, "1", "2", "3", "4", "relay", "relayed")
 	c.wantExported(7, "1", "2", "3", "4", "relay", "relayed", "custom wake")
 	if own, inherited := child.awaitTurn(6), child.awaitTurn(3); own.Parent != 5 || own.Inherited || !inherited.Inherited {

@@ -41,6 +41,20 @@ func (e *Engine) launchOperation(message *protocol.Launch) (operation, error) {
 	return operation{key: message.Key, digest: message.Op() + digest, run: run}, nil
 }
 
+// exposedKeys names the credentials of the next start's launch that a tool can read. prepareStart meets
+// the same errors, and reports them.
+func (e *Engine) exposedKeys() []string {
+	if e.state.Launch == "" || e.config.Local {
+		return nil
+	}
+	spec, err := launchspec.Load(e.config.Store, e.state.Launch)
+	if err != nil {
+		return nil
+	}
+	names, _ := e.config.Keys.Exposed(spec)
+	return names
+}
+
 // prepareStart puts the launch's files in place. No Pi is running then, so none sees them change.
 func (e *Engine) prepareStart() (link.Start, error) {
 	pi := e.state.Pi
@@ -52,7 +66,8 @@ func (e *Engine) prepareStart() (link.Start, error) {
 	if e.config.Paths.Launch == "" && len(spec.Files) > 0 {
 		return start, errors.New("the bridge has no folder for launch files")
 	}
-	if spec.Env, spec.Args, err = e.config.Keys.HoldKeys(spec.Env, spec.Args); err != nil {
+	spec, err = e.config.Keys.HoldKeys(spec)
+	if err != nil {
 		return start, err
 	}
 	start.Args, start.Env = append(spec.Args, pi.Args...), spec.Environ()

@@ -42,7 +42,7 @@ func (e *Engine) supervise() {
 func (e *Engine) startPi() {
 	args, resuming, err := e.prepareConversation()
 	e.emit(&protocol.PiStarted{Process: e.state.Pi.Number + 1})
-	e.note(state.PiPlanned{Args: append(piwire.RPCArgs(), args...), Resuming: resuming})
+	e.note(state.PiPlanned{Args: append(piwire.RPCArgs(), args...), Resuming: resuming, ExposedKeys: e.exposedKeys()})
 	e.offset, e.spooled, e.line, e.calling = 0, 0, nil, false
 	if err != nil {
 		e.piExited(protocol.Exit{Reason: protocol.ReasonSpawnFailed, Message: "the conversation can't be reopened: " + err.Error()}, 0)

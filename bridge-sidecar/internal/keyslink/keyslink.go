@@ -3,14 +3,12 @@ package keyslink
 
 import (
 	"log/slog"
-	"os"
 	"reflect"
 
 	"github.com/pi-operator/pi-operator/bridge-sidecar/internal/budget"
 	"github.com/pi-operator/pi-operator/bridge-sidecar/internal/keys/control"
 	"github.com/pi-operator/pi-operator/bridge-sidecar/internal/piwire"
 	"github.com/pi-operator/pi-operator/bridge-sidecar/protocol"
-	"github.com/pi-operator/pi-operator/internal/pi/providers"
 )
 
 // Link belongs to one goroutine. A nil Link is that of a session with no keys container.
@@ -70,24 +68,4 @@ func (l *Link) Allow(standing budget.Standing, counted protocol.Spend, model str
 		return
 	}
 	l.given = allowance
-}
-
-// HoldKeys hands keys the credentials in a launch's variables and arguments, and returns what Pi gets in their place.
-func (l *Link) HoldKeys(env map[string]string, args []string) (map[string]string, []string, error) {
-	if l == nil {
-		return env, args, nil
-	}
-	config, err := os.ReadFile(l.configFile)
-	if err != nil {
-		return nil, nil, err
-	}
-	spec, err := providers.Decode(config)
-	if err != nil {
-		return nil, nil, err
-	}
-	split, err := spec.SplitLaunch(env, args)
-	if err != nil {
-		return nil, nil, err
-	}
-	return split.Env, split.Args, l.dir.SetLaunch(control.Launch{Env: env, Args: args})
 }

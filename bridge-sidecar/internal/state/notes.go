@@ -153,11 +153,14 @@ func (n LauncherChanged) apply(s *State) {
 
 // PiPlanned follows pi_started with what the launcher is asked for.
 type PiPlanned struct {
-	Args     []string `json:"args"`
-	Resuming bool     `json:"resuming,omitempty"`
+	Args        []string `json:"args"`
+	Resuming    bool     `json:"resuming,omitempty"`
+	ExposedKeys []string `json:"exposedKeys,omitempty"`
 }
 
-func (n PiPlanned) apply(s *State) { s.Pi.Args, s.Pi.Resuming = n.Args, n.Resuming }
+func (n PiPlanned) apply(s *State) {
+	s.Pi.Args, s.Pi.Resuming, s.Pi.ExposedKeys = n.Args, n.Resuming, n.ExposedKeys
+}
 
 // PiSpawned holds what the launcher says of the process. It comes again when the jobs change.
 type PiSpawned struct {

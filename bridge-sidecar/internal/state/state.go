@@ -111,6 +111,8 @@ type Pi struct {
 	CrashLoop  bool           `json:"crashLoop,omitempty"`
 	NextStart  time.Time      `json:"nextStart,omitzero"`
 	LastExit   *protocol.Exit `json:"lastExit,omitempty"`
+	// ExposedKeys are those of the last process that was planned.
+	ExposedKeys []string `json:"exposedKeys,omitempty"`
 	// Flags and Omissions are those of the last process that was spawned.
 	Flags     Selection           `json:"flags,omitzero"`
 	Omissions []protocol.Omission `json:"omissions,omitempty"`

@@ -138,6 +138,7 @@ export interface Pi {
   nextStart?: string;
   lastExit?: Exit;
   omissions?: { reason: string; message: string }[];
+  exposedKeys?: string[];
   unlinkedSince?: string;
   awaitingContainerExit?: boolean;
 }
