@@ -28,12 +28,13 @@ import (
 const attachConfig = `
 startTimeout: 2m
 replayDelay: 1m
+forwardEnv: [ANTHROPIC_API_KEY, AWS_SECRET_ACCESS_KEY]
 cluster:
   kubeconfig: %q
   namespace: %s
   template:
     spec:
-      pi: {model: mock/mock, config: [{configMapName: mock-model}]}
+      pi: {model: mock/mock, config: [{configMapName: mock-model}], env: [{name: PI_OFFLINE, value: "1"}]}
       storage:
         size: 512Mi
 %s`
@@ -210,6 +211,32 @@ var _ = Describe("pi-attach with a cluster", func() {
 		Expect(d.Call("get_last_assistant_text").Get("text").Str).To(ContainSubstring("gated"))
 		Expect(other.Call("get_last_assistant_text").Get("text").Str).To(Equal("echo: of the namesake"))
 		Expect(filepath.Glob(file + "*")).To(ConsistOf(file))
+	})
+
+	It("lets Pi use the keys that it forwards, and no tool read them", func(ctx SpecContext) {
+		host, tag := newDaemonHost(ctx, clonedWorkspace), harness.Tag()
+		variable, argument, cloud := "planted-variable-key-"+tag, "planted-argument-key-"+tag, "planted-cloud-key-"+tag
+		host.env = append(host.env, "ANTHROPIC_API_KEY="+variable, "AWS_SECRET_ACCESS_KEY="+cloud)
+		var models corev1.ConfigMap
+		Expect(host.namespace.Get(ctx, harness.ModelConfigMap, &models)).To(Succeed())
+		models.Data["models.json"] = strings.Replace(mockmodel.ModelsJSON(harness.ModelURL+mockmodel.KeyPath(argument)), `"providers":{`,
+			fmt.Sprintf(`"providers":{"anthropic":{"baseUrl":%q},`, harness.ModelURL+mockmodel.KeyPath(variable)), 1)
+		Expect(models.Data["models.json"]).To(ContainSubstring("anthropic"))
+		Expect(harness.Client.Update(ctx, &models)).To(Succeed())
+
+		// The cloud's key, which can't be held, shows that the search finds what is there.
+		const search = `bash { cat /proc/[0-9]*/environ /proc/[0-9]*/cmdline; find /data /workspace /home /tmp /run /var /etc /dev/shm -type f -exec cat {} +; } 2>/dev/null |` +
+			` tr '\0' '\n' | grep -o 'planted-[a-z]*-key' | sort -u`
+		d := host.start("--model", mockmodel.Name, "--api-key", argument)
+		Expect(strings.TrimSpace(d.Run(search))).To(Equal("tool said: planted-cloud-key"))
+		d.Call("set_model", "provider", "anthropic", "modelId", "claude-opus-5-5")
+		Expect(d.Run("hello")).To(ContainSubstring("echo: hello"))
+
+		By("naming the one that tools can read")
+		Eventually(d.Stderr).Should(And(ContainSubstring("AWS_SECRET_ACCESS_KEY"), Not(ContainSubstring("ANTHROPIC_API_KEY"))))
+		session := host.onlySession(ctx)
+		Eventually(ctx, plugin).WithArguments(host.namespace, "doctor", session.Name).
+			Should(And(MatchRegexp(`! Keys +\S+: .*AWS_SECRET_ACCESS_KEY`), MatchRegexp(`✓ Egress`), Not(ContainSubstring("planted"))))
 	})
 
 	It("checks that a shared workspace is the daemon's, works below its root, and answers probes from what the doctor learnt", func(ctx SpecContext) {

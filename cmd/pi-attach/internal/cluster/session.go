@@ -16,7 +16,7 @@ import (
 
 const (
 	// labelKind is "kept" or, for --no-session, "ephemeral".
-	labelKind     = "pi-operator.dev/attach"
+	labelKind     = v1alpha1.LabelAttach
 	kindKept      = "kept"
 	kindEphemeral = "ephemeral"
 	// annotationOwner is user@host, for people.

@@ -55,8 +55,8 @@ type attachment struct {
 	renewAt  time.Time
 	// jobs is the background work that kept Pi from starting again at the last try.
 	jobs []protocol.Job
-	// omissions is what the user has been told that Pi lacks.
-	omissions []protocol.Omission
+	// warnings are those that the user has been given about Pi's start.
+	warnings []string
 	// extensionCommands may run although the policy has changed.
 	extensionCommands []string
 }
@@ -113,7 +113,7 @@ func (r *relay) bind(a *attachment, target handles.Target, asked *command) {
 	}
 	if a.piUp && a.drift == settings.Same {
 		r.readCatalog()
-		r.logOmissions(a, a.welcome.State.Pi.Omissions)
+		r.warnOfStart(a, a.welcome.State.Pi)
 	}
 	if asked != nil {
 		r.answer(asked, object{"cancelled": false})

@@ -279,7 +279,7 @@ func (r *relay) note(event protocol.Event) {
 		a.piUp, a.startsLeft = true, maxFailedStarts
 		r.track(event.Conversation)
 		r.readCatalog()
-		r.readOmissions()
+		r.readStart()
 	case *protocol.PiPreparing:
 		r.obstacle = fmt.Sprintf("Pi is being prepared (%q)", event.Step)
 		r.Log.Print(r.obstacle)
@@ -338,25 +338,33 @@ func (r *relay) logEndedJobs(exit protocol.Exit) {
 	}
 }
 
-func (r *relay) readOmissions() {
+func (r *relay) readStart() {
 	a := r.bound
 	r.help(func() func() {
 		state, err := a.link.Client().State(r.ctx)
 		return func() {
 			if err == nil {
-				r.logOmissions(a, state.Pi.Omissions)
+				r.warnOfStart(a, state.Pi)
 			}
 		}
 	})
 }
 
-func (r *relay) logOmissions(a *attachment, omissions []protocol.Omission) {
-	for _, omission := range omissions {
-		if !slices.Contains(a.omissions, omission) {
-			r.Log.Printf("%s: %q", omission.Reason, omission.Message)
+// warnOfStart says, once, what Pi was started without, and which forwarded credentials its tools can read.
+func (r *relay) warnOfStart(a *attachment, pi protocol.Pi) {
+	var warnings []string
+	for _, omission := range pi.Omissions {
+		warnings = append(warnings, fmt.Sprintf("%s: %q", omission.Reason, omission.Message))
+	}
+	if len(pi.ExposedKeys) > 0 {
+		warnings = append(warnings, fmt.Sprintf("tools in the pod can read the credentials in %q", pi.ExposedKeys))
+	}
+	for _, warning := range warnings {
+		if !slices.Contains(a.warnings, warning) {
+			r.Log.Print(warning)
 		}
 	}
-	a.omissions = omissions
+	a.warnings = warnings
 }
 
 func (r *relay) readCatalog() {
