@@ -2,6 +2,7 @@ package controllers_test
 
 import (
 	"fmt"
+	"strings"
 
 	. "github.com/onsi/ginkgo/v2"
 	. "github.com/onsi/gomega"
@@ -22,7 +23,7 @@ var _ = Describe("An OAuth login", func() {
 
 	It("goes to one session, under whatever name it is stored, until that session's volume has gone", func() {
 		create[corev1.Secret]("login", auth("anthropic", "one"))
-		create[corev1.Secret]("copy", auth("anthropic", "one"))
+		create[corev1.Secret]("copy", strings.Replace(auth("anthropic", "one"), "'{", "'\ufeff{", 1))
 		createSession("first", "state: Closed, "+using("login"))
 		awaitSession("first", rests(v1alpha1.PhaseClosed))
 		createSession("second", using("copy"))

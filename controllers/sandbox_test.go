@@ -14,14 +14,17 @@ import (
 	"sync"
 	"sync/atomic"
 	"syscall"
+	"time"
 
 	. "github.com/onsi/ginkgo/v2"
 	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/types"
+	"k8s.io/apimachinery/pkg/util/wait"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	"github.com/pi-operator/pi-operator/api/v1alpha1"
+	"github.com/pi-operator/pi-operator/bridge-sidecar/podspec"
 	"github.com/pi-operator/pi-operator/controllers/internal/children"
 	"github.com/pi-operator/pi-operator/test/mockmodel"
 )
@@ -32,12 +35,13 @@ type sandbox struct {
 	pod         *corev1.Pod
 	dir, volume string
 	address     atomic.Pointer[string]
+	keysAddress atomic.Pointer[string]
 	credentials string
 
-	refresh               chan struct{}
-	terminating, evicting chan struct{}
-	terminate, evict      func()
-	bridge, launcher      atomic.Pointer[process]
+	refresh                chan struct{}
+	terminating, evicting  chan struct{}
+	terminate, evict       func()
+	keys, bridge, launcher atomic.Pointer[process]
 }
 
 func newSandbox(n *node, pod *corev1.Pod) *sandbox {
@@ -98,6 +102,15 @@ func (s *sandbox) start(ctx context.Context) error {
 	if err != nil {
 		return err
 	}
+	if keys := s.pod.Spec.InitContainers[0]; keys.Name == v1alpha1.ContainerKeys {
+		if err := s.spawn(&s.keys, s.command(keys, append(slices.Clone(keys.Args), "--listen", "127.0.0.1:0"))); err != nil {
+			return err
+		}
+		err := wait.PollUntilContextCancel(ctx, 5*time.Millisecond, true, func(context.Context) (bool, error) { return s.keysAddress.Load() != nil, nil })
+		if err != nil {
+			return err
+		}
+	}
 	if output, err := s.command(bridge, bridge.Lifecycle.PostStart.Exec.Command[1:]).CombinedOutput(); err != nil {
 		return errors.Join(err, errors.New(string(output)))
 	}
@@ -138,6 +151,9 @@ func (s *sandbox) command(container corev1.Container, args []string) *exec.Cmd {
 		":7420", "127.0.0.1:0", ":7421", "127.0.0.1:0", "$(POD_UID)", string(s.pod.UID),
 	}
 	local := func(text string) string {
+		if address := s.keysAddress.Load(); address != nil {
+			text = strings.ReplaceAll(text, podspec.KeysAddress, *address)
+		}
 		for i := 0; i < len(paths); i += 2 {
 			if rest, ok := strings.CutPrefix(text, paths[i]); ok && (rest == "" || rest[0] == '/') {
 				return paths[i+1] + rest
@@ -223,8 +239,12 @@ func (s *sandbox) spawn(slot *atomic.Pointer[process], cmd *exec.Cmd) error {
 		for lines := bufio.NewScanner(output); lines.Scan(); {
 			GinkgoWriter.Println(s.pod.Name, cmd.Args[1], lines.Text())
 			var entry struct{ Msg, Address string }
-			if json.Unmarshal(lines.Bytes(), &entry) == nil && entry.Msg == "listening" {
+			_ = json.Unmarshal(lines.Bytes(), &entry)
+			switch entry.Msg {
+			case "listening":
 				s.address.Store(&entry.Address)
+			case "holding keys":
+				s.keysAddress.Store(&entry.Address)
 			}
 		}
 		_ = cmd.Wait()
@@ -234,19 +254,19 @@ func (s *sandbox) spawn(slot *atomic.Pointer[process], cmd *exec.Cmd) error {
 }
 
 func (s *sandbox) signal(signal syscall.Signal) {
-	for _, p := range []*process{s.launcher.Load(), s.bridge.Load()} {
+	for _, p := range []*process{s.launcher.Load(), s.bridge.Load(), s.keys.Load()} {
 		if p != nil {
 			_ = p.Process.Signal(signal)
 		}
 	}
 }
 
-// stop ends the sidecar last, as kubelet does. SIGKILL goes to both at once.
+// stop ends the sidecars last, as kubelet does. SIGKILL goes to all at once.
 func (s *sandbox) stop(signal syscall.Signal) {
 	if signal == syscall.SIGKILL {
 		s.signal(signal)
 	}
-	for _, p := range []*process{s.launcher.Load(), s.bridge.Load()} {
+	for _, p := range []*process{s.launcher.Load(), s.bridge.Load(), s.keys.Load()} {
 		if p != nil {
 			_ = p.Process.Signal(signal)
 			<-p.exited

@@ -6,6 +6,8 @@ import (
 	"encoding/json"
 	"maps"
 	"slices"
+
+	"golang.org/x/text/encoding/unicode"
 )
 
 // maxLogins bounds the logins of one file that are kept apart.
@@ -24,6 +26,7 @@ type Login struct {
 // loginsIn returns the logins in an auth.json. What is malformed in it is for Pi to report.
 func loginsIn(file []byte) []Login {
 	var credentials map[string]struct{ Type, Refresh string }
+	file, _ = unicode.UTF8BOM.NewDecoder().Bytes(file)
 	_ = json.Unmarshal(file, &credentials)
 	var logins []Login
 	for _, provider := range slices.Sorted(maps.Keys(credentials)) {
