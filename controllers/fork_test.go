@@ -6,6 +6,7 @@ import (
 	. "github.com/onsi/ginkgo/v2"
 	. "github.com/onsi/gomega"
 	corev1 "k8s.io/api/core/v1"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
 	"github.com/pi-operator/pi-operator/api/v1alpha1"
 	"github.com/pi-operator/pi-operator/bridge-sidecar/protocol"
@@ -77,6 +78,21 @@ var _ = Describe("A fork", func() {
 		awaitSession("fork", isNotReady(v1alpha1.ReasonForkTurnNotFound, "will try again"))
 		changeSession("gap", "idleTimeout: 1s")
 		awaitSession("gap", rests(v1alpha1.PhaseSuspended))
+	})
+
+	It("that can't get its history can be closed and archived, and is sealed once it has one", func() {
+		createSession("fork", "forkFrom: {sessionRef: {name: source}, turnNumber: 1}")
+		awaitSession("fork", isNotReady(v1alpha1.ReasonForkSourceNotFound), isReachable)
+		changeSession("fork", "state: Closed")
+		awaitNoPod("fork")
+		awaitSession("fork", rests(v1alpha1.PhaseClosed), HaveField("Status.State", v1alpha1.SessionClosed))
+		changeSession("fork", "state: Archived, pi: {envFrom: [{secretRef: {name: absent}}]}")
+		awaitSession("fork", hasCondition(v1alpha1.ConditionReady, metav1.ConditionTrue, v1alpha1.ReasonArchived, "nothing has been copied"))
+		Expect(kubelet.starts("fork")).To(Equal(1))
+
+		createSession("source", "")
+		ask("source", "one")
+		awaitSession("fork", rests(v1alpha1.PhaseArchived), HaveField("Status.Fork", &v1alpha1.ForkStatus{TurnNumber: 1}), HaveField("Status.Pi.Process", BeZero()))
 	})
 
 	It("that is created archived gets the source's latest turn before it is sealed", func() {

@@ -33,7 +33,8 @@ func (f *facts) absorb(wakeWindow time.Duration) {
 			status.State = v1alpha1.SessionClosed
 		}
 	}
-	if f.state() == v1alpha1.SessionArchived && f.nothingToSeal() {
+	// A fork that has no history is sealed if it ever gets one.
+	if f.state() == v1alpha1.SessionArchived && (f.awaitsSeed() || f.nothingToSeal()) {
 		status.State = v1alpha1.SessionArchived
 	}
 	f.absorbEviction()

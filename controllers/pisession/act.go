@@ -64,6 +64,10 @@ func (r *reconciler) createPod(ctx context.Context, f *facts) error {
 	}
 	pod = f.wanted.DeepCopy()
 	err = admission.CreatePod(ctx, r.kube, pod)
+	if admission.Refused(err) && f.plain != nil {
+		pod = f.plain.DeepCopy()
+		err = admission.CreatePod(ctx, r.kube, pod)
+	}
 	if err == nil {
 		f.pod, f.session.Status.SuspendTime = pod, nil
 	}

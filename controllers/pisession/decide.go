@@ -72,8 +72,10 @@ func decide(f *facts) plan {
 func wantsPod(f *facts) bool {
 	status := &f.session.Status
 	switch {
-	case f.needed || f.awaitsSeed() || status.AwakeUntil != nil && f.now.Before(status.AwakeUntil.Time):
+	case f.needed || f.seeksSeed() || status.AwakeUntil != nil && f.now.Before(status.AwakeUntil.Time):
 		return true
+	case f.awaitsSeed():
+		return false
 	case f.state() == v1alpha1.SessionArchived:
 		return status.State != v1alpha1.SessionArchived // Only a bridge can seal the volume.
 	case f.state() == v1alpha1.SessionClosed:
@@ -126,7 +128,7 @@ func restTime(f *facts, bridge *protocol.State) (time.Time, cause) {
 	}
 	timeout := f.session.Spec.IdleTimeout
 	switch {
-	case f.needed || f.awaitsSeed() || working(bridge):
+	case f.needed || f.seeksSeed() || working(bridge):
 		return time.Time{}, ""
 	case bridge.Sealed, bridge.Lifecycle == protocol.LifecycleClosed && bridge.Pi.Phase == protocol.PiStopped:
 		return awakeUntil, causeClosed

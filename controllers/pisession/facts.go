@@ -29,6 +29,8 @@ type facts struct {
 	earlierPod bool
 	// wanted is the pod to create. It is nil while something blocks that.
 	wanted *corev1.Pod
+	// plain is the pod that an archive gets if the API server refuses wanted.
+	plain *corev1.Pod
 	// keys is the zero value if the configuration can't be split.
 	keys   isolation.Plan
 	bridge bridges.View
@@ -85,10 +87,13 @@ func (f *facts) until(t time.Time) time.Duration {
 // stricter or the volume is sealed.
 func (f *facts) state() v1alpha1.SessionState {
 	status := &f.session.Status
-	if f.awaitsSeed() {
+	state := f.session.Spec.State
+	if f.seeksSeed() {
 		return v1alpha1.SessionOpen
 	}
-	state := f.session.Spec.State
+	if f.awaitsSeed() {
+		return state
+	}
 	if status.ClosedByWriter || status.State == v1alpha1.SessionArchived {
 		state = stricter(state, status.State)
 	}
@@ -103,9 +108,14 @@ func stricter(a, b v1alpha1.SessionState) v1alpha1.SessionState {
 	return order[max(slices.Index(order, a), slices.Index(order, b), 0)]
 }
 
-// awaitsSeed is true of a fork that has no history yet. It stays open until then, whatever its spec says.
+// awaitsSeed is true of a fork that has no history yet.
 func (f *facts) awaitsSeed() bool {
 	return f.session.Spec.ForkFrom != nil && f.session.Status.Fork == nil
+}
+
+// seeksSeed is true of a fork that needs a pod to get its history. One that is not open does too, unless something is in the way.
+func (f *facts) seeksSeed() bool {
+	return f.awaitsSeed() && (f.session.Spec.State == v1alpha1.SessionOpen || f.forkObstacle() == nil)
 }
 
 func (f *facts) outdated() bool {
@@ -130,8 +140,8 @@ func (f *facts) settings() protocol.Settings {
 	}
 	if f.awaitsSeed() {
 		settings.State = protocol.LifecycleOpen
-		// Pi must not run on a history that may be another's.
-		if f.claim != nil && !isVolumeOf(f.session, f.claim) || f.historyMismatch() != nil {
+		// Pi must not run on a history that may be another's, and a sealed volume would take none.
+		if spec.State != v1alpha1.SessionOpen || f.claim != nil && !isVolumeOf(f.session, f.claim) || f.historyMismatch() != nil {
 			settings.State = protocol.LifecycleClosed
 		}
 	}

@@ -24,6 +24,8 @@ type forkFacts struct {
 	// origin is the source's bridge. It is the zero value unless that can give a history now.
 	origin bridges.View
 	copy   seedProgress
+	// absent says why the source has no history to give, if it has none.
+	absent *problem
 }
 
 func (r *reconciler) observeFork(ctx context.Context, f *facts) error {
@@ -36,11 +38,17 @@ func (r *reconciler) observeFork(ctx context.Context, f *facts) error {
 	key := types.NamespacedName{Namespace: f.session.Namespace, Name: f.session.Spec.ForkFrom.SessionRef.Name}
 	source := &v1alpha1.PiSession{}
 	if err := r.kube.Get(ctx, key, source); err != nil || source.DeletionTimestamp != nil {
+		f.fork.absent = problemf(v1alpha1.ReasonForkSourceNotFound, "spec.forkFrom names session %q, which does not exist", key.Name)
 		return client.IgnoreNotFound(err)
 	}
 	f.fork.source = source
 	status := &f.session.Status
 	status.ForkSourceID = cmp.Or(status.ForkSourceID, source.Status.Bridge.ID)
+	f.fork.absent = forkPointProblem(f.session.Spec.ForkFrom, source)
+	if id := source.Status.Bridge.ID; id != "" && id != status.ForkSourceID {
+		f.fork.absent = problemf(v1alpha1.ReasonForkSourceNotFound,
+			"The session %q that spec.forkFrom meant is gone, and one with another history has its name. To fork that one, delete this session and create it again", key.Name)
+	}
 
 	origin := r.bridges.View(key)
 	state := origin.State
@@ -62,19 +70,22 @@ func needsSource(fork v1alpha1.PiSession) bool {
 	return ready != nil && ready.Reason == v1alpha1.ReasonForking
 }
 
+// forkObstacle returns what keeps a fork from its history, and may never end.
+func (f *facts) forkObstacle() *problem {
+	switch {
+	case f.fork.absent != nil && !f.fork.absent.routine:
+		return f.fork.absent
+	case f.pod == nil && f.blocked != nil && !f.blocked.routine:
+		return f.blocked
+	default:
+		return nil
+	}
+}
+
 // copyProblem returns what keeps the source's history from being copied now, or nil.
 func (f *facts) copyProblem() *problem {
-	from, source := f.session.Spec.ForkFrom, f.fork.source
-	name := from.SessionRef.Name
-	if source == nil {
-		return problemf(v1alpha1.ReasonForkSourceNotFound, "spec.forkFrom names session %q, which does not exist", name)
-	}
-	if id := source.Status.Bridge.ID; id != "" && id != f.session.Status.ForkSourceID {
-		return problemf(v1alpha1.ReasonForkSourceNotFound,
-			"The session %q that spec.forkFrom meant is gone, and one with another history has its name. To fork that one, delete this session and create it again", name)
-	}
-	if cause := forkPointProblem(from, source); cause != nil {
-		return cause
+	if f.fork.absent != nil {
+		return f.fork.absent
 	}
 	if retryAt := f.fork.copy.retryAt; f.now.Before(retryAt) {
 		f.recheckAt(retryAt)

@@ -60,7 +60,11 @@ func (r *reconciler) observe(ctx context.Context, stored *v1alpha1.PiSession, no
 
 	if f.blocked == nil && secrets.digest != "" {
 		inputs := children.PodInputs{Keys: f.keys, Credentials: secrets.digest, Settings: f.settings(), AwaitSeed: f.awaitsSeed(), Claim: f.claim}
-		if f.wanted, err = r.builder.Pod(f.session, inputs); err != nil {
+		f.wanted, err = r.builder.Pod(f.session, inputs)
+		if err == nil && stored.Spec.State == v1alpha1.SessionArchived {
+			f.plain, err = r.builder.PlainPod(stored, inputs, f.wanted)
+		}
+		if err != nil {
 			f.blocked = problemf(v1alpha1.ReasonInvalidSpec, "%v", err)
 		}
 	}
@@ -105,7 +109,7 @@ func (f *facts) note(err error) {
 
 // noteReference lets an archive be sealed without what its spec names. That can only be a certificate.
 func (f *facts) noteReference(cause *problem) {
-	if f.session.Spec.State != v1alpha1.SessionArchived || f.awaitsSeed() {
+	if f.session.Spec.State != v1alpha1.SessionArchived {
 		f.note(cause)
 	}
 }

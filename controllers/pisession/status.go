@@ -165,6 +165,10 @@ func (f *facts) readyProblem(resting bool) *problem {
 func (f *facts) restingPhase() (v1alpha1.SessionPhase, *problem) {
 	status, bridge, name := &f.session.Status, f.bridge.State, f.session.Name
 	switch state := f.state(); {
+	case f.seeksSeed():
+		return "", nil
+	case f.awaitsSeed() && status.State == state:
+		return v1alpha1.SessionPhase(state), routinef(string(state), "The session is %s, and nothing has been copied into it: %s", state, f.forkObstacle().message)
 	case status.State == v1alpha1.SessionArchived:
 		return v1alpha1.PhaseArchived, routinef(v1alpha1.ReasonArchived, "The session is archived; it can be read and forked")
 	case state == v1alpha1.SessionClosed && status.State == state && status.ActiveTurn == nil && (bridge == nil || bridge.Pi.Phase == protocol.PiStopped):

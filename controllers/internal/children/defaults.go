@@ -25,8 +25,7 @@ const (
 func (b Builder) Effective(session *v1alpha1.PiSession) *v1alpha1.PiSession {
 	effective := *session
 	spec := &effective.Spec
-	// A fork is open until it has its history, whatever its spec says.
-	if spec.State == v1alpha1.SessionArchived && (spec.ForkFrom == nil || session.Status.Fork != nil) {
+	if spec.State == v1alpha1.SessionArchived {
 		dropPi(spec)
 	}
 	pi, defaults := &spec.Pi, b.Config.Session
@@ -57,6 +56,8 @@ func dropPi(spec *v1alpha1.PiSessionSpec) {
 	spec.Workspace.Git = nil
 	spec.Budget = v1alpha1.Budget{}
 	spec.Pod.Volumes, spec.Pod.VolumeMounts = nil, nil
+	// The volume decides where the bridge can run. Tolerations stay, since they only add to those places.
+	spec.Pod.NodeSelector, spec.Pod.Affinity, spec.Pod.TopologySpreadConstraints = nil, nil, nil
 }
 
 // resources returns a session's own, or else the defaults. The default request for disk holds, within any limit,

@@ -102,6 +102,19 @@ func (b Builder) Pod(session *v1alpha1.PiSession, in PodInputs) (*corev1.Pod, er
 	return pod, nil
 }
 
+// PlainPod builds a pod that stands in for an archive's own, and has none of spec.pod that could be refused. The
+// session is as it is stored.
+func (b Builder) PlainPod(session *v1alpha1.PiSession, in PodInputs, own *corev1.Pod) (*corev1.Pod, error) {
+	plain := *session
+	plain.Spec.Pod = v1alpha1.PodSpec{ImagePullSecrets: session.Spec.Pod.ImagePullSecrets}
+	pod, err := b.Pod(b.Effective(&plain), in)
+	if err != nil {
+		return nil, err
+	}
+	pod.Annotations[AnnotationRevision] = own.Annotations[AnnotationRevision]
+	return pod, nil
+}
+
 func digest(parts ...any) (string, error) {
 	hash := sha256.New()
 	err := json.NewEncoder(hash).Encode(parts)
