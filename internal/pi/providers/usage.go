@@ -63,8 +63,9 @@ type counter struct {
 	body io.ReadCloser
 	add  func(Tokens)
 	name []byte
-	// awaited holds back the counts until it has been seen, or the reply ends.
+	// awaited is text that has yet to be seen. The counts are due from the first report after it, or at the reply's end.
 	awaited []byte
+	due     bool
 	// window is the text that has not been dealt with.
 	window          []byte
 	reported, added Tokens
@@ -73,11 +74,8 @@ type counter struct {
 func (c *counter) Read(p []byte) (int, error) {
 	n, err := c.body.Read(p)
 	c.window = append(c.window, p[:n]...)
-	if err != nil || bytes.Contains(c.window, c.awaited) {
-		c.awaited = nil
-	}
 	c.window = append(c.window[:0], c.scan(c.window)...)
-	if c.awaited == nil {
+	if c.due || err != nil {
 		c.flush()
 	}
 	return n, err
@@ -91,12 +89,15 @@ func (c *counter) Close() error {
 // scan returns the end of text that may be the start of some counts.
 func (c *counter) scan(text []byte) []byte {
 	for {
-		at := bytes.Index(text, c.name)
-		if at < 0 {
+		before, after, found := bytes.Cut(text, c.name)
+		if bytes.Contains(before, c.awaited) {
+			c.awaited = nil
+		}
+		if !found {
 			return text[max(len(text)-len(c.name), 0):]
 		}
-		text = text[at:]
-		value := bytes.TrimLeft(text[len(c.name):], ": \t\r\n")
+		text = text[len(before):]
+		value := bytes.TrimLeft(after, ": \t\r\n")
 		if len(value) > 0 && value[0] != '{' {
 			text = value
 			continue
@@ -108,6 +109,7 @@ func (c *counter) scan(text []byte) []byte {
 			return text
 		}
 		c.note(readUsage(gjson.ParseBytes(usage)))
+		c.due = c.awaited == nil
 		text = value[len(usage):]
 	}
 }
