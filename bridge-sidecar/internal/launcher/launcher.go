@@ -130,6 +130,9 @@ func Run(ctx context.Context, config Config) error {
 	defer l.locks.Close()
 	l.watchGit()
 	l.run(ctx)
+	if err := prepare.Undo(l.preparation); err != nil {
+		l.log.Warn("models.json still points at this pod's proxy for keys", "error", err)
+	}
 	return nil
 }
 

@@ -7,6 +7,7 @@ import (
 	"strings"
 
 	"github.com/pi-operator/pi-operator/bridge-sidecar/internal/link"
+	"github.com/pi-operator/pi-operator/bridge-sidecar/podspec"
 	"github.com/pi-operator/pi-operator/internal/pi/providers"
 )
 
@@ -61,6 +62,22 @@ func (p *preparation) redirect() error {
 		return err
 	}
 	return a.write(providers.ModelsFile, file{content: redirected})
+}
+
+// Undo leaves the volume fit for a pod of a release that has no proxy. It is for when Pi has stopped for good.
+func Undo(spec podspec.Prepare) error {
+	if spec.AgentDir == "" {
+		return nil
+	}
+	a, err := openAgentDir(spec.AgentDir)
+	if err != nil {
+		return err
+	}
+	defer a.close()
+	if err := a.restoreModels(); err != nil {
+		return err
+	}
+	return a.saveNotes()
 }
 
 // restoreModels undoes redirect, since this start may have other keys, or no proxy.
