@@ -62,7 +62,7 @@ func serveKeys(args []string) error {
 	if err != nil {
 		return err
 	}
-	log.Info("holding keys", "address", listener.Addr().String())
+	log.Info("listening", "address", listener.Addr().String())
 	if err := server.Serve(listener); !errors.Is(err, http.ErrServerClosed) {
 		return err
 	}

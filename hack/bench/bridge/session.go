@@ -27,9 +27,15 @@ type session struct {
 }
 
 func startSession(r *measure.Run, options bt.Options) *session {
-	options.Huge = true
-	options.Flags = append(options.Flags, "--journal-max-size", "4Gi")
-	s := &session{Bridge: bt.Start(r, options), r: r}
+	return start(r, bt.New(r, options))
+}
+
+func start(r *measure.Run, b *bt.Bridge) *session {
+	b.Huge = true
+	b.Flags = append(b.Flags, "--journal-max-size", "4Gi")
+	b.Start()
+	b.AwaitPi()
+	s := &session{Bridge: b, r: r}
 	s.writer = s.attach(protocol.RoleWriter, protocol.AfterLast)
 	r.Cleanup(func() { _ = s.writer.Close() })
 	settle()

@@ -1,0 +1,70 @@
+//go:build linux
+
+package main
+
+import (
+	"fmt"
+	"io"
+	"net/http"
+	"strings"
+	"time"
+
+	"github.com/pi-operator/pi-operator/hack/bench/internal/measure"
+	bt "github.com/pi-operator/pi-operator/internal/bridgetest"
+	"github.com/pi-operator/pi-operator/internal/pi/providers"
+	"github.com/pi-operator/pi-operator/internal/testenv"
+	"github.com/pi-operator/pi-operator/test/mockmodel"
+)
+
+const (
+	// pacedTurn is several times faster than a real model.
+	pacedTurn    = "deltas 500 1"
+	benchKey     = "sk-bench-0123456789abcdef0123456789abcdef"
+	largeRequest = 30_000_000
+)
+
+var keysGroups = []measure.Group{
+	{Name: "keys, time", Sample: sampleKeysTime, Compare: [][2]string{{"paced with keys, s", "paced, s"}, {"flood with keys, s", "flood, s"}}},
+	{Name: "keys, memory", Sample: sampleKeysMemory},
+}
+
+// withKeys returns a session that has not started, whose mock model at url takes only a key that its proxy holds.
+func withKeys(r *measure.Run) (b *bt.Bridge, keys *bt.Keys, url string) {
+	b = bt.New(r, bt.Options{Pod: true})
+	_, url = testenv.StartModel(r)
+	url += mockmodel.KeyPath(benchKey)
+	models := strings.Replace(mockmodel.ModelsJSON(url), `"none"`, `"`+benchKey+`"`, 1)
+	return b, b.StartKeys(providers.Input{Files: map[string][]byte{providers.ModelsFile: []byte(models)}}), url
+}
+
+func sampleKeysTime(r *measure.Run) {
+	b, _, _ := withKeys(r)
+	sessions := []*session{startSession(r, bt.Options{Pod: true}), start(r, b)}
+	suffixes := []string{", s", " with keys, s"}
+	for _, s := range sessions {
+		s.turn(longTurn, nil)
+	}
+	for _, turn := range [][2]string{{"paced", pacedTurn}, {"flood", longTurn}} {
+		for _, i := range []int{0, 1, 1, 0, 0, 1, 1, 0} {
+			// Node tidies up for a while after a turn.
+			time.Sleep(300 * time.Millisecond)
+			r.Add(turn[0]+suffixes[i], sessions[i].turn(turn[1], nil).Seconds())
+		}
+	}
+}
+
+func sampleKeysMemory(r *measure.Run) {
+	_, keys, url := withKeys(r)
+	r.Add("idle, MiB", measure.Memory(r, keys.Process.PID(), "VmRSS"))
+	local := "http://" + keys.Address + providers.PathPrefix + "http/mock/" + strings.TrimPrefix(url, "http://") + "/v1/chat/completions"
+	body := fmt.Sprintf(`{"model": "mock", "messages": [{"role": "user", "content": "%s %s"}]}`, longTurn, strings.Repeat("x", largeRequest))
+	request := measure.Must(http.NewRequest(http.MethodPost, local, strings.NewReader(body)))(r)
+	request.Header.Set("Authorization", "Bearer pi-operator-holds-models.json-mock")
+	reply, err := http.DefaultClient.Do(request)
+	bt.Must(r, err)
+	defer reply.Body.Close()
+	measure.Must(io.Copy(io.Discard, reply.Body))(r)
+	bt.Equal(r, "the status", reply.StatusCode, http.StatusOK)
+	r.Add("peak with a 30 MB request, MiB", measure.Memory(r, keys.Process.PID(), "VmHWM"))
+	r.Add("of which the program's file, MiB", measure.Memory(r, keys.Process.PID(), "RssFile"))
+}
