@@ -52,9 +52,9 @@ var _ = Describe("Credentials", Ordered, func() {
 		Expect(keyAtModel(ctx)).To(Equal("rotated"))
 	})
 
-	It("in a changed Secret replace Pi's copy, once the turn has ended", func(ctx SpecContext) {
+	It("in a file that gains a provider replace Pi's copy, once the turn has ended", func(ctx SpecContext) {
 		pod, turn := harness.Must(session.Pod(ctx)), holdTurn(ctx, session)
-		setSecret(ctx, "auth", "auth.json", auth("changed"))
+		setSecret(ctx, "auth", "auth.json", `{"mock": {"type": "api_key", "key": "changed"}, "other": {"type": "api_key", "key": "unused"}}`)
 		Eventually(ctx, session.Status).Should(beWaitingForIdle())
 		harness.ReleaseGate(ctx, turn)
 		Expect(session.Namespace.WaitForTurn(ctx, turn)).To(HaveField("Phase", v1alpha1.TurnSucceeded))
