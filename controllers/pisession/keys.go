@@ -2,7 +2,6 @@ package pisession
 
 import (
 	"context"
-	"slices"
 
 	corev1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/api/meta"
@@ -64,13 +63,13 @@ func (f *facts) concludeKeys() {
 		wasFalse := meta.IsStatusConditionFalse(f.session.Status.Conditions, v1alpha1.ConditionKeysIsolated)
 		switch {
 		case !isolates:
-			for _, name := range report.Held {
-				report.Readable = append(slices.Clip(report.Readable), name+": the pod is from an earlier release")
-			}
-			report.Held = nil
+			report = report.WithoutProxy()
 		case wasFalse && (shape != f.keys.Shape || f.outdated()):
 			return
 		}
+	}
+	if bridge := f.bridge.State; bridge != nil {
+		report = report.WithLaunch(bridge.Pi.ExposedKeys, f.session.Spec.Pi.ExposeKeys)
 	}
 	reason, message := report.Verdict()
 	status := metav1.ConditionFalse

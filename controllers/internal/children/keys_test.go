@@ -75,6 +75,12 @@ func TestOnlyAValueThatPiReadsNeedsANewPod(t *testing.T) {
 	g.Expect(revision(fakeKey, "y")).NotTo(Equal(revision(fakeKey, "x")))
 }
 
+func TestKeysTrustsABundleThatIsMountedOverTheSystems(t *testing.T) {
+	pod := mustBuild(t, "", `budget: {total: {tokens: 1}},
+		pod: {volumes: [{name: certs, configMap: {name: ca}}], volumeMounts: [{name: certs, mountPath: /etc/ssl/certs}]}`)
+	NewWithT(t).Expect(pod.Spec.InitContainers[0].Args).To(ContainElement(caDir + "/0/ca-certificates.crt"))
+}
+
 func TestKeysTrustsTheCertificatesThatPiIsGivenAndCannotWrite(t *testing.T) {
 	for file, want := range map[string]string{
 		"/certs/ca.pem":          "certs::/etc/pi-operator/ca/0/ca.pem",

@@ -40,7 +40,7 @@ type Plan struct {
 	Proxy bool
 	// Secret is the content of the derived Secret. It is empty if the pod needs none.
 	Secret map[string][]byte
-	// CAFiles are the paths, in Pi's container, of the certificates that Pi and git are told to trust.
+	// CAFiles are the paths, in Pi's container, of the certificates that Pi and git trust.
 	CAFiles []string
 	// URLs are those of the providers and proxies that the configuration names.
 	URLs []string
@@ -131,7 +131,8 @@ func caFiles(env map[string]string) []string {
 			paths = append(paths, path)
 		}
 	}
-	return paths
+	// Git reads the system's bundle unasked, so some mount their own over it.
+	return append(paths, "/etc/ssl/certs/ca-certificates.crt", "/etc/pki/tls/certs/ca-bundle.crt")
 }
 
 func urlsIn(env map[string]string) []string {

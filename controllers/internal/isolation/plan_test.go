@@ -117,6 +117,13 @@ func TestWhatToolsCanReadIsNamed(t *testing.T) {
 	}
 }
 
+func TestALaunchsReadableKeysAreNamed(t *testing.T) {
+	g := NewWithT(t)
+	reason, message := Report{}.WithLaunch([]string{"A", "B"}, []string{"B"}).Verdict()
+	g.Expect(reason).To(Equal(v1alpha1.ReasonKeysReadable))
+	g.Expect(message).To(MatchRegexp("can read A: .* gives tools B$"))
+}
+
 func TestOtherVariablesKeepTheirOrderOfPrecedence(t *testing.T) {
 	plan, g := split(t, `pi: {envFrom: [{secretRef: {name: r}}, {secretRef: {name: s}}], env: [{name: B, value: own}, {name: C, value: '$(C):more'}]}`,
 		"r: {A: x, B: x, HOME: x}, s: {A: x, C: x}"), NewWithT(t)

@@ -107,6 +107,30 @@ func hasHTTPUser(address string) bool {
 	return err == nil && strings.HasPrefix(parsed.Scheme, "http") && parsed.User != nil
 }
 
+// WithoutProxy is the report of a pod that was made before there was a keys container.
+func (r Report) WithoutProxy() Report {
+	r.Readable = slices.Clone(r.Readable)
+	for _, name := range r.Held {
+		r.Readable = append(r.Readable, name+": the pod is from an earlier release")
+	}
+	r.Held = nil
+	return r
+}
+
+// WithLaunch adds the credentials of a writer's launch that tools can read.
+func (r Report) WithLaunch(readable, expose []string) Report {
+	r.Readable, r.Exposed = slices.Clone(r.Readable), slices.Clone(r.Exposed)
+	for _, name := range readable {
+		switch {
+		case !slices.Contains(expose, name):
+			r.Readable = append(r.Readable, name+": the writer sent it, and it is not held")
+		case !slices.Contains(r.Exposed, name):
+			r.Exposed = append(r.Exposed, name)
+		}
+	}
+	return r
+}
+
 // Verdict returns the reason and the message of the condition KeysIsolated.
 func (r Report) Verdict() (reason, message string) {
 	var sentences []string
