@@ -122,6 +122,10 @@ func (e *Engine) takeResponse(command *state.Command, response piwire.Response) 
 	if isSubmission(command) && !response.Started() {
 		e.answerSubmission(response)
 	}
+	// Pi's list may be cut short, or older than the model in use.
+	if command.Purpose == purposePrices || command.Type == piwire.GetState {
+		e.config.Keys.AddPrices(response.Prices())
+	}
 	switch command.Purpose {
 	case purposeHello:
 		e.restoreChoice(response)
@@ -142,8 +146,6 @@ func (e *Engine) takeResponse(command *state.Command, response piwire.Response) 
 		e.ask(purposeReopened, piwire.GetState)
 	case purposeReopened:
 		e.takeConversation(response)
-	case purposePrices:
-		e.config.Keys.SetPrices(response.Prices())
 	case purposeForgotten:
 		e.settleForgotten(command, response)
 	}

@@ -3,6 +3,7 @@ package keyslink
 
 import (
 	"log/slog"
+	"maps"
 	"reflect"
 
 	"github.com/pi-operator/pi-operator/bridge-sidecar/internal/budget"
@@ -46,15 +47,18 @@ func (l *Link) Counted() protocol.Spend {
 	return protocol.Spend{Tokens: usage.Tokens, CostMicros: usage.CostMicros}
 }
 
-// SetPrices gives the prices for the next Allow.
-func (l *Link) SetPrices(prices map[string]piwire.Price) {
+// AddPrices gives prices for the next Allow.
+func (l *Link) AddPrices(prices map[string]piwire.Price) {
 	if l == nil {
 		return
 	}
-	l.prices = budget.Prices{}
+	// The old map is part of given.
+	all := budget.Prices{}
+	maps.Copy(all, l.prices)
 	for model, price := range prices {
-		l.prices[model] = control.Price(price)
+		all[model] = control.Price(price)
 	}
+	l.prices = all
 }
 
 // Allow tells keys how far it may go, if that has changed. After a failure the next call tries again.

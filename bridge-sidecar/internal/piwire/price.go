@@ -14,10 +14,11 @@ func priceOf(model gjson.Result) Price {
 	return Price{Input: figure("input"), Output: figure("output"), CacheRead: figure("cacheRead"), CacheWrite: figure("cacheWrite")}
 }
 
-// Prices reads the response to GetAvailableModels, by "provider/id". It leaves out the models with no price.
+// Prices reads the response to GetAvailableModels or GetState, by "provider/id". It leaves out the models
+// with no price.
 func (r Response) Prices() map[string]Price {
 	prices := map[string]Price{}
-	for _, model := range r.data.Get("models").ForEach {
+	for _, model := range append(r.data.Get("models").Array(), r.data.Get("model")) {
 		if price := priceOf(model); price != (Price{}) {
 			prices[modelName(model)] = price
 		}
