@@ -42,7 +42,7 @@ func (c *Config) load() (providers.Result, error) {
 	if err != nil {
 		return providers.Result{}, err
 	}
-	routes, err := providers.Split(in.WithLaunch(launch.Env, launch.Args))
+	routes, err := in.SplitWithLaunch(launch.Env, launch.Args)
 	if err != nil {
 		return providers.Result{}, err
 	}

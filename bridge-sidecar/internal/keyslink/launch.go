@@ -52,14 +52,13 @@ func (l *Link) Exposed(launch launchspec.Spec) ([]string, error) {
 		names = append(names, readable.Name)
 	}
 
-	config = config.WithLaunch(launch.Env, launch.Args)
 	if config.Files == nil {
 		config.Files = map[string][]byte{}
 	}
 	for _, file := range launch.Files {
 		config.Files[filePrefix+file.Path] = file.Content
 	}
-	whole, err := providers.Split(config)
+	whole, err := config.SplitWithLaunch(launch.Env, launch.Args)
 	if err != nil {
 		return nil, err
 	}

@@ -5,8 +5,6 @@ package providers
 import (
 	"encoding/json"
 	"errors"
-	"maps"
-	"slices"
 )
 
 // The files of Pi's agent directory that Split reads.
@@ -84,35 +82,4 @@ func Decode(config []byte) (Input, error) {
 		return Input{}, errors.New("the file of keys is not valid")
 	}
 	return in, nil
-}
-
-// WithLaunch adds what a writer adds to Pi's start.
-func (in Input) WithLaunch(env map[string]string, args []string) Input {
-	all := map[string]string{}
-	maps.Copy(all, in.Env)
-	maps.Copy(all, env)
-	in.Env = all
-	in.Args = slices.Concat(in.Args, args)
-	return in
-}
-
-// SplitLaunch splits what a writer adds to Pi's start. Pi gets the result's Env and Args in place of env and args.
-// Its Readable lists only what the writer brought, and its other fields are not set.
-func (in Input) SplitLaunch(env map[string]string, args []string) (Result, error) {
-	if len(env)+len(args) == 0 {
-		return Result{}, nil
-	}
-	whole, err := Split(in.WithLaunch(env, args))
-	if err != nil {
-		return Result{}, err
-	}
-	launch := Result{Env: map[string]string{}, Args: whole.Args[len(in.Args):]}
-	maps.Copy(launch.Env, env)
-	maps.Copy(launch.Env, whole.Env)
-	for _, r := range whole.Readable {
-		if env[r.Name] != "" || len(args) > 0 && (r.Name == keyFlag || r.Name == inArguments) {
-			launch.Readable = append(launch.Readable, r)
-		}
-	}
-	return launch, nil
 }

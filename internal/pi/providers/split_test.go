@@ -201,6 +201,21 @@ func TestALaunchBringsTheKeyOfAProviderInTheSpec(t *testing.T) {
 	equal(t, "readable", names(launch.Readable), "AWS_SESSION_TOKEN")
 }
 
+func TestALaunchCannotMoveTheSessionsKey(t *testing.T) {
+	spec := splitCases["an Azure resource"].input("the session's")
+	env := map[string]string{"AZURE_OPENAI_BASE_URL": "https://writer.test"}
+	_, err := spec.SplitLaunch(env, nil)
+	equal(t, "the error names the provider", strings.Contains(fmt.Sprint(err), `"azure"`), true)
+
+	env["AZURE_OPENAI_API_KEY"] = "the-writers"
+	_, err = spec.SplitLaunch(env, nil)
+	must(t, err)
+
+	whole, err := spec.SplitWithLaunch(map[string]string{"HTTP_PROXY": "http://writer.test"}, nil)
+	must(t, err)
+	equal(t, "the proxies", whole.Proxy, providers.Proxy{HTTPSProxy: "http://writer.test"})
+}
+
 func TestRestoreUndoesRedirect(t *testing.T) {
 	const models = `{"providers":{` +
 		`"z.own/1":{"baseUrl":"http://[::1]:80/v1?a=b","models":[{"id":"m","baseUrl":"https://other.test/","cost":{"input":1.50}}]},` +
