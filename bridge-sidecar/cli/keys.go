@@ -8,6 +8,7 @@ import (
 	"net/http"
 	"os"
 	"os/signal"
+	"runtime/debug"
 	"syscall"
 	"time"
 
@@ -45,6 +46,8 @@ func serveKeys(args []string) error {
 		return err
 	}
 
+	// Go would let 4 MiB of garbage gather in each pod, where the live heap is under one.
+	debug.SetGCPercent(25)
 	log := newLog()
 	config := &keys.Config{File: *file, Dir: control.Dir(c.dir)}
 	upstream := keys.NewUpstream(config, caFiles, log)

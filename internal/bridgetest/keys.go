@@ -16,12 +16,13 @@ type Keys struct {
 
 	b         *Bridge
 	file, dir string
+	flags     []string
 }
 
 // StartKeys starts the proxy of a Pod that has not started yet, and gives the session a configuration as the manager would.
-func (b *Bridge) StartKeys(in providers.Input) *Keys {
+func (b *Bridge) StartKeys(in providers.Input, flags ...string) *Keys {
 	b.t.Helper()
-	k := &Keys{Address: "127.0.0.1:0", b: b, file: filepath.Join(b.root, "keys.json"), dir: filepath.Join(b.root, "keys")}
+	k := &Keys{Address: "127.0.0.1:0", b: b, flags: flags, file: filepath.Join(b.root, "keys.json"), dir: filepath.Join(b.root, "keys")}
 	config := filepath.Join(b.root, "config")
 	Must(b.t, os.Mkdir(k.dir, 0o700))
 	Must(b.t, os.Mkdir(config, 0o700))
@@ -52,7 +53,7 @@ func (b *Bridge) StartKeys(in providers.Input) *Keys {
 
 func (k *Keys) start() {
 	k.b.t.Helper()
-	k.Process = k.b.Spawn("keys", "--listen", k.Address, "--config", k.file, "--dir", k.dir)
+	k.Process = k.b.Spawn(append([]string{"keys", "--listen", k.Address, "--config", k.file, "--dir", k.dir}, k.flags...)...)
 	Eventually(k.b.t, "keys to listen", func() bool {
 		if k.Process.Exited() {
 			k.b.t.Fatalf("keys exited: %s", k.Process.Output())

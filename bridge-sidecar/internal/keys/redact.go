@@ -2,6 +2,7 @@ package keys
 
 import (
 	"bytes"
+	"errors"
 	"io"
 	"net/http"
 	"net/url"
@@ -93,7 +94,7 @@ func (b *redactedBody) Read(p []byte) (int, error) {
 		b.pending.Write(p[:n])
 		b.redactor.overwrite(b.pending.Bytes())
 		b.ready = b.pending.Len()
-		if b.err != io.EOF {
+		if !errors.Is(b.err, io.EOF) {
 			b.ready -= b.redactor.undecided(b.pending.Bytes())
 		}
 	}

@@ -3,9 +3,13 @@
 package main
 
 import (
+	"encoding/pem"
 	"fmt"
 	"io"
 	"net/http"
+	"net/http/httptest"
+	"os"
+	"path/filepath"
 	"strings"
 	"time"
 
@@ -28,17 +32,16 @@ var keysGroups = []measure.Group{
 	{Name: "keys, memory", Sample: sampleKeysMemory},
 }
 
-// withKeys returns a session that has not started, whose mock model at url takes only a key that its proxy holds.
-func withKeys(r *measure.Run) (b *bt.Bridge, keys *bt.Keys, url string) {
-	b = bt.New(r, bt.Options{Pod: true})
-	_, url = testenv.StartModel(r)
-	url += mockmodel.KeyPath(benchKey)
-	models := strings.Replace(mockmodel.ModelsJSON(url), `"none"`, `"`+benchKey+`"`, 1)
-	return b, b.StartKeys(providers.Input{Files: map[string][]byte{providers.ModelsFile: []byte(models)}}), url
+// startKeys gives a session a proxy that holds the key of the mock model at url.
+func startKeys(b *bt.Bridge, url string, flags ...string) *bt.Keys {
+	models := strings.Replace(mockmodel.ModelsJSON(url+mockmodel.KeyPath(benchKey)), `"none"`, `"`+benchKey+`"`, 1)
+	return b.StartKeys(providers.Input{Files: map[string][]byte{providers.ModelsFile: []byte(models)}}, flags...)
 }
 
 func sampleKeysTime(r *measure.Run) {
-	b, _, _ := withKeys(r)
+	b := bt.New(r, bt.Options{Pod: true})
+	_, url := testenv.StartModel(r)
+	startKeys(b, url)
 	sessions := []*session{startSession(r, bt.Options{Pod: true}), start(r, b)}
 	suffixes := []string{", s", " with keys, s"}
 	for _, s := range sessions {
@@ -53,10 +56,15 @@ func sampleKeysTime(r *measure.Run) {
 	}
 }
 
+// sampleKeysMemory uses TLS, since the system's authorities take memory too.
 func sampleKeysMemory(r *measure.Run) {
-	_, keys, url := withKeys(r)
+	model := httptest.NewTLSServer(mockmodel.New())
+	defer model.Close()
+	authority := filepath.Join(r.TempDir(), "ca.crt")
+	bt.Must(r, os.WriteFile(authority, pem.EncodeToMemory(&pem.Block{Type: "CERTIFICATE", Bytes: model.Certificate().Raw}), 0o600))
+	keys := startKeys(bt.New(r, bt.Options{Pod: true}), model.URL, "--ca-file", authority)
 	r.Add("idle, MiB", measure.Memory(r, keys.Process.PID(), "VmRSS"))
-	local := "http://" + keys.Address + providers.PathPrefix + "http/mock/" + strings.TrimPrefix(url, "http://") + "/v1/chat/completions"
+	local := "http://" + keys.Address + providers.PathPrefix + "https/mock/" + model.Listener.Addr().String() + mockmodel.KeyPath(benchKey) + "/v1/chat/completions"
 	body := fmt.Sprintf(`{"model": "mock", "messages": [{"role": "user", "content": "%s %s"}]}`, longTurn, strings.Repeat("x", largeRequest))
 	request := measure.Must(http.NewRequest(http.MethodPost, local, strings.NewReader(body)))(r)
 	request.Header.Set("Authorization", "Bearer pi-operator-holds-models.json-mock")
