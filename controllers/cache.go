@@ -19,7 +19,8 @@ import (
 	"github.com/pi-operator/pi-operator/controllers/internal/index"
 )
 
-// cacheOptions keeps the manager's memory a matter of its own sessions, not of the cluster's size.
+// cacheOptions keeps the manager's memory a matter of its own sessions, not of the cluster's size. Only
+// Services and NetworkPolicies are all cached, trimmed, since a session's egress depends on those of others.
 func cacheOptions(namespaces []string) cache.Options {
 	ours := cache.ByObject{Label: labels.SelectorFromSet(labels.Set{v1alpha1.LabelManagedBy: v1alpha1.ManagedBy})}
 	options := cache.Options{
@@ -27,7 +28,6 @@ func cacheOptions(namespaces []string) cache.Options {
 		NewInformer:      newInformer,
 		ByObject: map[client.Object]cache.ByObject{
 			&corev1.Pod{}: ours, &corev1.PersistentVolumeClaim{}: ours, &corev1.Secret{}: ours,
-			&corev1.Service{}: ours, &networkingv1.NetworkPolicy{}: ours,
 		},
 	}
 	if len(namespaces) > 0 {
@@ -80,6 +80,16 @@ func trim(item any) (any, error) {
 				statuses[i] = corev1.ContainerStatus{Name: status.Name, State: status.State, LastTerminationState: status.LastTerminationState}
 			}
 		}
+	case *corev1.Service:
+		if !isChild(obj) {
+			obj.ObjectMeta, obj.Status = bareMeta(obj), corev1.ServiceStatus{}
+			obj.Spec = corev1.ServiceSpec{Type: obj.Spec.Type, ClusterIP: obj.Spec.ClusterIP, Selector: obj.Spec.Selector, Ports: obj.Spec.Ports}
+		}
+	case *networkingv1.NetworkPolicy:
+		if !isChild(obj) {
+			obj.ObjectMeta = bareMeta(obj)
+			obj.Spec.Ingress = nil
+		}
 	case *v1alpha1.PiTurn:
 		// Most PiTurns are history, and matter only as a predecessor or as a mirror to prune.
 		if index.Settled(obj) {
@@ -89,4 +99,14 @@ func trim(item any) (any, error) {
 		}
 	}
 	return obj, nil
+}
+
+// isChild reports whether some session may take the object for its own.
+func isChild(obj client.Object) bool {
+	owner := metav1.GetControllerOfNoCopy(obj)
+	return obj.GetLabels()[v1alpha1.LabelManagedBy] == v1alpha1.ManagedBy || owner != nil && owner.Kind == "PiSession"
+}
+
+func bareMeta(obj client.Object) metav1.ObjectMeta {
+	return metav1.ObjectMeta{Namespace: obj.GetNamespace(), Name: obj.GetName(), UID: obj.GetUID(), ResourceVersion: obj.GetResourceVersion()}
 }

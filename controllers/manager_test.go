@@ -6,6 +6,8 @@ import (
 	"io"
 	"net"
 	"net/http"
+	"path"
+	"slices"
 	"strings"
 	"sync"
 	"sync/atomic"
@@ -110,7 +112,7 @@ func (t *tap) RoundTrip(request *http.Request) (*http.Response, error) {
 		response, err := t.next.RoundTrip(request)
 		switch query := request.URL.Query(); {
 		case err != nil || !query.Has("watch"):
-		case query.Has("labelSelector"):
+		case query.Has("labelSelector"), slices.Contains([]string{"services", "networkpolicies"}, path.Base(request.URL.Path)):
 			response.Body = &laggard{response.Body, &t.lag}
 		case strings.HasSuffix(request.URL.Path, "/pisessions"):
 			response.Body = &laggard{response.Body, &t.sessionLag}

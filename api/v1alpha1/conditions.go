@@ -106,7 +106,7 @@ const (
 const (
 	// ReasonOtherPolicy says that a NetworkPolicy other than the session's own decides.
 	ReasonOtherPolicy = "OtherPolicy"
-	// ReasonOldPod says that the pod is from a release that did not limit egress.
+	// ReasonOldPod says that the pod is from a release that did not limit egress or spend. WithinBudget has it too.
 	ReasonOldPod = "OldPod"
 )
 

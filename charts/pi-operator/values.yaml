@@ -78,13 +78,21 @@ session:
   # Any of spec.pod, such as nodeSelector, tolerations, runtimeClassName or imagePullSecrets.
   pod: {}
 
-# The NetworkPolicy of each session, which admits the manager and the namespace's pods, but no other session.
+# The NetworkPolicy of each session. It admits the manager and the namespace's pods, but no other session, and
+# closes private and link-local addresses to the session.
 networkPolicy:
   enabled: true
   # NetworkPolicy peers that may reach every bridge, beside those in a session's spec.access.from.
   from: []
   # NetworkPolicy peers that may scrape every bridge's metrics: your Prometheus.
   metricsFrom: []
+  # The default of spec.network.egress: Internet, Listed or Unmanaged. Set Unmanaged where your network plugin's
+  # own kinds of policy limit egress, since the manager does not see those and would add to them.
+  egress: Internet
+  # Destinations that every session may reach, written as in spec.network.to.
+  to: []
+  # Public ranges that your own network uses, and that are to be closed as the private ones are.
+  privateRanges: []
 
 crds:
   # Turn this off in every release but one, or where the CRDs are installed apart.

@@ -16,9 +16,12 @@ keys:
       cpu: 5m
       memory: 16Mi
 networkPolicy:
+  egress: Internet
   enabled: true
   from: []
   metricsFrom: []
+  privateRanges: []
+  to: []
 session:
   pi:
     env: []

@@ -2,8 +2,8 @@
 #
 #   kubectl create secret generic git-login --from-literal=username=... --from-literal=password=TOKEN
 #
-# For an SSH URL, give the Secret the keys ssh-privatekey and known_hosts instead. Pi can read this Secret, so use
-# a credential for that one repository.
+# For an SSH URL, give the Secret the keys ssh-privatekey and known_hosts instead. Tools can use the credential
+# and can't read it.
 apiVersion: pi-operator.dev/v1alpha1
 kind: PiSession
 metadata:
@@ -26,5 +26,7 @@ spec:
       url: https://git.example.com/team/shop.git
       ref: main
       secretName: git-login
+      # The branches that tools may push to.
+      push: ["pi/*"]
   storage:
     size: 20Gi

@@ -16,6 +16,9 @@ func (f *facts) concludeBudget() {
 	const kind = v1alpha1.ConditionWithinBudget
 	budget, bridge := f.session.Spec.Budget, f.bridge.State
 	switch {
+	// Also with no budget in the spec, since a PiTurn may bring its own.
+	case f.oldPod():
+		f.set(kind, metav1.ConditionUnknown, v1alpha1.ReasonOldPod, "The pod is from a release that had no budgets; the next pod has them")
 	case budget == v1alpha1.Budget{}:
 		meta.RemoveStatusCondition(&f.session.Status.Conditions, kind)
 	case bridge == nil || bridge.Settings.Budget != budgets.Of(budget):

@@ -93,3 +93,12 @@ func TestSpendIsCountedOnce(t *testing.T) {
 		}
 	}
 }
+
+func TestABudgetDoesNotKeepAPodFromBeforeBudgets(t *testing.T) {
+	g := NewWithT(t)
+	budget := func(f *facts) { f.session.Spec.Budget.Total.Tokens = 5 }
+	old := func(f *facts) { f.pod.Annotations = nil }
+	g.Expect(decide(idleFacts(budget, outdated))).To(Equal(plan{step: sendSettings}))
+	g.Expect(decide(idleFacts(budget, outdated, old))).To(Equal(plan{step: retirePod, cause: causeOutdated}))
+	g.Expect(meta.FindStatusCondition(statusAfter(budget, old).Conditions, v1alpha1.ConditionWithinBudget)).To(HaveField("Reason", v1alpha1.ReasonOldPod))
+}

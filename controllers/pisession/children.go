@@ -9,7 +9,6 @@ import (
 	"slices"
 
 	corev1 "k8s.io/api/core/v1"
-	networkingv1 "k8s.io/api/networking/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 	"sigs.k8s.io/controller-runtime/pkg/controller/controllerutil"
@@ -118,19 +117,4 @@ func (r *reconciler) ensureService(ctx context.Context, session *v1alpha1.PiSess
 		}
 		return nil
 	})
-}
-
-func (r *reconciler) ensureNetworkPolicy(ctx context.Context, session *v1alpha1.PiSession) error {
-	policy := &networkingv1.NetworkPolicy{}
-	if r.builder.Config.NetworkPolicy.Enabled {
-		return r.ensure(ctx, session, session.Name, policy, func() error {
-			policy.Spec = r.builder.NetworkPolicySpec(session)
-			return nil
-		})
-	}
-	err := r.kube.Get(ctx, client.ObjectKeyFromObject(session), policy)
-	if err == nil && metav1.IsControlledBy(policy, session) {
-		err = r.kube.Delete(ctx, policy)
-	}
-	return client.IgnoreNotFound(err)
 }

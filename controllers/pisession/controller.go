@@ -88,7 +88,9 @@ func Setup(mgr ctrl.Manager, options Options) error {
 		Watches(&corev1.PersistentVolumeClaim{}, byLabel).
 		Watches(&corev1.Secret{}, byLabel).
 		Watches(&corev1.Service{}, byLabel).
+		Watches(&corev1.Service{}, handler.EnqueueRequestsFromMapFunc(r.clientsOf)).
 		Watches(&networkingv1.NetworkPolicy{}, byLabel).
+		Watches(&networkingv1.NetworkPolicy{}, handler.EnqueueRequestsFromMapFunc(r.subjectsOf)).
 		Watches(&v1alpha1.PiSession{}, handler.EnqueueRequestsFromMapFunc(r.forkRelatives)).
 		Watches(&v1alpha1.PiTurn{}, enqueue(func(turn client.Object) string { return turn.(*v1alpha1.PiTurn).Spec.SessionRef.Name }),
 			builder.WithPredicates(predicate.Funcs{UpdateFunc: demandChanged})).

@@ -53,7 +53,7 @@ func decide(f *facts) plan {
 		return plan{step: createPod}
 	case f.pod == nil:
 		return plan{step: wait}
-	case bridge != nil && !bridge.Sealed && settingsDiffer(f.settings(), bridge):
+	case bridge != nil && !bridge.Sealed && settingsDiffer(f, bridge):
 		return plan{step: sendSettings}
 	case bridge != nil && bridge.Pi.AwaitingContainerExit && lastEnd(f.pod) != nil:
 		return plan{step: reportExit}
@@ -159,7 +159,12 @@ func lastEnd(pod *corev1.Pod) *corev1.ContainerStateTerminated {
 	return cmp.Or(pi.State.Terminated, pi.LastTerminationState.Terminated)
 }
 
-func settingsDiffer(wanted protocol.Settings, bridge *protocol.State) bool {
+func settingsDiffer(f *facts, bridge *protocol.State) bool {
+	wanted := f.settings()
+	// Its bridge drops a budget, and sending one for ever would keep the pod from being replaced.
+	if f.oldPod() {
+		wanted.Budget = bridge.Settings.Budget
+	}
 	// A floor that the bridge has reached is no news to it.
 	if wanted.GenerationFloor <= bridge.Writer.Generation {
 		wanted.GenerationFloor = bridge.Settings.GenerationFloor

@@ -11,6 +11,7 @@ import (
 	"github.com/pi-operator/pi-operator/api/v1alpha1"
 	"github.com/pi-operator/pi-operator/bridge-sidecar/protocol"
 	"github.com/pi-operator/pi-operator/controllers/internal/children"
+	"github.com/pi-operator/pi-operator/controllers/internal/egress"
 )
 
 var noon = time.Date(2030, 1, 1, 12, 0, 0, 0, time.UTC)
@@ -21,6 +22,7 @@ type change func(*facts)
 func idleFacts(changes ...change) *facts {
 	f := &facts{now: noon, session: &v1alpha1.PiSession{}, pod: &corev1.Pod{}, wanted: &corev1.Pod{}}
 	f.session.Spec.State = v1alpha1.SessionOpen
+	egress.Annotate(f.pod, nil)
 	f.pod.Status.ContainerStatuses = []corev1.ContainerStatus{{Name: v1alpha1.ContainerPi, State: corev1.ContainerState{Running: &corev1.ContainerStateRunning{}}}}
 	f.bridge.State = &protocol.State{
 		Lifecycle: protocol.LifecycleOpen, Settings: f.settings(), Pi: protocol.Pi{Phase: protocol.PiRunning}, IdleSince: noon.Add(-time.Hour),

@@ -12,6 +12,7 @@ import (
 	"github.com/pi-operator/pi-operator/controllers/internal/bridges"
 	"github.com/pi-operator/pi-operator/controllers/internal/budgets"
 	"github.com/pi-operator/pi-operator/controllers/internal/children"
+	"github.com/pi-operator/pi-operator/controllers/internal/egress"
 	"github.com/pi-operator/pi-operator/controllers/internal/isolation"
 )
 
@@ -39,6 +40,8 @@ type facts struct {
 	// needed is set while a PiTurn, a fork or an annotation waits for the bridge.
 	needed bool
 	fork   forkFacts
+	// egress is nil unless the NetworkPolicy is as it should be.
+	egress *egress.Plan
 
 	// blocked keeps a new pod from being created, and resize keeps the volume from its size.
 	blocked, resize *problem
@@ -124,6 +127,15 @@ func (f *facts) outdated() bool {
 		return false
 	}
 	return f.pod != nil && f.wanted != nil && f.pod.Annotations[children.AnnotationRevision] != f.wanted.Annotations[children.AnnotationRevision]
+}
+
+// oldPod is true of a pod from a release that had no limits on egress or on spend.
+func (f *facts) oldPod() bool {
+	if f.pod == nil {
+		return false
+	}
+	_, annotated := egress.OfPod(f.pod)
+	return !annotated
 }
 
 func (f *facts) terminating() bool { return f.pod != nil && f.pod.DeletionTimestamp != nil }

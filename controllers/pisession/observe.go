@@ -21,6 +21,7 @@ import (
 	"github.com/pi-operator/pi-operator/controllers/internal/bridges"
 	"github.com/pi-operator/pi-operator/controllers/internal/children"
 	"github.com/pi-operator/pi-operator/controllers/internal/credentials"
+	"github.com/pi-operator/pi-operator/controllers/internal/egress"
 	"github.com/pi-operator/pi-operator/controllers/internal/index"
 )
 
@@ -39,9 +40,10 @@ func (r *reconciler) observe(ctx context.Context, stored *v1alpha1.PiSession, no
 	f.note(r.ensureClaim(ctx, f))
 	secrets, err := r.ensureSecrets(ctx, f, resolved.TLS)
 	f.note(err)
-	f.note(r.ensureNetworkPolicy(ctx, f.session))
 	f.note(r.ensureService(ctx, f.session))
 	f.note(r.findPod(ctx, f, secrets.digest))
+	addresses := egress.Addresses(&f.session.Spec, f.keys.URLs)
+	f.note(r.ensureNetworkPolicy(ctx, f, addresses))
 	if f.stale != nil {
 		return nil, f.stale
 	}
@@ -66,6 +68,8 @@ func (r *reconciler) observe(ctx context.Context, stored *v1alpha1.PiSession, no
 		}
 		if err != nil {
 			f.blocked = problemf(v1alpha1.ReasonInvalidSpec, "%v", err)
+		} else {
+			egress.Annotate(f.wanted, addresses)
 		}
 	}
 	f.note(r.takeLogins(ctx, f, resolved.Logins))

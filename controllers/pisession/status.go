@@ -98,6 +98,7 @@ func (f *facts) conclude() {
 	f.concludeUpToDate()
 	f.concludeBudget()
 	f.concludeKeys()
+	f.concludeEgress()
 
 	bridge := f.bridge.State
 	switch {

@@ -4,7 +4,9 @@ package config
 import (
 	"errors"
 	"fmt"
+	"net/netip"
 	"os"
+	"slices"
 	"time"
 
 	corev1 "k8s.io/api/core/v1"
@@ -59,18 +61,25 @@ type Storage struct {
 	AccessMode       string `json:"accessMode"`
 }
 
-// NetworkPolicy says whom every session's policy admits, beside the manager and the session's neighbours.
+// NetworkPolicy says whom every session's policy admits, beside the manager and the session's neighbours,
+// and what it lets the session connect to.
 type NetworkPolicy struct {
 	Enabled     bool                             `json:"enabled"`
 	From        []networkingv1.NetworkPolicyPeer `json:"from"`
 	MetricsFrom []networkingv1.NetworkPolicyPeer `json:"metricsFrom"`
+	// Egress is the default of spec.network.egress.
+	Egress v1alpha1.Egress `json:"egress"`
+	// To adds to spec.network.to.
+	To []v1alpha1.Destination `json:"to"`
+	// PrivateRanges are public addresses that are not to count as the internet.
+	PrivateRanges []netip.Prefix `json:"privateRanges"`
 }
 
 // Default returns the configuration of a file that names only the images.
 func Default() Config {
 	return Config{
 		Session:       Session{Storage: Storage{Size: resource.MustParse("10Gi")}},
-		NetworkPolicy: NetworkPolicy{Enabled: true},
+		NetworkPolicy: NetworkPolicy{Enabled: true, Egress: v1alpha1.EgressInternet},
 		WakeWindow:    metav1.Duration{Duration: 2 * time.Minute},
 	}
 }
@@ -104,6 +113,30 @@ func (c Config) validate() error {
 		return errors.New("session.pod.terminationGracePeriodSeconds must be from 15 to 604800")
 	case c.WakeWindow.Duration < time.Second:
 		return errors.New("wakeWindow must be at least 1s")
+	}
+	return c.NetworkPolicy.validate()
+}
+
+// validate catches what would have the API server refuse the policy of every session.
+func (p NetworkPolicy) validate() error {
+	if !slices.Contains([]v1alpha1.Egress{v1alpha1.EgressInternet, v1alpha1.EgressListed, v1alpha1.EgressUnmanaged}, p.Egress) {
+		return errors.New("networkPolicy.egress must be Internet, Listed or Unmanaged")
+	}
+	for _, prefix := range p.PrivateRanges {
+		if prefix.Bits() < 8 {
+			return errors.New("networkPolicy.privateRanges takes ranges of /8 or less; to close the internet, set networkPolicy.egress to Listed")
+		}
+	}
+	for i, to := range p.To {
+		if (to.IPBlock != nil) == (to.PodSelector != nil || to.NamespaceSelector != nil) {
+			return fmt.Errorf("networkPolicy.to[%d] must have either ipBlock, or one or both of podSelector and namespaceSelector", i)
+		}
+		if to.IPBlock == nil {
+			continue
+		}
+		if _, err := netip.ParsePrefix(to.IPBlock.CIDR); err != nil {
+			return fmt.Errorf("networkPolicy.to[%d].ipBlock.cidr must be a range such as 10.1.2.3/32: %w", i, err)
+		}
 	}
 	return nil
 }

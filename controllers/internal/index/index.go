@@ -1,4 +1,4 @@
-// Package index finds the few PiTurns and PiSessions that matter to a session without scanning the rest.
+// Package index finds the few objects that matter to a session without scanning the rest.
 package index
 
 import (
@@ -35,6 +35,9 @@ func Register(ctx context.Context, cache client.FieldIndexer) error {
 		if err != nil {
 			return err
 		}
+	}
+	if err := registerNetwork(ctx, cache); err != nil {
+		return err
 	}
 	return cache.IndexField(ctx, &v1alpha1.PiSession{}, forks, func(obj client.Object) []string {
 		return keyIf(true, AwaitedSource(obj.(*v1alpha1.PiSession)))

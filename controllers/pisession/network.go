@@ -1,0 +1,142 @@
+package pisession
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"slices"
+
+	corev1 "k8s.io/api/core/v1"
+	networkingv1 "k8s.io/api/networking/v1"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/labels"
+	ctrl "sigs.k8s.io/controller-runtime"
+	"sigs.k8s.io/controller-runtime/pkg/client"
+
+	"github.com/pi-operator/pi-operator/api/v1alpha1"
+	"github.com/pi-operator/pi-operator/controllers/internal/children"
+	"github.com/pi-operator/pi-operator/controllers/internal/egress"
+	"github.com/pi-operator/pi-operator/controllers/internal/index"
+)
+
+// ensureNetworkPolicy makes the policy fit the pod that runs, and the next, which is to reach addresses.
+func (r *reconciler) ensureNetworkPolicy(ctx context.Context, f *facts, addresses []egress.Address) error {
+	known, err := r.observeEgress(ctx, f, addresses)
+	if err != nil {
+		return err
+	}
+	plan := egress.Decide(known)
+	if r.builder.Config.NetworkPolicy.Enabled {
+		policy := &networkingv1.NetworkPolicy{}
+		err = r.ensure(ctx, f.session, f.session.Name, policy, func() error {
+			policy.Spec = r.builder.NetworkPolicySpec(f.session)
+			plan.AddTo(&policy.Spec)
+			return nil
+		})
+	} else {
+		err = r.deleteNetworkPolicy(ctx, f.session)
+	}
+	if err == nil {
+		f.egress = &plan
+	}
+	return err
+}
+
+func (r *reconciler) deleteNetworkPolicy(ctx context.Context, session *v1alpha1.PiSession) error {
+	policy := &networkingv1.NetworkPolicy{}
+	err := r.kube.Get(ctx, client.ObjectKeyFromObject(session), policy)
+	if err == nil && metav1.IsControlledBy(policy, session) {
+		err = r.kube.Delete(ctx, policy)
+	}
+	return client.IgnoreNotFound(err)
+}
+
+func (r *reconciler) observeEgress(ctx context.Context, f *facts, addresses []egress.Address) (egress.Facts, error) {
+	known := egress.Facts{Config: r.builder.Config.NetworkPolicy, Spec: f.session.Spec.Network, OldPod: f.oldPod()}
+	podLabels := labels.Merge(f.session.Spec.Pod.Metadata.Labels, children.Labels(f.session))
+	if f.pod != nil {
+		started, _ := egress.OfPod(f.pod)
+		added := slices.DeleteFunc(slices.Clone(addresses), func(address egress.Address) bool { return slices.Contains(started, address) })
+		addresses = append(started, added...)
+		podLabels = f.pod.Labels
+	}
+	var policyErr, serviceErr error
+	known.Others, policyErr = r.otherPolicies(ctx, f.session, podLabels)
+	known.Services, serviceErr = r.services(ctx, addresses)
+	return known, errors.Join(policyErr, serviceErr)
+}
+
+// otherPolicies returns those, beside the session's own, that limit the egress of a pod with these labels.
+func (r *reconciler) otherPolicies(ctx context.Context, session *v1alpha1.PiSession, pod labels.Set) ([]*networkingv1.NetworkPolicy, error) {
+	policies, err := index.OtherPolicies(ctx, r.kube, session.Namespace)
+	var others []*networkingv1.NetworkPolicy
+	for i := range policies {
+		if policy := &policies[i]; policy.Name != session.Name && egress.Selects(policy, pod) {
+			others = append(others, policy)
+		}
+	}
+	slices.SortFunc(others, func(a, b *networkingv1.NetworkPolicy) int { return cmp.Compare(a.Name, b.Name) })
+	return others, err
+}
+
+// services leaves out the addresses that prove to be hosts on the internet.
+func (r *reconciler) services(ctx context.Context, addresses []egress.Address) ([]egress.Service, error) {
+	var services []egress.Service
+	for _, address := range addresses {
+		service := egress.Service{Address: address, Hidden: len(r.namespaces) > 0 && !slices.Contains(r.namespaces, address.Service.Namespace)}
+		if !service.Hidden {
+			stored := &corev1.Service{}
+			err := r.kube.Get(ctx, address.Service, stored, client.UnsafeDisableDeepCopy)
+			if client.IgnoreNotFound(err) != nil {
+				return nil, err
+			}
+			if err == nil {
+				service.Spec = &stored.Spec
+			}
+		}
+		if service.Spec != nil || !address.Short {
+			services = append(services, service)
+		}
+	}
+	return services, nil
+}
+
+// clientsOf returns the sessions whose pods are to reach a Service.
+func (r *reconciler) clientsOf(ctx context.Context, service client.Object) []ctrl.Request {
+	pods, err := index.Clients(ctx, r.kube, client.ObjectKeyFromObject(service))
+	if err != nil {
+		ctrl.LoggerFrom(ctx).Error(err, "Could not list the sessions that name a Service")
+	}
+	var result []ctrl.Request
+	for i := range pods {
+		result = append(result, requests(pods[i].Namespace, pods[i].Labels[v1alpha1.LabelSession])...)
+	}
+	return result
+}
+
+// subjectsOf returns the sessions whose egress another's policy may limit.
+func (r *reconciler) subjectsOf(ctx context.Context, policy client.Object) []ctrl.Request {
+	if !index.IsOtherPolicy(policy.(*networkingv1.NetworkPolicy)) {
+		return nil
+	}
+	var sessions v1alpha1.PiSessionList
+	if err := r.kube.List(ctx, &sessions, client.InNamespace(policy.GetNamespace()), client.UnsafeDisableDeepCopy); err != nil {
+		ctrl.LoggerFrom(ctx).Error(err, "Could not list the sessions beside a NetworkPolicy")
+	}
+	var names []string
+	for i := range sessions.Items {
+		names = append(names, sessions.Items[i].Name)
+	}
+	return requests(policy.GetNamespace(), names...)
+}
+
+func (f *facts) concludeEgress() {
+	switch plan := f.egress; {
+	case plan != nil && plan.Limited:
+		f.set(v1alpha1.ConditionEgressLimited, metav1.ConditionTrue, plan.Reason, plan.Message)
+	case plan != nil:
+		f.set(v1alpha1.ConditionEgressLimited, metav1.ConditionFalse, plan.Reason, plan.Message)
+	case f.blocked != nil:
+		f.set(v1alpha1.ConditionEgressLimited, metav1.ConditionUnknown, f.blocked.reason, f.blocked.message)
+	}
+}
