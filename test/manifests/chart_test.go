@@ -75,7 +75,11 @@ rbac: {aggregateToView: false, aggregateToEdit: false}`))
 		Expect(can(manager, "operator", "update leases/other")).To(Equal("no"))
 		Expect(can(manager, "default", "get secrets")).To(Equal("no"))
 		Expect(can(manager, "watched", "create pods --subresource=exec")).To(Equal("no"))
-		Expect(can(manager, "watched", "patch pisessions")).To(Equal("no"))
+		// It patches a PiSession for its finalizer, for which RBAC has no narrower right.
+		for _, verb := range []string{"create", "update", "delete"} {
+			Expect(can(manager, "watched", verb+" pisessions")).To(Equal("no"), verb)
+		}
+		Expect(can(manager, "default", "patch pisessions")).To(Equal("no"))
 	})
 
 	It("gives viewers and editors neither tokens nor the status to write", func() {
