@@ -3,7 +3,7 @@
 #   kubectl create secret generic provider --from-literal=ANTHROPIC_API_KEY=...
 #
 # Another provider takes its own variable, such as OPENAI_API_KEY or GEMINI_API_KEY. The other samples use
-# this Secret too. The tools that the model runs can read the key, so give it a spending limit.
+# this Secret too. The tools that the model runs get a placeholder for the key.
 apiVersion: pi-operator.dev/v1alpha1
 kind: PiSession
 metadata:
