@@ -13,7 +13,7 @@ require("node:http").createServer((request, response) => {
     const heading = `# service=${service}\n`;
     response.write((heading.length + 4).toString(16).padStart(4, "0") + heading + "0000");
   }
-  const git = spawn(service, ["--stateless-rpc", ...(advertise ? ["--advertise-refs"] : []), `/tmp/www/${repository}`], {
+  const git = spawn("git", [service.replace("git-", ""), "--stateless-rpc", ...(advertise ? ["--advertise-refs"] : []), `/tmp/www/${repository}`], {
     env: { ...process.env, GIT_PROTOCOL: request.headers["git-protocol"] ?? "" },
     stdio: ["pipe", "pipe", "inherit"],
   });
