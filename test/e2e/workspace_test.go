@@ -3,12 +3,15 @@
 package e2e
 
 import (
+	"crypto/ed25519"
+	"encoding/pem"
 	"fmt"
 	"os"
 	"strings"
 
 	. "github.com/onsi/ginkgo/v2"
 	. "github.com/onsi/gomega"
+	"golang.org/x/crypto/ssh"
 	corev1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/api/resource"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
@@ -65,6 +68,19 @@ var _ = Describe("A git workspace", Ordered, func() {
 		Expect(shell(ctx, private, "git fetch -q && git push -q origin HEAD:refs/heads/pi/fix && git push origin HEAD:refs/heads/other 2>&1 | grep rejected")).To(
 			ContainSubstring("spec.workspace.git.push allows only these branches: pi/*"))
 		Expect(ns.GitBranches(ctx)).To(Equal("main\npi/fix\n"))
+	})
+
+	It("names the field that opens an SSH host which takes no connection", func(ctx SpecContext) {
+		_, key, _ := ed25519.GenerateKey(nil)
+		ns.Create(ctx, &corev1.Secret{ObjectMeta: metav1.ObjectMeta{Name: "ssh"}, Data: map[string][]byte{
+			"ssh-privatekey": pem.EncodeToMemory(harness.Must(ssh.MarshalPrivateKey(key, ""))),
+			"known_hosts":    append([]byte("* "), ssh.MarshalAuthorizedKey(harness.Must(ssh.NewPublicKey(key.Public())))...),
+		}})
+		host := harness.Must(ns.Pod(ctx, harness.GitPod)).Status.PodIP
+		session := ns.CreateSession(ctx, "ssh", func(spec *v1alpha1.PiSessionSpec) {
+			spec.Workspace.Git = &v1alpha1.GitSource{URL: "git@" + host + ":team/shop.git", SecretName: "ssh"}
+		})
+		Eventually(ctx, session.Status).Should(beUnready("WorkspaceFailed", "spec.network.to"))
 	})
 
 	It("is cloned before the setup steps run", func(ctx SpecContext) {

@@ -77,7 +77,8 @@ func fetchRequest(offer offer, commit string) []byte {
 		if capability == "filter" {
 			filter = packet(fmt.Sprintf("filter blob:limit=%d\n", maxObject))
 		}
-		if capability == "filter" || strings.HasPrefix(capability, "object-format=") {
+		// Some hosts refuse a client that does not take their way of acknowledging commits.
+		if capability == "filter" || capability == "multi_ack_detailed" || strings.HasPrefix(capability, "object-format=") {
 			want += " " + capability
 		}
 	}
