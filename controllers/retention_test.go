@@ -68,6 +68,16 @@ var _ = Describe("A deleted session's volume", func() {
 		awaitClaim("s", isDeleted)
 	})
 
+	It("stays if a later session, whose clone it may not hold, is archived and deleted", func() {
+		kubelet.idle.Store(true)
+		createClosed("Retain")
+		deleteSession("s")
+		createSession("s", "state: Archived, workspace: {git: {url: /other}}, storage: {retention: Delete}")
+		awaitPod("s")
+		deleteSession("s")
+		Expect(awaitClaim("s")).To(isKept)
+	})
+
 	It("is taken from the garbage collector, if the session owned it", func() {
 		createClosed("Delete")
 		operator.stop()

@@ -63,7 +63,7 @@ func isVolumeOf(session *v1alpha1.PiSession, claim *corev1.PersistentVolumeClaim
 // volumeFits reports whether the volume is known to hold the history and the clone that the spec asks for. Until
 // then a retained one is not the session's, and so not for it to delete.
 func (f *facts) volumeFits() bool {
-	return !f.awaitsSeed() && (f.session.Spec.Workspace.Git == nil || f.session.Status.Pi.Version != "")
+	return !f.awaitsSeed() && (!f.asksForClone || f.session.Status.Pi.Version != "")
 }
 
 func (r *reconciler) grow(ctx context.Context, f *facts) error {

@@ -22,6 +22,8 @@ type facts struct {
 	// session is a copy with the defaults filled in. Its status is the one being made.
 	session *v1alpha1.PiSession
 	claim   *corev1.PersistentVolumeClaim
+	// asksForClone is from the stored spec, since session has no repository once it is archived.
+	asksForClone bool
 	// unprovisioned is set while the claim has no volume, and none to copy.
 	unprovisioned bool
 	// pod is nil if the session has none of its own.

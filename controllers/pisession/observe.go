@@ -28,7 +28,7 @@ import (
 // observe gathers the facts. On the way it keeps up the children that need no decision: all but the
 // pod. Trouble with those is a fact too, since a running bridge must be followed in spite of it.
 func (r *reconciler) observe(ctx context.Context, stored *v1alpha1.PiSession, now time.Time) (*facts, error) {
-	f := &facts{now: now, session: r.builder.Effective(stored)}
+	f := &facts{now: now, session: r.builder.Effective(stored), asksForClone: stored.Spec.Workspace.Git != nil}
 	resolved, err := r.references.Resolve(ctx, f.session)
 	if err != nil {
 		return nil, err
