@@ -51,6 +51,8 @@ func serveKeys(args []string) error {
 	log := newLog()
 	config := &keys.Config{File: *file, Dir: control.Dir(c.dir)}
 	upstream := keys.NewUpstream(config, caFiles, log)
+	// Reading the authorities has left more garbage than any call will.
+	debug.FreeOSMemory()
 	server, err := keys.NewServer(keys.Options{
 		Config: config, Dir: config.Dir, Upstream: upstream, Git: gitproxy.New(gitRoute, upstream, log), Log: log,
 	})

@@ -45,9 +45,6 @@ func NewUpstream(config *Config, caFiles []string, log *slog.Logger) http.RoundT
 
 // authorities only warns of a file that it can't use, as Node.js does.
 func authorities(files []string, log *slog.Logger) *x509.CertPool {
-	if len(files) == 0 {
-		return nil
-	}
 	pool, err := x509.SystemCertPool()
 	if err != nil {
 		pool = x509.NewCertPool()
