@@ -65,7 +65,7 @@ func protocolHeader(protocol string) http.Header {
 func (h *httpHost) advertise(ctx context.Context, repo, service, protocol string) (reply, error) {
 	to := h.target(strings.TrimRight(repo, "/") + "/" + infoRefs)
 	to.URL += "?service=" + service
-	response, err := h.send(ctx, http.MethodGet, to, protocolHeader(protocol), payload{})
+	response, err := h.send(ctx, http.MethodGet, to, protocolHeader(protocol), payload{}) //nolint:bodyclose // The reply's caller closes it.
 	if err != nil {
 		return reply{}, err
 	}

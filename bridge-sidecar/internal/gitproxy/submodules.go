@@ -106,7 +106,7 @@ func (s *submodules) add(found []pinned) {
 	}
 }
 
-// trustedTip returns the commit of the spec's ref. If the session may push that, and so name any repository in it,
+// trustedTip returns the commit of the spec's ref. If the session may move that, and so name any repository in it,
 // it returns the commit of the default branch.
 func (p *proxy) trustedTip(ctx context.Context, server host) (string, error) {
 	ref := p.route.Ref
@@ -115,7 +115,7 @@ func (p *proxy) trustedTip(ctx context.Context, server host) (string, error) {
 	}
 	// The first of these that exists is taken. A tag's commit follows it, under a name that ends in ^{}.
 	candidates := []string{ref + "^{}", ref, "refs/" + ref, "refs/tags/" + ref + "^{}", "refs/tags/" + ref, "refs/heads/" + ref, "HEAD"}
-	candidates = slices.DeleteFunc(candidates, func(name string) bool { return mayPush(p.route.Push, name) })
+	candidates = slices.DeleteFunc(candidates, p.mayMove)
 	offer, err := readOffer(ctx, server, p.remote.Path, candidates)
 	if err != nil {
 		return "", err
@@ -126,6 +126,18 @@ func (p *proxy) trustedTip(ctx context.Context, server host) (string, error) {
 		}
 	}
 	return "", errors.New("the repository has no default branch")
+}
+
+// mayMove tells whether a push of the session's could change ref. A host moves refs of its own along with a branch, as
+// it does a pull request's.
+func (p *proxy) mayMove(ref string) bool {
+	if ref == "HEAD" || strings.HasPrefix(ref, "refs/tags/") {
+		return false
+	}
+	if strings.HasPrefix(ref, "refs/heads/") {
+		return mayPush(p.route.Push, ref)
+	}
+	return len(p.route.Push) > 0
 }
 
 // offer is what a host advertises for a repository.

@@ -170,17 +170,24 @@ func TestTheCredentialReachesSubmodulesAndNoOtherRepository(t *testing.T) {
 
 		// A tool can name any repository in the workspace, and on the very branch that the spec asks for.
 		h.sh(`cd workspace; git config -f .gitmodules submodule.x.url ../payroll.git; git commit -qam more; git push -q`)
-		h.startKeys("/shop.git", "pi/work", "pi/*")
+		h.sh(`git -C $HOST/shop.git update-ref refs/pull/1/head pi/work`)
 		why := "only for spec.workspace.git.url and its submodules"
 		if h.ssh.URL == "" {
 			why = "could not read Username"
 		}
-		h.refused(`git ls-remote `+h.base+`/payroll.git`, why)
+		for _, ref := range []string{"refs/pull/1/head", "pi/work"} {
+			h.startKeys("/shop.git", ref, "pi/*")
+			h.refused(`git ls-remote `+h.base+`/payroll.git`, why)
+		}
 		h.refused(`git ls-remote `+h.base+`/shop.git/%2e%2e/payroll.git`, why)
 		if slices.ContainsFunc(h.server.Authorized(), func(path string) bool { return strings.Contains(path, "payroll") }) {
 			h.Fatalf("the credential went to %v", h.server.Authorized())
 		}
 		h.sh(`git -C workspace/deps/lib/inner fetch -q`)
+
+		// Where the session can't have written that ref, its word counts.
+		h.startKeys("/shop.git", "refs/pull/1/head")
+		h.sh(`git ls-remote ` + h.base + `/payroll.git`)
 	})
 }
 
