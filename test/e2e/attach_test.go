@@ -235,8 +235,10 @@ var _ = Describe("pi-attach with a cluster", func() {
 		By("naming the one that tools can read")
 		Eventually(d.Stderr).Should(And(ContainSubstring("AWS_SECRET_ACCESS_KEY"), Not(ContainSubstring("ANTHROPIC_API_KEY"))))
 		session := host.onlySession(ctx)
-		Eventually(ctx, plugin).WithArguments(host.namespace, "doctor", session.Name).
-			Should(And(MatchRegexp(`! Keys +\S+: .*AWS_SECRET_ACCESS_KEY`), MatchRegexp(`✓ Egress`), Not(ContainSubstring("planted"))))
+		Eventually(ctx, session.Status).Should(HaveField("Conditions", ContainElement(HaveField("Reason", v1alpha1.ReasonKeysReadable))))
+		report, err := plugin(ctx, host.namespace, "doctor", session.Name)
+		Expect(err).NotTo(HaveOccurred(), report)
+		Expect(report).To(And(MatchRegexp(`! Keys +\S+: .*AWS_SECRET_ACCESS_KEY`), ContainSubstring("✓ Egress"), Not(ContainSubstring("planted"))))
 	})
 
 	It("checks that a shared workspace is the daemon's, works below its root, and answers probes from what the doctor learnt", func(ctx SpecContext) {
@@ -265,7 +267,7 @@ var _ = Describe("pi-attach with a cluster", func() {
 		Expect(host.command("doctor").Output()).To(ContainSubstring("runs; models: 1"))
 		Eventually(ctx, host.sessions).Should(HaveLen(1), "the doctor's session is deleted")
 		Expect(host.command("--version").Output()).To(BeEquivalentTo(testenv.CurrentPi + "\n"))
-		Expect(host.start().Call("get_available_models").Get("models.0.baseUrl").Str).To(HavePrefix(harness.ModelURL))
+		Expect(host.start().Call("get_available_models").Get("models.0.baseUrl").Str).To(HaveSuffix(strings.TrimPrefix(harness.ModelURL, "http:/") + "/v1"))
 		Expect(host.sessions(ctx)).To(HaveLen(1))
 	})
 })

@@ -168,10 +168,13 @@ func (e *exam) credentials(ctx context.Context, session *v1alpha1.PiSession) {
 		return
 	}
 	output, err := e.cluster.Exec(ctx, name, "pi", "auth", "check", "--json", "--no-refresh", "--provider", provider)
-	switch verdict := gjson.Parse(output); {
+	verdict := gjson.Parse(output)
+	switch keyless := verdict.Get("reason").Str == "credentials_not_configured"; {
 	case verdict.Get("status").Str == "ready":
 		e.pass(checkCredentials, "%s: Pi has a key for %s; only a prompt shows that it is valid", name, model)
-	case verdict.Get("reason").Str == "credentials_not_configured":
+	case keyless && session.Labels[v1alpha1.LabelAttach] != "":
+		e.warn(checkCredentials, "", "%s: the spec has no key for provider %q, and this check can't see one that pi-attach forwards", name, provider)
+	case keyless:
 		e.fail(checkCredentials, remedy, "%s: Pi has no key for provider %q", name, provider)
 	case verdict.Get("status").Exists():
 		e.warn(checkCredentials, "Unless an extension adds that provider, check spec.pi.model, models.json and auth.json",
