@@ -20,7 +20,9 @@ import (
 var _ = Describe("A session's NetworkPolicy", func() {
 	It("admits its namespace and access.from, but no other session", func(ctx SpecContext) {
 		ns, elsewhere := harness.NewNamespace(ctx), harness.NewNamespace(ctx)
-		target, sibling := ns.CreateSession(ctx, "target"), ns.CreateSession(ctx, "sibling")
+		target := ns.CreateSession(ctx, "target")
+		// Otherwise its own egress would stop it, whatever the target admits.
+		sibling := ns.CreateSession(ctx, "sibling", func(spec *v1alpha1.PiSessionSpec) { spec.Network.Egress = v1alpha1.EgressUnmanaged })
 		for _, namespace := range []*harness.Namespace{ns, elsewhere} {
 			pod := harness.NewPod("probe", harness.PiImage)
 			pod.Spec.Containers[0].Command = []string{"sleep", "600"}

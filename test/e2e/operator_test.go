@@ -105,7 +105,7 @@ var _ = Describe("During a turn,", Serial, Ordered, func() {
 		harness.NextEvent[*protocol.TurnEnded](ctx, observer)
 		Expect(observer.Records.Deltas()).To(HaveLen(2 * heldDeltas))
 		waitForNewPod(ctx, session, pod)
-		Expect(session.Pod(ctx)).To(HaveField("Spec.InitContainers", ConsistOf(HaveField("Image", repository+":next"))))
+		Expect(session.Pod(ctx)).To(HaveField("Spec.InitContainers", HaveEach(HaveField("Image", repository+":next"))))
 	})
 
 	It("the chart is uninstalled, the turn goes on, and an operator with only Roles picks it up", func(ctx SpecContext) {

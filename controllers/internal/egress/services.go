@@ -144,7 +144,7 @@ func (s Service) open() (rule networkingv1.NetworkPolicyEgressRule, description 
 		return rule, "", fmt.Errorf("%s is closed: the Service has no such TCP port", s.Address)
 	default:
 		peer.PodSelector.MatchLabels = s.Spec.Selector
-		description = s.Address.String()
+		description = s.String()
 	}
 	return networkingv1.NetworkPolicyEgressRule{To: []networkingv1.NetworkPolicyPeer{peer}, Ports: tcp(port)}, description, nil
 }
