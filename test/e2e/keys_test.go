@@ -5,7 +5,7 @@ package e2e
 import (
 	"encoding/base64"
 	"fmt"
-	"strings"
+	"slices"
 
 	. "github.com/onsi/ginkgo/v2"
 	. "github.com/onsi/gomega"
@@ -16,15 +16,26 @@ import (
 	"github.com/pi-operator/pi-operator/test/e2e/harness"
 )
 
+// searchFiles prints those of its arguments, reversed, that are in a file of its input. Busybox's grep would be slow.
+const searchFiles = `const fs = require("fs"), found = new Set();
+const texts = process.argv.slice(1).map((text) => [...text].reverse().join(""));
+for (const file of fs.readFileSync(0, "utf8").split("\n")) {
+  let content = "";
+  try { content = fs.readFileSync(file); } catch {}
+  for (const text of texts) if (content.includes(text)) found.add(text);
+}
+console.log([...found].join(" "));`
+
 // searchFor returns a command that prints those of the texts that are in any file, variable or command line of its
-// container. It has each in two pieces, so as not to find itself. /bin, /sbin and /lib are links into /usr.
+// container. It has them reversed, so as not to find itself.
 func searchFor(texts ...string) string {
-	var pieces []string
+	command := `{ find / -path /proc -prune -o -path /sys -prune -o -type f -print; ls /proc/[0-9]*/{environ,cmdline}; } 2>/dev/null | node -e '` + searchFiles + "'"
 	for _, text := range texts {
-		pieces = append(pieces, text[:4], text[4:])
+		reversed := []byte(text)
+		slices.Reverse(reversed)
+		command += " " + string(reversed)
 	}
-	return fmt.Sprintf(`grep -rhoasF -D skip -f <(printf '%%s%%s\n' %s) $(ls -d /* | grep -vxE '/(proc|sys|dev|bin|sbin|lib|lib64)') /dev/shm /proc/[0-9]*/{environ,cmdline} 2>/dev/null | sort -u | xargs`,
-		strings.Join(pieces, " "))
+	return command
 }
 
 var _ = Describe("A session with a key and a git password", Ordered, ContinueOnFailure, func() {
