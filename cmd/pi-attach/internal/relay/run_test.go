@@ -39,6 +39,12 @@ func (direct) Leave(context.Context, bool)                        {}
 
 // runRelay returns a function that writes lines to a relay and reads the next response.
 func runRelay(t *testing.T, backend Backend, startTimeout time.Duration) func(lines ...string) gjson.Result {
+	until := startRelay(t, backend, startTimeout)
+	return func(lines ...string) gjson.Result { return until(typeResponse, lines...) }
+}
+
+// startRelay returns a function that writes lines to a relay and reads the next frame of a type.
+func startRelay(t *testing.T, backend Backend, startTimeout time.Duration) func(kind string, lines ...string) gjson.Result {
 	input, toRelay := io.Pipe()
 	fromRelay, output := io.Pipe()
 	c := new(config.Config)
@@ -54,17 +60,17 @@ func runRelay(t *testing.T, backend Backend, startTimeout time.Duration) func(li
 		bridgetest.Must(t, <-done)
 	})
 	frames := bufio.NewScanner(fromRelay)
-	return func(lines ...string) gjson.Result {
+	return func(kind string, lines ...string) gjson.Result {
 		for _, line := range lines {
 			_, err := io.WriteString(toRelay, line+"\n")
 			bridgetest.Must(t, err)
 		}
 		for frames.Scan() {
-			if frameType(frames.Bytes()) == typeResponse {
+			if frameType(frames.Bytes()) == kind {
 				return gjson.Parse(frames.Text())
 			}
 		}
-		t.Fatal("the relay ended without a response")
+		t.Fatal("the relay ended without a frame of the type " + kind)
 		return gjson.Result{}
 	}
 }
@@ -88,6 +94,16 @@ func TestAPromptSentIntoADyingConnectionIsRefusedInTimeAndDoesNotRunLater(t *tes
 	proxy.SetDown(false)
 	awaitPi()
 	bridgetest.Equal(t, "Pi got the prompt", strings.Contains(b.StandInInput(), "too late"), false)
+}
+
+func TestADaemonIsToldThatABudgetStoppedItsTurnAndRefusesTheNext(t *testing.T) {
+	t.Parallel()
+	b := bridgetest.Start(t, bridgetest.Options{Flags: []string{"--budget", `{"total":{"tokens":40}}`}})
+	until := startRelay(t, direct{b.Proxy().Client()}, time.Minute)
+	last := until(typeAgentEnd, `{"type":"prompt","message":"loop true"}`).Get("messages.@reverse.0")
+	bridgetest.Equal(t, "the stop reason", last.Get("stopReason").Str, "error")
+	bridgetest.Mentions(t, last.Get("errorMessage").Str, "of its 40 tokens")
+	bridgetest.Mentions(t, until(typeResponse, `{"type":"prompt","message":"more"}`).Get("error").Str, "raise its total budget")
 }
 
 // blank previews a conversation with no history.
