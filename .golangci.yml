@@ -21,7 +21,7 @@ linters:
     depguard:
       rules:
         bridge-without-kubernetes:
-          files: ["**/bridge-sidecar/**", "**/internal/testenv/**"]
+          files: ["**/bridge-sidecar/**", "**/internal/bridge/**", "**/internal/pi/**", "**/test/testenv/**"]
           deny:
             - pkg: k8s.io
               desc: the bridge runs without Kubernetes

@@ -5,7 +5,7 @@ package main
 import (
 	"os"
 
-	"github.com/pi-operator/pi-operator/bridge-sidecar/cli"
+	"github.com/pi-operator/pi-operator/internal/bridge/cli"
 )
 
 func main() { os.Exit(cli.Main(os.Args[1:])) }

@@ -16,8 +16,8 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	"github.com/pi-operator/pi-operator/api/v1alpha1"
-	"github.com/pi-operator/pi-operator/internal/testenv"
 	"github.com/pi-operator/pi-operator/test/console"
+	"github.com/pi-operator/pi-operator/test/testenv"
 )
 
 // These specs hold the plugin to what the manager says. No port-forward works here, so it sees only resources.

@@ -23,7 +23,7 @@ import (
 	"github.com/pi-operator/pi-operator/api/v1alpha1"
 	bridge "github.com/pi-operator/pi-operator/bridge-sidecar/client"
 	"github.com/pi-operator/pi-operator/bridge-sidecar/protocol"
-	"github.com/pi-operator/pi-operator/internal/bridgetest"
+	"github.com/pi-operator/pi-operator/test/bridgetest"
 	"github.com/pi-operator/pi-operator/test/mockmodel"
 )
 

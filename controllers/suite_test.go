@@ -23,8 +23,8 @@ import (
 	"sigs.k8s.io/yaml"
 
 	"github.com/pi-operator/pi-operator/api/v1alpha1"
-	"github.com/pi-operator/pi-operator/internal/testenv"
 	"github.com/pi-operator/pi-operator/test/mockmodel"
+	"github.com/pi-operator/pi-operator/test/testenv"
 )
 
 // patience is far above what any wait should take, for the sake of busy machines.

@@ -11,8 +11,8 @@ import (
 
 	"github.com/pi-operator/pi-operator/api/v1alpha1"
 	"github.com/pi-operator/pi-operator/bridge-sidecar/protocol"
-	"github.com/pi-operator/pi-operator/internal/testenv"
 	"github.com/pi-operator/pi-operator/test/mockmodel"
+	"github.com/pi-operator/pi-operator/test/testenv"
 )
 
 var hasSucceeded = hasEnded(v1alpha1.TurnSucceeded, protocol.ReasonCompleted)

@@ -13,7 +13,7 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/log"
 
 	"github.com/pi-operator/pi-operator/api/v1alpha1"
-	"github.com/pi-operator/pi-operator/internal/testenv"
+	"github.com/pi-operator/pi-operator/test/testenv"
 )
 
 var kube client.Client

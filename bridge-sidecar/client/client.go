@@ -23,8 +23,8 @@ import (
 	"sync/atomic"
 	"time"
 
-	"github.com/pi-operator/pi-operator/bridge-sidecar/internal/unixsocket"
 	"github.com/pi-operator/pi-operator/bridge-sidecar/protocol"
+	"github.com/pi-operator/pi-operator/internal/bridge/unixsocket"
 )
 
 const (

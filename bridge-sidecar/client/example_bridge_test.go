@@ -5,7 +5,7 @@ import (
 	"os"
 	"slices"
 
-	"github.com/pi-operator/pi-operator/internal/bridgetest"
+	"github.com/pi-operator/pi-operator/test/bridgetest"
 )
 
 // runBridge gives an example a real bridge, with the stand-in for Pi.

@@ -3,7 +3,7 @@ package client
 import (
 	"testing"
 
-	"github.com/pi-operator/pi-operator/bridge-sidecar/internal/sessionfile"
+	"github.com/pi-operator/pi-operator/internal/pi/sessionfile"
 )
 
 func TestAnAnswerMayHoldTheLargestEntryThatABridgeServes(t *testing.T) {

@@ -10,9 +10,9 @@ import (
 
 	"github.com/pi-operator/pi-operator/bridge-sidecar/client"
 	"github.com/pi-operator/pi-operator/bridge-sidecar/protocol"
-	bt "github.com/pi-operator/pi-operator/internal/bridgetest"
 	"github.com/pi-operator/pi-operator/internal/pi/providers"
-	"github.com/pi-operator/pi-operator/internal/testenv"
+	bt "github.com/pi-operator/pi-operator/test/bridgetest"
+	"github.com/pi-operator/pi-operator/test/testenv"
 )
 
 // startWithKeys runs a pod's three processes. The mock provider's key is whatever MOCK_KEY holds.

@@ -5,7 +5,7 @@ import (
 	"time"
 
 	"github.com/pi-operator/pi-operator/bridge-sidecar/protocol"
-	bt "github.com/pi-operator/pi-operator/internal/bridgetest"
+	bt "github.com/pi-operator/pi-operator/test/bridgetest"
 )
 
 // whileTheManagerFollows runs do once the manager's watch of the state has begun.

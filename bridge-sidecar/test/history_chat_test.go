@@ -14,11 +14,11 @@ import (
 	"github.com/tidwall/gjson"
 
 	"github.com/pi-operator/pi-operator/bridge-sidecar/client"
-	"github.com/pi-operator/pi-operator/bridge-sidecar/internal/disk"
-	"github.com/pi-operator/pi-operator/bridge-sidecar/internal/journal"
-	"github.com/pi-operator/pi-operator/bridge-sidecar/internal/state"
 	"github.com/pi-operator/pi-operator/bridge-sidecar/protocol"
-	"github.com/pi-operator/pi-operator/internal/bridgetest"
+	"github.com/pi-operator/pi-operator/internal/bridge/disk"
+	"github.com/pi-operator/pi-operator/internal/bridge/journal"
+	"github.com/pi-operator/pi-operator/internal/bridge/state"
+	"github.com/pi-operator/pi-operator/test/bridgetest"
 	"github.com/pi-operator/pi-operator/test/mockmodel"
 )
 

@@ -10,7 +10,7 @@ import (
 
 	"github.com/pi-operator/pi-operator/bridge-sidecar/client"
 	"github.com/pi-operator/pi-operator/bridge-sidecar/protocol"
-	"github.com/pi-operator/pi-operator/internal/bridgetest"
+	"github.com/pi-operator/pi-operator/test/bridgetest"
 )
 
 func TestAKilledTurnHasItsEntryAndBlocksNeitherForkNorRevert(t *testing.T) {

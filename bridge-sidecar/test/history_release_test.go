@@ -6,7 +6,7 @@ import (
 	"testing"
 
 	"github.com/pi-operator/pi-operator/bridge-sidecar/protocol"
-	"github.com/pi-operator/pi-operator/internal/bridgetest"
+	"github.com/pi-operator/pi-operator/test/bridgetest"
 )
 
 func TestAForksVolumeThatNamesNoSourceStillSaysWhichTurnItInherited(t *testing.T) {

@@ -9,7 +9,7 @@ import (
 
 	"github.com/pi-operator/pi-operator/bridge-sidecar/client"
 	"github.com/pi-operator/pi-operator/bridge-sidecar/protocol"
-	"github.com/pi-operator/pi-operator/internal/bridgetest"
+	"github.com/pi-operator/pi-operator/test/bridgetest"
 )
 
 var withDroppingJournal = []string{"--journal-max-size", "1Mi", "--journal-when-full", string(protocol.WhenFullDropOldest)}

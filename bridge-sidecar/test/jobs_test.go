@@ -7,7 +7,7 @@ import (
 	"time"
 
 	"github.com/pi-operator/pi-operator/bridge-sidecar/protocol"
-	bt "github.com/pi-operator/pi-operator/internal/bridgetest"
+	bt "github.com/pi-operator/pi-operator/test/bridgetest"
 )
 
 // leaveJob makes a tool leave a job that works until finishJob, and then writes the file "finished".

@@ -7,10 +7,10 @@ import (
 	"testing"
 
 	"github.com/pi-operator/pi-operator/bridge-sidecar/protocol"
-	bt "github.com/pi-operator/pi-operator/internal/bridgetest"
 	"github.com/pi-operator/pi-operator/internal/pi/providers"
-	"github.com/pi-operator/pi-operator/internal/testenv"
+	bt "github.com/pi-operator/pi-operator/test/bridgetest"
 	"github.com/pi-operator/pi-operator/test/mockmodel"
+	"github.com/pi-operator/pi-operator/test/testenv"
 )
 
 // Each of three providers has a wire format of its own, takes only its own key, and has that key from another place.

@@ -5,7 +5,7 @@ import (
 	"time"
 
 	"github.com/pi-operator/pi-operator/bridge-sidecar/protocol"
-	bt "github.com/pi-operator/pi-operator/internal/bridgetest"
+	bt "github.com/pi-operator/pi-operator/test/bridgetest"
 )
 
 func isIdle(s *protocol.State) bool { return !s.IdleSince.IsZero() }

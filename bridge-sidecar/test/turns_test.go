@@ -5,7 +5,7 @@ import (
 
 	"github.com/pi-operator/pi-operator/bridge-sidecar/client"
 	"github.com/pi-operator/pi-operator/bridge-sidecar/protocol"
-	bt "github.com/pi-operator/pi-operator/internal/bridgetest"
+	bt "github.com/pi-operator/pi-operator/test/bridgetest"
 )
 
 const quickRetriesAndCompaction = `{"retry":{"baseDelayMs":10},"compaction":{"keepRecentTokens":1}}`

@@ -13,7 +13,7 @@ import (
 
 	"github.com/pi-operator/pi-operator/bridge-sidecar/client"
 	"github.com/pi-operator/pi-operator/bridge-sidecar/protocol"
-	bt "github.com/pi-operator/pi-operator/internal/bridgetest"
+	bt "github.com/pi-operator/pi-operator/test/bridgetest"
 )
 
 // fillingPrompt also takes the quarter of the reserve that the bridge frees for Pi. Its result can't fit in the

@@ -4,8 +4,8 @@ import (
 	"fmt"
 	"testing"
 
-	"github.com/pi-operator/pi-operator/bridge-sidecar/podspec"
-	bt "github.com/pi-operator/pi-operator/internal/bridgetest"
+	"github.com/pi-operator/pi-operator/internal/podspec"
+	bt "github.com/pi-operator/pi-operator/test/bridgetest"
 )
 
 func TestGitWorksInAWorkspaceThatAnotherUserOwns(t *testing.T) {

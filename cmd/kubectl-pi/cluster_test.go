@@ -7,7 +7,7 @@ import (
 	"path"
 	"testing"
 
-	"github.com/pi-operator/pi-operator/internal/bridgetest"
+	"github.com/pi-operator/pi-operator/test/bridgetest"
 )
 
 // What needs a real cluster is in test/e2e.

@@ -7,9 +7,9 @@ import (
 	"strings"
 	"testing"
 
-	"github.com/pi-operator/pi-operator/internal/bridgetest"
-	"github.com/pi-operator/pi-operator/internal/testenv"
+	"github.com/pi-operator/pi-operator/test/bridgetest"
 	"github.com/pi-operator/pi-operator/test/console"
+	"github.com/pi-operator/pi-operator/test/testenv"
 )
 
 func TestMain(m *testing.M) { bridgetest.Main(m) }

@@ -10,7 +10,7 @@ import (
 	"github.com/tidwall/gjson"
 
 	"github.com/pi-operator/pi-operator/bridge-sidecar/protocol"
-	"github.com/pi-operator/pi-operator/internal/bridgetest"
+	"github.com/pi-operator/pi-operator/test/bridgetest"
 )
 
 func TestAScriptGetsTheAnswerAloneAndTheOutcomeAsTheExitCode(t *testing.T) {

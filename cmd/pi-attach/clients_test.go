@@ -8,9 +8,9 @@ import (
 
 	"github.com/tidwall/gjson"
 
-	"github.com/pi-operator/pi-operator/internal/attachtest"
-	"github.com/pi-operator/pi-operator/internal/bridgetest"
-	"github.com/pi-operator/pi-operator/internal/testenv"
+	"github.com/pi-operator/pi-operator/test/attachtest"
+	"github.com/pi-operator/pi-operator/test/bridgetest"
+	"github.com/pi-operator/pi-operator/test/testenv"
 )
 
 func TestPisRpcClientFinishesATurnThatItsKilledPredecessorBegan(t *testing.T) {

@@ -8,7 +8,7 @@ import (
 	"testing"
 
 	"github.com/pi-operator/pi-operator/bridge-sidecar/protocol"
-	"github.com/pi-operator/pi-operator/internal/bridgetest"
+	"github.com/pi-operator/pi-operator/test/bridgetest"
 )
 
 // What needs a cluster is in test/e2e.

@@ -15,7 +15,7 @@ import (
 	"github.com/pi-operator/pi-operator/cmd/pi-attach/internal/config"
 	"github.com/pi-operator/pi-operator/cmd/pi-attach/internal/relay"
 	"github.com/pi-operator/pi-operator/cmd/pi-attach/internal/systemd"
-	"github.com/pi-operator/pi-operator/internal/piargs"
+	piargs "github.com/pi-operator/pi-operator/internal/pi/args"
 	"github.com/pi-operator/pi-operator/internal/version"
 )
 

@@ -10,8 +10,8 @@ import (
 
 	"github.com/tidwall/gjson"
 
-	"github.com/pi-operator/pi-operator/internal/bridgetest"
-	"github.com/pi-operator/pi-operator/internal/testenv"
+	"github.com/pi-operator/pi-operator/test/bridgetest"
+	"github.com/pi-operator/pi-operator/test/testenv"
 )
 
 // These tests are of what a user of plain Pi can count on.

@@ -14,9 +14,9 @@ import (
 	"github.com/tidwall/gjson"
 
 	"github.com/pi-operator/pi-operator/bridge-sidecar/protocol"
-	"github.com/pi-operator/pi-operator/internal/attachtest"
-	"github.com/pi-operator/pi-operator/internal/bridgetest"
-	"github.com/pi-operator/pi-operator/internal/testenv"
+	"github.com/pi-operator/pi-operator/test/attachtest"
+	"github.com/pi-operator/pi-operator/test/bridgetest"
+	"github.com/pi-operator/pi-operator/test/testenv"
 )
 
 // patient keeps a slow test machine from being taken for a daemon that reads no history.

@@ -7,7 +7,7 @@ chaos: chaos-power chaos-process mutate chaos-cluster ## Run the long fault test
 
 chaos-power:
 	CHAOS_POWER_CUTS=$${CHAOS_POWER_CUTS:-10000} go test -count=1 -timeout 1h -v -run 'Power|Crash' \
-		./bridge-sidecar/internal/{journal,logfile,history,keyfile,seal,engine} | grep -vE '^(===| *--- PASS|PASS)'
+		./internal/bridge/{journal,logfile,history,keyfile,seal,engine} | grep -vE '^(===| *--- PASS|PASS)'
 
 chaos-process:
 	CHAOS_SEED=$(CHAOS_SEED) CHAOS_PROCESS_FAULTS=$${CHAOS_PROCESS_FAULTS:-1000} go test -count=1 -timeout 1h -v -tags mounts -run VolumeThatFills ./test/chaos | \
@@ -20,5 +20,5 @@ mutate:
 	hack/mutate
 
 fuzz: ## Run every fuzz target for FUZZ_TIME.
-	@grep -rEo --include='*_test.go' '^func Fuzz[A-Za-z0-9]+' bridge-sidecar cmd | while IFS=': ' read -r file _ target; do \
+	@grep -rEo --include='*_test.go' '^func Fuzz[A-Za-z0-9]+' bridge-sidecar cmd internal | while IFS=': ' read -r file _ target; do \
 		echo "$$target"; go test -run '^$$' -fuzz "^$$target$$" -fuzztime $(FUZZ_TIME) "./$${file%/*}" | tail -n 20; done

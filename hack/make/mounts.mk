@@ -1,4 +1,4 @@
-MOUNT_FILES = $(shell grep -rlE --include='*_test.go' '^//go:build (.* && )?mounts' bridge-sidecar test)
+MOUNT_FILES = $(shell grep -rlE --include='*_test.go' '^//go:build (.* && )?mounts' bridge-sidecar internal test)
 MOUNT_TESTS = $(shell sed -nE 's/^func (Test[A-Za-z0-9]+).*/\1/p' $(MOUNT_FILES) | paste -sd'|')
 
 .PHONY: test-mounts

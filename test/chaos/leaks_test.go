@@ -12,7 +12,7 @@ import (
 	"time"
 
 	"github.com/pi-operator/pi-operator/bridge-sidecar/client"
-	bt "github.com/pi-operator/pi-operator/internal/bridgetest"
+	bt "github.com/pi-operator/pi-operator/test/bridgetest"
 )
 
 // historyFiles are open from the first turn on: Pi's session file, and the index of its copy.

@@ -11,7 +11,7 @@ import (
 	"github.com/anishathalye/porcupine"
 
 	"github.com/pi-operator/pi-operator/bridge-sidecar/protocol"
-	bt "github.com/pi-operator/pi-operator/internal/bridgetest"
+	bt "github.com/pi-operator/pi-operator/test/bridgetest"
 )
 
 // input is a hello, or a command.

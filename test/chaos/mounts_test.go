@@ -7,7 +7,7 @@ import (
 	"testing"
 	"time"
 
-	bt "github.com/pi-operator/pi-operator/internal/bridgetest"
+	bt "github.com/pi-operator/pi-operator/test/bridgetest"
 )
 
 func TestThePromisesHoldOnAVolumeThatFills(t *testing.T) {

@@ -13,7 +13,7 @@ import (
 	"github.com/coder/websocket"
 
 	"github.com/pi-operator/pi-operator/bridge-sidecar/protocol"
-	bt "github.com/pi-operator/pi-operator/internal/bridgetest"
+	bt "github.com/pi-operator/pi-operator/test/bridgetest"
 )
 
 const deltasPerTurn = 40

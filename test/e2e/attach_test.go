@@ -19,10 +19,10 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	"github.com/pi-operator/pi-operator/api/v1alpha1"
-	"github.com/pi-operator/pi-operator/internal/attachtest"
-	"github.com/pi-operator/pi-operator/internal/testenv"
+	"github.com/pi-operator/pi-operator/test/attachtest"
 	"github.com/pi-operator/pi-operator/test/e2e/harness"
 	"github.com/pi-operator/pi-operator/test/mockmodel"
+	"github.com/pi-operator/pi-operator/test/testenv"
 )
 
 const attachConfig = `

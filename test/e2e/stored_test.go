@@ -16,8 +16,8 @@ import (
 
 	"github.com/pi-operator/pi-operator/api/v1alpha1"
 	"github.com/pi-operator/pi-operator/bridge-sidecar/protocol"
-	"github.com/pi-operator/pi-operator/internal/testenv"
 	"github.com/pi-operator/pi-operator/test/e2e/harness"
+	"github.com/pi-operator/pi-operator/test/testenv"
 )
 
 // Each folder in testdata/stored holds the volumes and the objects that a release made of fillStoredSessions. Never

@@ -15,7 +15,7 @@ import (
 
 	"github.com/pi-operator/pi-operator/api/v1alpha1"
 	"github.com/pi-operator/pi-operator/bridge-sidecar/protocol"
-	"github.com/pi-operator/pi-operator/internal/attachtest"
+	"github.com/pi-operator/pi-operator/test/attachtest"
 	"github.com/pi-operator/pi-operator/test/e2e/harness"
 	"github.com/pi-operator/pi-operator/test/transcript"
 )

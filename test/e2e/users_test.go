@@ -15,8 +15,8 @@ import (
 	"sigs.k8s.io/yaml"
 
 	"github.com/pi-operator/pi-operator/api/v1alpha1"
-	"github.com/pi-operator/pi-operator/internal/testenv"
 	"github.com/pi-operator/pi-operator/test/e2e/harness"
+	"github.com/pi-operator/pi-operator/test/testenv"
 )
 
 // assignIDs does to a namespace what OpenShift's restricted-v2 does: each container that names no user gets the first

@@ -18,8 +18,8 @@ import (
 	"sigs.k8s.io/yaml"
 
 	"github.com/pi-operator/pi-operator/api/v1alpha1"
-	"github.com/pi-operator/pi-operator/internal/testenv"
 	"github.com/pi-operator/pi-operator/test/e2e/harness"
+	"github.com/pi-operator/pi-operator/test/testenv"
 )
 
 func newClaim(name string) *corev1.PersistentVolumeClaim {

@@ -9,7 +9,7 @@ import (
 	. "github.com/onsi/ginkgo/v2"
 	. "github.com/onsi/gomega"
 
-	"github.com/pi-operator/pi-operator/internal/testenv"
+	"github.com/pi-operator/pi-operator/test/testenv"
 )
 
 func admit(manifests string) (string, error) {

@@ -13,8 +13,8 @@ import (
 
 	"github.com/tidwall/gjson"
 
-	"github.com/pi-operator/pi-operator/internal/testenv"
 	"github.com/pi-operator/pi-operator/test/mockmodel"
+	"github.com/pi-operator/pi-operator/test/testenv"
 )
 
 // pi drives real Pi, the only client whose reading of the mock matters.

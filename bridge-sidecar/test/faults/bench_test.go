@@ -10,9 +10,9 @@ import (
 	"testing"
 
 	"github.com/pi-operator/pi-operator/bridge-sidecar/client"
-	"github.com/pi-operator/pi-operator/bridge-sidecar/internal/sessionfile"
 	"github.com/pi-operator/pi-operator/bridge-sidecar/protocol"
-	bt "github.com/pi-operator/pi-operator/internal/bridgetest"
+	"github.com/pi-operator/pi-operator/internal/pi/sessionfile"
+	bt "github.com/pi-operator/pi-operator/test/bridgetest"
 )
 
 // envelope is room for what surrounds the bulk of an entry or a frame.

@@ -12,7 +12,7 @@ import (
 
 	"github.com/pi-operator/pi-operator/bridge-sidecar/client"
 	"github.com/pi-operator/pi-operator/bridge-sidecar/protocol"
-	bt "github.com/pi-operator/pi-operator/internal/bridgetest"
+	bt "github.com/pi-operator/pi-operator/test/bridgetest"
 )
 
 // sendPadded sends a command whose frame has exactly size bytes. It streams them, since the race

@@ -7,7 +7,7 @@ import (
 	"testing"
 
 	"github.com/pi-operator/pi-operator/bridge-sidecar/protocol"
-	bt "github.com/pi-operator/pi-operator/internal/bridgetest"
+	bt "github.com/pi-operator/pi-operator/test/bridgetest"
 )
 
 // eachFile visits all below some folders of the volume.

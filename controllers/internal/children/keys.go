@@ -8,8 +8,8 @@ import (
 	corev1 "k8s.io/api/core/v1"
 
 	"github.com/pi-operator/pi-operator/api/v1alpha1"
-	"github.com/pi-operator/pi-operator/bridge-sidecar/podspec"
 	"github.com/pi-operator/pi-operator/controllers/internal/isolation"
+	"github.com/pi-operator/pi-operator/internal/podspec"
 )
 
 // AnnotationKeys holds the shape of the isolation.Plan that a pod was made for.

@@ -10,7 +10,7 @@ import (
 	corev1 "k8s.io/api/core/v1"
 
 	"github.com/pi-operator/pi-operator/api/v1alpha1"
-	"github.com/pi-operator/pi-operator/bridge-sidecar/podspec"
+	"github.com/pi-operator/pi-operator/internal/podspec"
 )
 
 const (

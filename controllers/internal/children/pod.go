@@ -15,9 +15,9 @@ import (
 	"k8s.io/apimachinery/pkg/util/intstr"
 
 	"github.com/pi-operator/pi-operator/api/v1alpha1"
-	"github.com/pi-operator/pi-operator/bridge-sidecar/podspec"
 	"github.com/pi-operator/pi-operator/bridge-sidecar/protocol"
 	"github.com/pi-operator/pi-operator/controllers/internal/isolation"
+	"github.com/pi-operator/pi-operator/internal/podspec"
 )
 
 const (

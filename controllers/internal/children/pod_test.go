@@ -10,11 +10,11 @@ import (
 	"sigs.k8s.io/yaml"
 
 	"github.com/pi-operator/pi-operator/api/v1alpha1"
-	"github.com/pi-operator/pi-operator/bridge-sidecar/podspec"
 	"github.com/pi-operator/pi-operator/bridge-sidecar/protocol"
 	"github.com/pi-operator/pi-operator/controllers/internal/isolation"
 	"github.com/pi-operator/pi-operator/controllers/internal/references"
 	"github.com/pi-operator/pi-operator/internal/config"
+	"github.com/pi-operator/pi-operator/internal/podspec"
 )
 
 func build(t *testing.T, defaults, spec string, in PodInputs, secrets ...*corev1.Secret) (*corev1.Pod, error) {

@@ -17,9 +17,9 @@ import (
 	corev1 "k8s.io/api/core/v1"
 
 	"github.com/pi-operator/pi-operator/api/v1alpha1"
-	"github.com/pi-operator/pi-operator/bridge-sidecar/podspec"
 	"github.com/pi-operator/pi-operator/controllers/internal/references"
 	"github.com/pi-operator/pi-operator/internal/pi/providers"
+	"github.com/pi-operator/pi-operator/internal/podspec"
 )
 
 // ConfigKey is the key of the derived Secret that has the real credentials. Its other keys are Plan.Files.

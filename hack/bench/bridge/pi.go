@@ -13,9 +13,9 @@ import (
 	"time"
 
 	"github.com/pi-operator/pi-operator/hack/bench/internal/measure"
-	bt "github.com/pi-operator/pi-operator/internal/bridgetest"
-	"github.com/pi-operator/pi-operator/internal/testenv"
+	bt "github.com/pi-operator/pi-operator/test/bridgetest"
 	"github.com/pi-operator/pi-operator/test/mockmodel"
+	"github.com/pi-operator/pi-operator/test/testenv"
 )
 
 const longTurn = "deltas 20000 0"

@@ -15,7 +15,7 @@ import (
 	"github.com/pi-operator/pi-operator/bridge-sidecar/client"
 	"github.com/pi-operator/pi-operator/bridge-sidecar/protocol"
 	"github.com/pi-operator/pi-operator/hack/bench/internal/measure"
-	bt "github.com/pi-operator/pi-operator/internal/bridgetest"
+	bt "github.com/pi-operator/pi-operator/test/bridgetest"
 )
 
 // session is the path that a daemon's frames take in a pod: Pi, the launcher, the bridge, the disk, TLS on

@@ -25,7 +25,7 @@ import (
 	"github.com/pi-operator/pi-operator/bridge-sidecar/protocol"
 	"github.com/pi-operator/pi-operator/hack/bench/internal/apiclient"
 	"github.com/pi-operator/pi-operator/hack/bench/internal/measure"
-	bt "github.com/pi-operator/pi-operator/internal/bridgetest"
+	bt "github.com/pi-operator/pi-operator/test/bridgetest"
 )
 
 const (

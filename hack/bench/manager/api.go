@@ -17,8 +17,8 @@ import (
 
 	"github.com/pi-operator/pi-operator/hack/bench/internal/apiclient"
 	"github.com/pi-operator/pi-operator/hack/bench/internal/measure"
-	bt "github.com/pi-operator/pi-operator/internal/bridgetest"
-	"github.com/pi-operator/pi-operator/internal/testenv"
+	bt "github.com/pi-operator/pi-operator/test/bridgetest"
+	"github.com/pi-operator/pi-operator/test/testenv"
 )
 
 // auditPolicy logs one line for each write that the manager tries, refused ones too. It leaves out leader

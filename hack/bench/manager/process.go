@@ -18,8 +18,8 @@ import (
 	"time"
 
 	"github.com/pi-operator/pi-operator/hack/bench/internal/measure"
-	bt "github.com/pi-operator/pi-operator/internal/bridgetest"
-	"github.com/pi-operator/pi-operator/internal/testenv"
+	bt "github.com/pi-operator/pi-operator/test/bridgetest"
+	"github.com/pi-operator/pi-operator/test/testenv"
 )
 
 // manager is the program that we ship, with the chart's configuration and role.

@@ -8,7 +8,7 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/pi-operator/pi-operator/internal/piargs"
+	piargs "github.com/pi-operator/pi-operator/internal/pi/args"
 )
 
 const (

@@ -9,7 +9,7 @@ import (
 	"os"
 	"path/filepath"
 
-	"github.com/pi-operator/pi-operator/internal/piargs"
+	piargs "github.com/pi-operator/pi-operator/internal/pi/args"
 )
 
 // Decision is the user's word on a project.

@@ -14,9 +14,9 @@ import (
 	"github.com/pi-operator/pi-operator/bridge-sidecar/protocol"
 	"github.com/pi-operator/pi-operator/cmd/pi-attach/internal/config"
 	"github.com/pi-operator/pi-operator/cmd/pi-attach/internal/handles"
-	"github.com/pi-operator/pi-operator/internal/attachtest"
-	"github.com/pi-operator/pi-operator/internal/piargs"
-	"github.com/pi-operator/pi-operator/internal/testenv"
+	piargs "github.com/pi-operator/pi-operator/internal/pi/args"
+	"github.com/pi-operator/pi-operator/test/attachtest"
+	"github.com/pi-operator/pi-operator/test/testenv"
 )
 
 func extension(name string) string {

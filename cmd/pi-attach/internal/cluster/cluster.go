@@ -28,7 +28,7 @@ import (
 	"github.com/pi-operator/pi-operator/cmd/pi-attach/internal/handles"
 	"github.com/pi-operator/pi-operator/cmd/pi-attach/internal/relay"
 	"github.com/pi-operator/pi-operator/cmd/pi-attach/internal/settings"
-	"github.com/pi-operator/pi-operator/internal/piargs"
+	piargs "github.com/pi-operator/pi-operator/internal/pi/args"
 )
 
 const (

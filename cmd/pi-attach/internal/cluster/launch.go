@@ -17,7 +17,7 @@ import (
 	"github.com/pi-operator/pi-operator/bridge-sidecar/protocol"
 	"github.com/pi-operator/pi-operator/cmd/pi-attach/internal/config"
 	"github.com/pi-operator/pi-operator/cmd/pi-attach/internal/handles"
-	"github.com/pi-operator/pi-operator/internal/piargs"
+	piargs "github.com/pi-operator/pi-operator/internal/pi/args"
 )
 
 const maxFolderDepth = 32

@@ -13,7 +13,7 @@ import (
 	"github.com/pi-operator/pi-operator/bridge-sidecar/protocol"
 	"github.com/pi-operator/pi-operator/cmd/internal/kube"
 	"github.com/pi-operator/pi-operator/cmd/pi-attach/internal/relay"
-	"github.com/pi-operator/pi-operator/internal/bridgetest"
+	"github.com/pi-operator/pi-operator/test/bridgetest"
 )
 
 func TestMain(m *testing.M) { bridgetest.Main(m) }

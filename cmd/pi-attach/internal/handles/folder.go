@@ -12,7 +12,7 @@ import (
 
 	"github.com/pi-operator/pi-operator/cmd/pi-attach/internal/agentdir"
 	"github.com/pi-operator/pi-operator/cmd/pi-attach/internal/config"
-	"github.com/pi-operator/pi-operator/internal/piargs"
+	piargs "github.com/pi-operator/pi-operator/internal/pi/args"
 )
 
 // maxHeaderBytes is how far Pi looks for a header.

@@ -8,7 +8,7 @@ import (
 	"testing"
 	"time"
 
-	"github.com/pi-operator/pi-operator/internal/piargs"
+	piargs "github.com/pi-operator/pi-operator/internal/pi/args"
 )
 
 func must(t *testing.T, err error) {

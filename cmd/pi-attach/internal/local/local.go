@@ -23,7 +23,7 @@ import (
 	"github.com/pi-operator/pi-operator/cmd/pi-attach/internal/relay"
 	"github.com/pi-operator/pi-operator/cmd/pi-attach/internal/settings"
 	"github.com/pi-operator/pi-operator/cmd/pi-attach/internal/systemd"
-	"github.com/pi-operator/pi-operator/internal/piargs"
+	piargs "github.com/pi-operator/pi-operator/internal/pi/args"
 )
 
 const bridgesDir = "bridges"

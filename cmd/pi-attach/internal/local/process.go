@@ -16,8 +16,8 @@ import (
 	"syscall"
 	"time"
 
-	"github.com/pi-operator/pi-operator/bridge-sidecar/cli"
 	"github.com/pi-operator/pi-operator/bridge-sidecar/client"
+	"github.com/pi-operator/pi-operator/internal/bridge/cli"
 )
 
 // pi-attach starts itself under two more names. The starter starts the bridge and exits, so that the bridge

@@ -17,7 +17,7 @@ import (
 	"github.com/pi-operator/pi-operator/cmd/pi-attach/internal/config"
 	"github.com/pi-operator/pi-operator/cmd/pi-attach/internal/handles"
 	"github.com/pi-operator/pi-operator/cmd/pi-attach/internal/settings"
-	"github.com/pi-operator/pi-operator/internal/bridgetest"
+	"github.com/pi-operator/pi-operator/test/bridgetest"
 )
 
 func TestMain(m *testing.M) { bridgetest.Main(m) }

@@ -15,7 +15,7 @@ import (
 	"github.com/pi-operator/pi-operator/cmd/pi-attach/internal/agentdir"
 	"github.com/pi-operator/pi-operator/cmd/pi-attach/internal/config"
 	"github.com/pi-operator/pi-operator/cmd/pi-attach/internal/handles"
-	"github.com/pi-operator/pi-operator/internal/piargs"
+	piargs "github.com/pi-operator/pi-operator/internal/pi/args"
 )
 
 // maxFolderEntries bounds the search of a folder for changes.

@@ -8,7 +8,7 @@ import (
 
 	"github.com/pi-operator/pi-operator/cmd/pi-attach/internal/config"
 	"github.com/pi-operator/pi-operator/cmd/pi-attach/internal/handles"
-	"github.com/pi-operator/pi-operator/internal/piargs"
+	piargs "github.com/pi-operator/pi-operator/internal/pi/args"
 )
 
 func TestAChangeInANamedFolderCountsOnlyIfPiLoadsTheFile(t *testing.T) {

@@ -15,8 +15,8 @@ import (
 
 	"github.com/pi-operator/pi-operator/api/v1alpha1"
 	"github.com/pi-operator/pi-operator/hack/bench/internal/measure"
-	bt "github.com/pi-operator/pi-operator/internal/bridgetest"
-	"github.com/pi-operator/pi-operator/internal/testenv"
+	bt "github.com/pi-operator/pi-operator/test/bridgetest"
+	"github.com/pi-operator/pi-operator/test/testenv"
 )
 
 // New returns a client that knows our kinds and has no rate limit.

@@ -7,7 +7,7 @@ import (
 	"os"
 	"slices"
 
-	bt "github.com/pi-operator/pi-operator/internal/bridgetest"
+	bt "github.com/pi-operator/pi-operator/test/bridgetest"
 )
 
 // Run is one round, or a whole group. It stands in for a test, so that the tests' harness can start the

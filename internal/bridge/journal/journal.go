@@ -1,0 +1,163 @@
+package journal
+
+import (
+	"errors"
+	"io"
+	"sync"
+	"sync/atomic"
+
+	"github.com/pi-operator/pi-operator/internal/bridge/disk"
+)
+
+// maxSlack is the most that Reserve and Roll allocate beyond what is asked.
+const maxSlack = 1 << 20
+
+// Journal is an open journal. First, Last, Changed, NewReader, Segments, Size
+// and Repaired are safe in any goroutine. The other methods belong to one writer.
+//
+// An error in appending or committing is sticky: Commit returns it from then on,
+// and nothing more reaches readers until the journal is opened again.
+type Journal struct {
+	fsys     disk.FS
+	dir      string
+	opts     Options
+	repaired int64
+
+	enc            encoder
+	checkpointSize int64
+
+	first, last atomic.Uint64
+	closed      atomic.Bool
+
+	// Only the writer changes segments and their ends, so it reads them unlocked.
+	mu       sync.Mutex
+	segments []*segment
+	changed  chan struct{} // nil until someone waits
+}
+
+func (j *Journal) active() *segment { return j.segments[len(j.segments)-1] }
+
+// Repaired returns the size of the torn tail that Open found.
+func (j *Journal) Repaired() int64 { return j.repaired }
+
+// Next returns the number that the next record will get.
+func (j *Journal) Next() uint64 { return j.enc.pos.next }
+
+// Append adds a record made of parts to the pending commit and returns its
+// number. It does not keep the parts.
+func (j *Journal) Append(parts ...[]byte) uint64 {
+	j.enc.add(kindRecord, parts...)
+	return j.Next() - 1
+}
+
+// AppendFrom is Append for a record of the next size bytes of r, which are never
+// in memory together. A reader that fails or ends early is a sticky error.
+func (j *Journal) AppendFrom(size int64, r io.Reader) uint64 {
+	j.enc.addFrom(size, r)
+	return j.Next() - 1
+}
+
+// Note adds a note to the pending commit.
+func (j *Journal) Note(data []byte) { j.enc.add(kindNote, data) }
+
+// Pending returns the bytes added since the last commit, overhead included.
+func (j *Journal) Pending() int64 { return j.enc.pos.offset - j.active().end.offset }
+
+// Commit makes the pending entries durable, as one, and then shows the records
+// to readers. If it fails, the next Open may find either all of them or none.
+func (j *Journal) Commit() error {
+	if j.enc.err != nil || j.Pending() == 0 {
+		return j.enc.err
+	}
+	j.enc.control(kindCommit, j.enc.chain)
+	if err := j.enc.sync(); err != nil {
+		return err
+	}
+	j.enc.control(kindMark, j.enc.salt)
+
+	j.mu.Lock()
+	seg := j.active()
+	seg.end, seg.landmarks = j.enc.pos, j.enc.landmarks
+	j.last.Store(seg.end.next - 1)
+	j.wake()
+	j.mu.Unlock()
+
+	j.enc.previewMark()
+	return nil
+}
+
+// Reserve makes sure that a commit of n bytes more than are pending needs no free
+// space. An error that satisfies disk.IsFull leaves the journal as it was.
+func (j *Journal) Reserve(n int64) error {
+	if j.enc.err != nil {
+		return j.enc.err
+	}
+	return j.enc.reserve(n, j.slack())
+}
+
+func (j *Journal) slack() int64 { return min(j.opts.SegmentSize, maxSlack) }
+
+// Segments describes the retained segments, oldest first, as of the last commit.
+func (j *Journal) Segments() []Segment {
+	j.mu.Lock()
+	defer j.mu.Unlock()
+	segments := make([]Segment, len(j.segments))
+	for i, s := range j.segments {
+		segments[i] = Segment{First: s.first, Last: s.end.next - 1, Size: s.end.offset}
+	}
+	return segments
+}
+
+// Size returns the bytes that the retained commits take, without the reserve.
+func (j *Journal) Size() int64 {
+	j.mu.Lock()
+	defer j.mu.Unlock()
+	return j.active().base + j.active().end.offset - j.segments[0].base
+}
+
+// First returns the number of the oldest retained record, or Last()+1 if there is none.
+func (j *Journal) First() uint64 { return j.first.Load() }
+
+// Last returns the number of the newest synced record, or 0 if there never was one.
+func (j *Journal) Last() uint64 { return j.last.Load() }
+
+// Changed returns a channel that is closed at the next commit, or at Close. To
+// miss no record, take it before the call to Reader.Next that returns io.EOF.
+func (j *Journal) Changed() <-chan struct{} {
+	j.mu.Lock()
+	defer j.mu.Unlock()
+	if j.changed == nil {
+		j.changed = make(chan struct{})
+	}
+	changed := j.changed
+	if j.closed.Load() {
+		j.wake()
+	}
+	return changed
+}
+
+func (j *Journal) wake() {
+	if j.changed != nil {
+		close(j.changed)
+		j.changed = nil
+	}
+}
+
+// Close drops the pending entries and ends all readers with ErrClosed.
+func (j *Journal) Close() error {
+	j.mu.Lock()
+	defer j.mu.Unlock()
+	if j.closed.Swap(true) {
+		return nil
+	}
+	j.wake()
+	j.enc.err = ErrClosed
+	var errs []error
+	for _, s := range j.segments {
+		errs = append(errs, s.closeShared())
+	}
+	if j.enc.file != nil {
+		errs = append(errs, j.enc.file.Close())
+	}
+	return errors.Join(errs...)
+}

@@ -1,0 +1,75 @@
+// Package keyslink is the bridge's side of its dealings with the keys container.
+package keyslink
+
+import (
+	"log/slog"
+	"maps"
+	"reflect"
+
+	"github.com/pi-operator/pi-operator/bridge-sidecar/protocol"
+	"github.com/pi-operator/pi-operator/internal/bridge/budget"
+	"github.com/pi-operator/pi-operator/internal/bridge/keys/control"
+	"github.com/pi-operator/pi-operator/internal/pi/rpc"
+)
+
+// Link belongs to one goroutine. A nil Link is that of a session with no keys container.
+type Link struct {
+	configFile string
+	dir        control.Dir
+	log        *slog.Logger
+
+	prices budget.Prices
+	// given is the allowance that keys has.
+	given control.Allowance
+}
+
+// New takes up where an earlier bridge of the pod left off.
+func New(configFile, dir string, log *slog.Logger) *Link {
+	l := &Link{configFile: configFile, dir: control.Dir(dir), log: log}
+	given, err := l.dir.Allowance()
+	if err != nil {
+		log.Warn("the allowance of keys can't be read, and is written anew", "error", err)
+	}
+	l.given, l.prices = given, given.Prices
+	return l
+}
+
+// Counted returns what keys has counted in this pod, or nothing if that can't be read.
+func (l *Link) Counted() protocol.Spend {
+	if l == nil {
+		return protocol.Spend{}
+	}
+	usage, err := l.dir.Usage()
+	if err != nil {
+		l.log.Warn("the count of keys can't be read", "error", err)
+		return protocol.Spend{}
+	}
+	return protocol.Spend{Tokens: usage.Tokens, CostMicros: usage.CostMicros}
+}
+
+// AddPrices gives prices for the next Allow.
+func (l *Link) AddPrices(prices map[string]rpc.Price) {
+	if l == nil {
+		return
+	}
+	// The old map is part of given.
+	all := budget.Prices{}
+	maps.Copy(all, l.prices)
+	for model, price := range prices {
+		all[model] = control.Price(price)
+	}
+	l.prices = all
+}
+
+// Allow tells keys how far it may go, if that has changed. After a failure the next call tries again.
+func (l *Link) Allow(standing budget.Standing, counted protocol.Spend, model string) {
+	allowance := standing.Allowance(counted, l.prices, model)
+	if reflect.DeepEqual(allowance, l.given) {
+		return
+	}
+	if err := l.dir.SetAllowance(allowance); err != nil {
+		l.log.Error("the allowance of keys can't be written", "error", err)
+		return
+	}
+	l.given = allowance
+}

@@ -1,0 +1,338 @@
+// Package launcher is the parent of Pi, and PID 1 in its container.
+//
+// It holds Pi's stdin and stdout, so that the bridge can die without Pi noticing. It keeps Pi's output until
+// the bridge confirms it, writes each command to Pi whole and once, starts and stops Pi on the bridge's word,
+// reports the work that Pi's tools leave behind, and ends it with Pi. It parses no frame. Package link has the
+// protocol.
+package launcher
+
+import (
+	"context"
+	"crypto/rand"
+	"errors"
+	"fmt"
+	"hash/fnv"
+	"io"
+	"log/slog"
+	"os"
+	"os/exec"
+	"path/filepath"
+	"slices"
+	"strings"
+	"sync"
+	"syscall"
+	"time"
+
+	"github.com/pi-operator/pi-operator/internal/bridge/disk"
+	"github.com/pi-operator/pi-operator/internal/bridge/launcher/gitlock"
+	"github.com/pi-operator/pi-operator/internal/bridge/launcher/prepare"
+	"github.com/pi-operator/pi-operator/internal/bridge/launcher/proctree"
+	"github.com/pi-operator/pi-operator/internal/bridge/link"
+	"github.com/pi-operator/pi-operator/internal/podspec"
+)
+
+const (
+	// stopGrace is the time between SIGTERM and SIGKILL when the stop is the launcher's own decision.
+	stopGrace = 2 * time.Second
+	// flushTimeout bounds the wait, on the way out, for the bridge to take the last messages.
+	flushTimeout = time.Second
+	// The bridge holds the lock for a moment whenever it checks that a launcher is alive.
+	lockAttempts, lockRetry = 25, 10 * time.Millisecond
+)
+
+// Config is what a launcher needs to know.
+type Config struct {
+	// Socket is the path on which the bridge listens.
+	Socket string
+	// Lock is a file on the volume, held for the launcher's life. Empty means none.
+	Lock string
+	// Command is Pi's base command.
+	Command []string
+	// Prepare is done before each start of Pi.
+	Prepare podspec.Prepare
+	// OrphanTimeout ends the launcher after that long without a bridge. Zero means never.
+	OrphanTimeout time.Duration
+	// Grace is how long the launcher waits for Quit once it has been asked to shut down.
+	Grace time.Duration
+	// Log takes the launcher's log and Pi's stderr. Nil means os.Stderr.
+	Log io.Writer
+}
+
+func (c Config) inPod() bool { return c.Prepare.AgentDir != "" }
+
+// host is what all of a launcher's processes share. They never overlap, so they need no lock for it.
+type host struct {
+	command     []string
+	env         []string
+	preparation podspec.Prepare
+	tree        *proctree.Tree
+	locks       *gitlock.Cleaner
+	log         *slog.Logger
+	logOutput   io.Writer
+	asked       askedVersion
+}
+
+type launcher struct {
+	*host
+	config Config
+	id     string
+	ring   []byte
+
+	news, quit, flushed signal
+	processes           sync.WaitGroup
+
+	mu          sync.Mutex
+	current     *process
+	orphaned    *time.Timer
+	linked      bool
+	terminating bool // asked to shut down
+	closing     bool // shutting down
+}
+
+// Run serves the bridge until it says Quit. The end of ctx is the request to shut down, as SIGTERM is for
+// Main. If another launcher holds the lock, the error is disk.ErrLocked.
+//
+// Run needs an operating system process to itself: it reaps and kills all of that process's children.
+func Run(ctx context.Context, config Config) error {
+	if config.Socket == "" || len(config.Command) == 0 {
+		return errors.New("the launcher needs the bridge's socket and Pi's command")
+	}
+	if err := setEnvironment(&config); err != nil {
+		return fmt.Errorf("set Pi's environment: %w", err)
+	}
+	if config.inPod() {
+		defer holdFolder(filepath.Dir(config.Socket))()
+	}
+	id := rand.Text()
+	owner := id
+	if config.Lock != "" {
+		lock, err := takeLock(config.Lock)
+		if err != nil {
+			return fmt.Errorf("only one Pi may run on a volume: %w", err)
+		}
+		defer func() { _ = lock.Close() }()
+		if owner, err = identify(config.Lock); err != nil {
+			return err
+		}
+	}
+	tree, err := proctree.Open(markFor(owner))
+	if err != nil {
+		return err
+	}
+	defer tree.Close()
+	// The lock dies with a launcher that is killed. Its Pi and that Pi's tools may not have.
+	// Git removes its locks when it is asked to end.
+	tree.AskToEnd("git", stopGrace)
+	if err := tree.Kill(); err != nil {
+		return fmt.Errorf("end what an earlier launcher left behind: %w", err)
+	}
+	l := newLauncher(config, id, tree)
+	defer l.locks.Close()
+	l.watchGit()
+	l.run(ctx)
+	if err := prepare.Undo(l.preparation); err != nil {
+		l.log.Warn("models.json still points at this pod's proxy for keys", "error", err)
+	}
+	return nil
+}
+
+// watchGit has the locks of a killed git removed, unless the user traces git.
+func (l *launcher) watchGit() {
+	if l.preparation.OwnWorkspace {
+		// The last container may have been killed whole.
+		dir, _ := syscall.Getwd()
+		l.locks.SweepAll(dir)
+	}
+	if os.Getenv(gitlock.EnvTrace) != "" {
+		return
+	}
+	beside, _ := filepath.Abs(l.config.Socket + ".git")
+	target, err := l.locks.Listen(beside)
+	if err != nil {
+		// That folder is read-only in a pod, and its path may be too long for a socket.
+		target, err = l.locks.Listen(filepath.Join(os.TempDir(), ".pi-git-"+l.id))
+	}
+	if err != nil {
+		l.log.Warn("The locks of a git that is killed will stay", "error", err)
+		return
+	}
+	l.env = mergeEnv(l.env, []string{gitlock.EnvTrace + "=" + target})
+}
+
+// setEnvironment changes the launcher's own, since its PATH is where the commands of setup steps are found.
+func setEnvironment(config *Config) error {
+	err := os.Unsetenv(podspec.EnvPrepare)
+	if !config.inPod() {
+		return err
+	}
+	// The image's Pi is not displaced by one that a tool has installed in the home folder.
+	if path, err := exec.LookPath(config.Command[0]); err == nil {
+		config.Command = slices.Concat([]string{path}, config.Command[1:])
+	}
+	added := slices.Concat(prepare.Environment(os.Getenv), prepare.GitEnvironment(config.Prepare.Git, os.Getenv))
+	for _, variable := range append(added, "PI_CODING_AGENT_DIR="+config.Prepare.AgentDir) {
+		name, value, _ := strings.Cut(variable, "=")
+		err = errors.Join(err, os.Setenv(name, value))
+	}
+	return err
+}
+
+// holdFolder is a second sign to the bridge that the launcher lives. Under gVisor two containers share the locks
+// of the socket's folder, but not those of the volume.
+func holdFolder(dir string) (release func()) {
+	folder, err := os.Open(dir)
+	if err != nil {
+		return func() {}
+	}
+	_ = syscall.Flock(int(folder.Fd()), syscall.LOCK_SH)
+	return func() { _ = folder.Close() }
+}
+
+func takeLock(path string) (*os.File, error) {
+	for attempt := 1; ; attempt++ {
+		lock, err := disk.Lock(path)
+		if !errors.Is(err, disk.ErrLocked) || attempt == lockAttempts {
+			return lock, err
+		}
+		time.Sleep(lockRetry)
+	}
+}
+
+// identify names a lock file in a way that holds across launchers and differs between volumes.
+func identify(lock string) (string, error) {
+	var stat syscall.Stat_t
+	path, err := filepath.Abs(lock)
+	if err == nil {
+		path, err = filepath.EvalSymlinks(path)
+	}
+	if err == nil {
+		err = syscall.Stat(path, &stat)
+	}
+	return fmt.Sprint(path, stat.Dev, stat.Ino), err
+}
+
+func markFor(owner string) proctree.Mark {
+	hash := fnv.New32a()
+	_, _ = io.WriteString(hash, owner)
+	return proctree.Mark(hash.Sum32())
+}
+
+func newLauncher(config Config, id string, tree *proctree.Tree) *launcher {
+	if config.Log == nil {
+		config.Log = os.Stderr
+	}
+	l := &launcher{
+		host: &host{
+			command: config.Command, env: os.Environ(), preparation: config.Prepare, tree: tree,
+			log: slog.New(slog.NewTextHandler(config.Log, nil)).With("component", "launcher"), logOutput: config.Log,
+		},
+		config: config, id: id, ring: make([]byte, link.Window),
+		news: newSignal(), quit: newSignal(), flushed: newSignal(), orphaned: time.NewTimer(config.OrphanTimeout),
+	}
+	l.locks = gitlock.New(l.log)
+	l.setLinked(false)
+	return l
+}
+
+func (l *launcher) run(ctx context.Context) {
+	linkCtx, unlink := context.WithCancel(context.WithoutCancel(ctx))
+	var linker sync.WaitGroup
+	linker.Go(func() { l.stayLinked(linkCtx) })
+
+	l.log.Info("Shutting down", "cause", l.awaitEnd(ctx))
+	l.shutDown()
+
+	unlink()
+	linker.Wait()
+	l.processes.Wait()
+}
+
+// awaitEnd returns when the launcher must exit, with the reason.
+func (l *launcher) awaitEnd(ctx context.Context) string {
+	var deadline <-chan time.Time
+	for asked := ctx.Done(); ; {
+		select {
+		case <-l.quit:
+			return "the bridge said so"
+		case <-l.orphaned.C:
+			return "no bridge for " + l.config.OrphanTimeout.String()
+		case <-deadline:
+			return "the grace period is over"
+		case <-asked:
+			if busy := l.beginTerminating(); !busy {
+				return "asked to, and Pi is not running"
+			}
+			l.log.Info("Asked to shut down; waiting for the bridge to stop Pi", "grace", l.config.Grace)
+			asked, deadline = nil, time.After(l.config.Grace)
+		}
+	}
+}
+
+func (l *launcher) beginTerminating() (busy bool) {
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	l.terminating = true
+	l.news.raise()
+	return l.current != nil && l.current.busy()
+}
+
+// shutDown stops whatever runs, and gives a linked bridge a moment to hear how it ended.
+func (l *launcher) shutDown() {
+	l.mu.Lock()
+	l.closing = true
+	last, linked := l.current, l.linked
+	l.mu.Unlock()
+	l.news.raise()
+	if last != nil {
+		last.stop(errStopped, stopGrace)
+		<-last.dead
+	}
+	if linked {
+		select {
+		case <-l.flushed:
+		case <-time.After(flushTimeout):
+		}
+	}
+}
+
+func (l *launcher) setLinked(linked bool) {
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	l.linked = linked
+	l.orphaned.Stop()
+	if !linked && l.config.OrphanTimeout > 0 {
+		l.orphaned.Reset(l.config.OrphanTimeout)
+	}
+	if !linked && l.closing {
+		l.flushed.raise()
+	}
+}
+
+// process returns the current process if it has that number.
+func (l *launcher) process(number uint64) *process {
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	if l.current == nil || l.current.start.Process != number {
+		return nil
+	}
+	return l.current
+}
+
+func (l *launcher) startProcess(start link.Start) {
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	if l.closing || start.Process == 0 {
+		return
+	}
+	if old := l.current; old != nil {
+		if start.Process <= old.start.Process || !old.out.finished() {
+			return
+		}
+		if old.out.held() > 0 {
+			// The sender may still be reading from the old ring.
+			l.ring = make([]byte, link.Window)
+		}
+	}
+	l.current = newProcess(l.host, start, newOutbox(start.Process, l.ring, l.news))
+	l.processes.Go(l.current.run)
+}

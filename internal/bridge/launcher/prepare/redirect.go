@@ -1,0 +1,114 @@
+package prepare
+
+import (
+	"errors"
+	"fmt"
+	"io/fs"
+	"strings"
+
+	"github.com/pi-operator/pi-operator/internal/bridge/link"
+	"github.com/pi-operator/pi-operator/internal/pi/providers"
+	"github.com/pi-operator/pi-operator/internal/podspec"
+)
+
+const (
+	// redirectedMark follows the fingerprint of models.json in the notes, or stands alone if redirect made the file.
+	// A release without the proxy takes it for a changed source, and so copies the file anew or removes it.
+	redirectedMark = "+redirected"
+	invalidModels  = providers.ModelsFile + ".invalid"
+)
+
+// KeysEnvironment returns the variables that a Pi with this environment needs to reach the proxy for its keys.
+func KeysEnvironment(env []string) []string {
+	getenv := Pi{Env: env}.getenv
+	if getenv(providers.EnvRedirects) == "" {
+		return nil
+	}
+	return exemptLoopback(getenv)
+}
+
+// redirect points Pi at the proxy that holds its keys. It does so in models.json, which a child pi reads too, and
+// after the setup steps, which may write that file.
+func (p *preparation) redirect() error {
+	if p.pi.getenv(providers.EnvRedirects) == "" {
+		return nil
+	}
+	a := p.agent
+	var redirected []byte
+	models, err := readFile(a.root.OpenFile, providers.ModelsFile)
+	made := errors.Is(err, fs.ErrNotExist)
+	if err == nil || made {
+		redirected, err = providers.Redirect(models.content, p.pi.getenv)
+	}
+	if err != nil {
+		// Pi would ignore the file, and send placeholders to its providers.
+		p.omit(link.ReasonModelsInvalid, "Pi runs without its models.json", []string{err.Error()}, "The file is kept as "+invalidModels+".")
+		if err := errors.Join(a.root.RemoveAll(invalidModels), a.root.Rename(providers.ModelsFile, invalidModels)); err != nil {
+			return err
+		}
+		made = true
+		redirected, err = providers.Redirect(nil, p.pi.getenv)
+	}
+	if err != nil || redirected == nil {
+		return err
+	}
+	if made {
+		a.notes.Files[providers.ModelsFile] = ""
+	}
+	if _, ours := a.notes.Files[providers.ModelsFile]; ours {
+		a.notes.Files[providers.ModelsFile] += redirectedMark
+	}
+	if err := a.saveNotes(); err != nil {
+		return err
+	}
+	return a.write(providers.ModelsFile, file{content: redirected})
+}
+
+// Undo leaves the volume fit for a pod of a release that has no proxy. It is for when Pi has stopped for good.
+func Undo(spec podspec.Prepare) error {
+	if spec.AgentDir == "" {
+		return nil
+	}
+	a, err := openAgentDir(spec.AgentDir)
+	if err != nil {
+		return err
+	}
+	defer a.close()
+	if err := a.restoreModels(); err != nil {
+		return err
+	}
+	return a.saveNotes()
+}
+
+// restoreModels undoes redirect, since this start may have other keys, or no proxy.
+func (a *agentDir) restoreModels() error {
+	fingerprint, marked := strings.CutSuffix(a.notes.Files[providers.ModelsFile], redirectedMark)
+	made := marked && fingerprint == ""
+	// A file that can't be read has nothing to undo.
+	models, _ := readFile(a.root.OpenFile, providers.ModelsFile)
+	restored, anyLeft := providers.Restore(models.content)
+	var err error
+	switch {
+	case made && !anyLeft:
+		err = a.root.Remove(providers.ModelsFile)
+	case restored != nil:
+		err = a.write(providers.ModelsFile, file{content: restored})
+	}
+	if err != nil {
+		return fmt.Errorf("restore %s: %w", providers.ModelsFile, err)
+	}
+	if made {
+		delete(a.notes.Files, providers.ModelsFile)
+	} else if marked {
+		a.notes.Files[providers.ModelsFile] = fingerprint
+	}
+	return nil
+}
+
+// keepLogins adds to an auth.json that has just got its placeholders the logins that Pi has refreshed in the old
+// copy. The source changed through no edit of the user's, and its refresh tokens may have been used up.
+func (a *agentDir) keepLogins(source file) file {
+	old, _ := readFile(a.root.OpenFile, providers.AuthFile)
+	source.content = providers.KeepLogins(source.content, old.content)
+	return source
+}

@@ -1,0 +1,102 @@
+package prepare
+
+import (
+	"os"
+	"slices"
+	"strings"
+	"testing"
+
+	"github.com/tidwall/gjson"
+
+	"github.com/pi-operator/pi-operator/internal/bridge/link"
+	"github.com/pi-operator/pi-operator/internal/pi/providers"
+	"github.com/pi-operator/pi-operator/internal/podspec"
+)
+
+const (
+	ownModels    = `{"providers":{"mine":{"baseUrl":"http://models.test/v1"}}}`
+	anthropicURL = "http://127.0.0.1:1/keys/pi/anthropic/api.anthropic.com"
+)
+
+// holdAnthropicKey returns a function that takes the proxy away again.
+func (v *volume) holdAnthropicKey() (release func()) {
+	split, err := providers.Split(providers.Input{Address: "127.0.0.1:1", Env: map[string]string{"ANTHROPIC_API_KEY": "key"}})
+	v.check(err)
+	before := slices.Clone(v.env)
+	v.env = append(v.env, providers.EnvRedirects+"="+split.Env[providers.EnvRedirects])
+	return func() { v.env = before }
+}
+
+func (v *volume) wantJSON(name, path, want string) {
+	v.Helper()
+	content, err := os.ReadFile(v.path(name))
+	v.check(err)
+	if got := gjson.GetBytes(content, path).String(); got != want {
+		v.Fatalf("%s is %q in %s, want %q", path, got, content, want)
+	}
+}
+
+func TestAModelsFileMadeForTheProxyGoesWithIt(t *testing.T) {
+	v := newVolume(t)
+	release := v.holdAnthropicKey()
+	for range 2 {
+		v.prepare()
+		v.wantJSON("agent/models.json", "providers.anthropic.baseUrl", anthropicURL)
+	}
+	// A release without the proxy removes a noted file that has no source.
+	v.wantJSON("agent/"+notesFile, `files.models\.json`, redirectedMark)
+	release()
+	v.prepare()
+	v.sh("test ! -e agent/models.json")
+}
+
+func TestRedirectKeepsWhatPiAddedToAConfiguredModelsFile(t *testing.T) {
+	v := newVolume(t)
+	v.spec.ConfigDirs = []string{v.path("config")}
+	v.write("config/models.json", ownModels)
+	release := v.holdAnthropicKey()
+	v.prepare()
+	v.sh("sed -i s/models.test/edited.test/ agent/models.json")
+	v.prepare()
+	v.wantJSON("agent/models.json", "providers.anthropic.baseUrl", anthropicURL)
+	release()
+	v.prepare()
+	v.wantJSON("agent/models.json", "@ugly", strings.Replace(ownModels, "models.test", "edited.test", 1))
+}
+
+func TestAModelsFileOfASetupStepIsRedirectedAndUndone(t *testing.T) {
+	v := newVolume(t)
+	v.write("own.json", ownModels)
+	v.spec.Setup = []podspec.Step{{Name: "models", Command: []string{"cp", "own.json", "agent/models.json"}, When: podspec.OnChange}}
+	v.holdAnthropicKey()
+	v.prepare("models")
+	v.prepare()
+	v.wantJSON("agent/models.json", "providers.@values.#.baseUrl", `["http://models.test/v1","`+anthropicURL+`"]`)
+	v.check(Undo(v.spec))
+	v.wantJSON("agent/models.json", "@ugly", ownModels)
+}
+
+func TestABrokenModelsFileIsSetAside(t *testing.T) {
+	v := newVolume(t)
+	v.write("agent/models.json", "{\nbroken")
+	v.holdAnthropicKey()
+	v.prepare()
+	v.lacks(link.ReasonModelsInvalid, "line 2", invalidModels)
+	v.wantJSON("agent/models.json", "providers.anthropic.baseUrl", anthropicURL)
+	v.want("agent/"+invalidModels, "{\nbroken")
+}
+
+func TestPlaceholdersReplaceAnOldKeyButNotARefreshedLogin(t *testing.T) {
+	v := newVolume(t)
+	const auth = `{"xai": {"type": "api_key", "key": "real"}, "openai": {"type": "oauth", "refresh": "first", "expires": 1}}`
+	v.spec.ConfigDirs = []string{v.path("config")}
+	v.write("config/auth.json", auth)
+	v.prepare()
+	v.write("agent/auth.json", strings.NewReplacer("first", "second", "1", "2").Replace(auth))
+
+	split, err := providers.Split(providers.Input{Files: map[string][]byte{providers.AuthFile: []byte(auth)}})
+	v.check(err)
+	v.write("config/auth.json", string(split.Files[providers.AuthFile]))
+	v.prepare()
+	v.wantJSON("agent/auth.json", "[xai.key,openai.refresh]", `["pi-operator-holds-auth.json-xai","second"]`)
+}

@@ -1,0 +1,156 @@
+package server
+
+import (
+	"context"
+	"crypto/tls"
+	"net"
+	"net/http"
+	"slices"
+	"sync"
+
+	"github.com/pi-operator/pi-operator/bridge-sidecar/protocol"
+	"github.com/pi-operator/pi-operator/internal/bridge/credentials"
+)
+
+// maxStrangers bounds the connections that have shown no token, or are idle between requests.
+const maxStrangers = 128
+
+// strangers drops the oldest such connection to make room for a new one. Refusing the new one would let
+// connections that never speak keep the writer out.
+type strangers struct {
+	mu    sync.Mutex
+	conns []net.Conn
+}
+
+type connKey struct{}
+
+func (s *strangers) add(ctx context.Context, conn net.Conn) context.Context {
+	return context.WithValue(ctx, connKey{}, conn)
+}
+
+func (s *strangers) track(conn net.Conn, state http.ConnState) {
+	if state == http.StateActive || state == http.StateHijacked {
+		return
+	}
+	s.remove(conn)
+	if state == http.StateClosed {
+		return
+	}
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	if s.conns = append(s.conns, conn); len(s.conns) > maxStrangers {
+		oldest := s.conns[0]
+		s.conns = slices.Delete(s.conns, 0, 1)
+		if secure, ok := oldest.(*tls.Conn); ok {
+			oldest = secure.NetConn() // Closing a TLS connection writes to it, which can block.
+		}
+		_ = oldest.Close()
+	}
+}
+
+func (s *strangers) remove(conn any) {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	s.conns = slices.DeleteFunc(s.conns, func(c net.Conn) bool { return any(c) == conn })
+}
+
+// pool is a kind of reader. Each has a limit of its own, so that observers can't keep out the reads that
+// a writer needs.
+type pool string
+
+const (
+	uncounted pool = ""
+	// observers are all that follow records, and all that show the observer's token.
+	observers pool = "observers"
+	watchers  pool = "watchers of the state"
+	callers   pool = "reads in progress"
+)
+
+func poolOf(r *http.Request) pool {
+	watch, _ := queryFlag(r, "watch") // The route refuses a bad value.
+	switch {
+	case r.URL.Path == protocol.PathRecords:
+		return observers
+	case watch:
+		return watchers
+	}
+	return callers
+}
+
+// grant is a token's hold on one request or WebSocket.
+type grant struct {
+	token  string
+	role   credentials.Role
+	pool   pool
+	revoke context.CancelCauseFunc
+}
+
+type grants struct {
+	mu     sync.Mutex
+	all    map[*grant]struct{}
+	counts map[pool]int
+}
+
+func errUnauthorized() error {
+	return protocol.Errorf(protocol.CodeUnauthorized, "the token is missing, wrong or has been replaced; read it from the session's Secret")
+}
+
+func (s *Server) roleOf(token string) credentials.Role {
+	switch {
+	case s.Credentials == nil:
+		return credentials.Manager
+	case s.Engine.Revoked(token):
+		return credentials.Nobody
+	}
+	return s.Credentials.RoleOf(token)
+}
+
+// admit checks a token. The context that it returns ends if the token stops being valid, and the caller
+// must call release. Only readers count against the connection limit, so they can't crowd out the others.
+func (s *Server) admit(ctx context.Context, token string, least credentials.Role, kind pool) (_ context.Context, release func(), err error) {
+	role := s.roleOf(token)
+	switch {
+	case role == credentials.Nobody:
+		return nil, nil, errUnauthorized()
+	case role < least:
+		return nil, nil, protocol.Errorf(protocol.CodeForbidden, "this token may not do that")
+	}
+	switch {
+	case least != credentials.Observer || role == credentials.Manager && s.Credentials != nil:
+		kind = uncounted
+	case role == credentials.Observer:
+		kind = observers
+	}
+	g := &grant{token: token, role: role, pool: kind}
+	s.grants.mu.Lock()
+	defer s.grants.mu.Unlock()
+	if kind != uncounted && s.grants.counts[kind] == protocol.MaxConnections {
+		return nil, nil, protocol.Errorf(protocol.CodeTooManyConnections, "the bridge has %d %s, which is its limit; try again later", protocol.MaxConnections, kind)
+	}
+	if s.grants.all == nil {
+		s.grants.all, s.grants.counts = map[*grant]struct{}{}, map[pool]int{}
+	}
+	s.grants.counts[kind]++
+	s.strangers.remove(ctx.Value(connKey{}))
+	ctx, g.revoke = context.WithCancelCause(ctx)
+	s.grants.all[g] = struct{}{}
+	return ctx, func() { s.grants.release(g) }, nil
+}
+
+func (all *grants) release(g *grant) {
+	g.revoke(context.Canceled)
+	all.mu.Lock()
+	defer all.mu.Unlock()
+	delete(all.all, g)
+	all.counts[g.pool]--
+}
+
+func (s *Server) endRevokedGrants() {
+	s.grants.mu.Lock()
+	defer s.grants.mu.Unlock()
+	for g := range s.grants.all {
+		if s.roleOf(g.token) != g.role {
+			g.revoke(errUnauthorized())
+		}
+	}
+}

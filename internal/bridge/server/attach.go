@@ -1,0 +1,169 @@
+package server
+
+import (
+	"context"
+	"errors"
+	"net/http"
+	"slices"
+	"sync"
+	"time"
+
+	"github.com/pi-operator/pi-operator/bridge-sidecar/protocol"
+	"github.com/pi-operator/pi-operator/internal/bridge/credentials"
+	"github.com/pi-operator/pi-operator/internal/bridge/engine"
+)
+
+func (s *Server) attach(w http.ResponseWriter, r *http.Request) {
+	defer s.strangers.remove(r.Context().Value(connKey{}))
+	socket, err := accept(w, r)
+	if err != nil {
+		return // Accept has answered.
+	}
+	defer socket.close()
+	defer context.AfterFunc(r.Context(), socket.cut)()
+	if err := s.converse(r.Context(), socket); err != nil {
+		socket.sayLast(s.refusalOf(err))
+	}
+}
+
+// converse returns an error only if the client has not been welcomed.
+func (s *Server) converse(ctx context.Context, socket *socket) error {
+	hello, err := socket.readHello()
+	if err != nil || hello == nil {
+		return err
+	}
+	least := credentials.Observer
+	if hello.Role == protocol.RoleWriter {
+		least = credentials.Writer
+		if s.Credentials != nil && s.roleOf(hello.Token) == credentials.Manager {
+			return protocol.Errorf(protocol.CodeForbidden, "only the writer's token attaches as the writer")
+		}
+	}
+	ctx, release, err := s.admit(ctx, hello.Token, least, observers)
+	if err != nil {
+		return err
+	}
+	defer release()
+	a, err := s.Engine.Attach(ctx, hello)
+	if err != nil {
+		return err
+	}
+	defer a.Detach()
+
+	socket.batching = slices.Contains(hello.Capabilities, protocol.CapabilityBatch)
+	a.Welcome.Limits, a.Welcome.Capabilities = s.limits(), []string{protocol.CapabilityBatch}
+	if socket.send(&a.Welcome) == nil {
+		s.serveAttached(ctx, socket, a, hello.Role)
+	}
+	return nil
+}
+
+func (s *Server) limits() protocol.Limits {
+	return protocol.Limits{
+		MaxFrameBytes: protocol.MaxFrameBytes, MaxMessageBytes: protocol.MaxMessageBytes, MaxDepth: protocol.MaxDepth,
+		MaxNameBytes: protocol.MaxNameBytes, MaxConnections: protocol.MaxConnections,
+		MaxUnresolvedCommands: protocol.MaxUnresolvedCommands, MaxLaunchBytes: protocol.MaxLaunchBytes,
+		RememberedKeys: protocol.RememberedKeys, PingIntervalMillis: s.PingInterval.Milliseconds(),
+	}
+}
+
+func (s *Server) serveAttached(ctx context.Context, socket *socket, a *engine.Attachment, role protocol.Role) {
+	ctx, hangUp := context.WithCancel(ctx)
+	// answering makes an operation's answer come before a goodbye that it caused.
+	var answering sync.Mutex
+	var helpers sync.WaitGroup
+	helpers.Go(func() {
+		defer hangUp()
+		readMessages(socket, role, func(data []byte, tooLarge error) {
+			answering.Lock()
+			defer answering.Unlock()
+			if answer := s.obey(ctx, a, data, tooLarge); answer != nil {
+				_ = socket.send(answer) // If it fails, so does the next read.
+			}
+		})
+	})
+	helpers.Go(func() { s.watchOver(ctx, socket, a) })
+
+	last := pump(ctx, a, socket, forever, nil)
+	socket.discard()
+	if last != nil {
+		answering.Lock()
+		socket.sayLast(last)
+		answering.Unlock()
+		socket.close()
+	}
+	socket.cut()
+	hangUp()
+	helpers.Wait()
+}
+
+// readMessages gives handle each message, in order, until the connection ends.
+func readMessages(socket *socket, role protocol.Role, handle func(data []byte, tooLarge error)) {
+	limit := protocol.MaxHelloBytes
+	if role == protocol.RoleWriter {
+		messages := &backlog{handle: handle}
+		defer messages.wait()
+		limit, handle = maxCommandMessageBytes, messages.take
+	}
+	for socket.read(limit, handle) == nil {
+	}
+}
+
+// obey returns the answer to one message, if it gets any.
+func (s *Server) obey(ctx context.Context, a *engine.Attachment, data []byte, err error) protocol.Message {
+	var message protocol.Message
+	if err == nil {
+		message, err = decode(data)
+	}
+	if ctx.Err() != nil {
+		return nil
+	}
+	if ack, ok := message.(*protocol.Ack); ok {
+		if err = a.Ack(ctx, ack.Cursor); err == nil {
+			return nil
+		}
+	}
+	if err == nil {
+		var accepted *protocol.Accepted
+		if accepted, err = a.Perform(ctx, message); err == nil {
+			return accepted
+		}
+	}
+	if errors.Is(err, context.Canceled) {
+		return nil
+	}
+	refusal := s.refusalOf(err)
+	refusal.Key = keyOf(data)
+	return refusal
+}
+
+// silentIntervals is how many ping intervals a client may stay silent before it is taken for gone.
+const silentIntervals = 4
+
+// watchOver pings the client, and cuts the connection if it is silent, or must end and is stuck.
+func (s *Server) watchOver(ctx context.Context, socket *socket, a *engine.Attachment) {
+	pings := time.NewTicker(s.PingInterval)
+	defer pings.Stop()
+	ended := a.Ended()
+	for silent := 0; ; {
+		select {
+		case <-pings.C:
+			if silent++; socket.heard.Swap(false) {
+				silent = 0
+			}
+			if silent == silentIntervals {
+				socket.cut()
+				return
+			}
+			socket.ping(ctx, s.PingInterval)
+		case <-ended:
+			// A goodbye waits for all records, however long a live client takes to read them.
+			if ended = nil; a.LastWord().Op() != "bye" {
+				socket.cutSoon()
+			}
+		case <-ctx.Done():
+			socket.cutSoon()
+			return
+		}
+	}
+}

@@ -1,0 +1,117 @@
+package server
+
+import (
+	"context"
+	"net/http"
+	"strconv"
+
+	"github.com/pi-operator/pi-operator/bridge-sidecar/protocol"
+	"github.com/pi-operator/pi-operator/internal/bridge/credentials"
+)
+
+// route is an HTTP route and the least role that may use it. A handler's error becomes the response,
+// unless the handler has begun one.
+type route struct {
+	pattern string
+	least   credentials.Role
+	handle  handler
+}
+
+func (s *Server) routes() http.Handler {
+	const observer, writer, manager = credentials.Observer, credentials.Writer, credentials.Manager
+	e := s.Engine
+	routes := append([]route{
+		{"GET " + protocol.PathState, observer, s.getState},
+		{"GET " + protocol.PathRecords, observer, s.getRecords},
+		{"GET " + protocol.PathTurns, observer, giving(s.getTurns)},
+		{"GET " + protocol.PathTurns + "/{number}", observer, giving(s.getTurn)},
+		{"GET " + protocol.PathSubmissions + "/{name}", observer, giving(func(r *http.Request) (protocol.Turn, error) {
+			return e.Submission(r.Context(), r.PathValue("name"))
+		})},
+		{"POST " + protocol.PathTurns, writer, taking(e.Submit)},
+		{"POST " + protocol.PathAbort, writer, taking(e.Abort)},
+		{"POST " + protocol.PathAnswer, writer, taking(e.Answer)},
+		{"POST " + protocol.PathFence, writer, s.postFence},
+		{"POST " + protocol.PathRevert, writer, s.postRevert},
+		{"POST " + protocol.PathRelease, writer, controlling[protocol.Release](s)},
+		{"POST " + protocol.PathClose, writer, controlling[protocol.Close](s)},
+		{"POST " + protocol.PathOpen, writer, controlling[protocol.Open](s)},
+		{"POST " + protocol.PathArchive, writer, controlling[protocol.Archive](s)},
+		{"PUT " + protocol.PathSettings, manager, taking(e.Configure)},
+		{"POST " + protocol.PathSuspend, manager, taking(e.Suspend)},
+		{"DELETE " + protocol.PathSuspend, manager, giving(func(r *http.Request) (protocol.State, error) { return e.CancelSuspend(r.Context()) })},
+		{"POST " + protocol.PathContainerExit, manager, taking(e.ReportContainerExit)},
+		{"/", observer, func(_ http.ResponseWriter, r *http.Request) error {
+			return protocol.Errorf(protocol.CodeNotFound, "this bridge has no route %.16s %.120q", r.Method, r.URL.Path)
+		}},
+	}, s.historyRoutes()...)
+
+	mux := http.NewServeMux()
+	mux.HandleFunc("GET "+protocol.PathAttach, s.attach)
+	for _, route := range routes {
+		mux.Handle(route.pattern, s.guard(route))
+	}
+	return mux
+}
+
+// controlling serves a route that stands for one of the writer's messages.
+func controlling[T any, M interface {
+	*T
+	protocol.Message
+}](s *Server) handler {
+	return taking(func(ctx context.Context, message T) (protocol.State, error) {
+		return s.Engine.Control(ctx, M(&message))
+	})
+}
+
+// revertRequest tells a missing turn from turn 0, which leaves the whole conversation behind.
+type revertRequest struct {
+	Key  protocol.Key         `json:"key"`
+	Turn *protocol.TurnNumber `json:"turn"`
+}
+
+func errRevertNeedsTurn() error {
+	return protocol.Errorf(protocol.CodeBadRequest, `a revert needs "turn": a turn's number, or 0 for the start`)
+}
+
+func (s *Server) postRevert(w http.ResponseWriter, r *http.Request) error {
+	return taking(func(ctx context.Context, request revertRequest) (protocol.State, error) {
+		if request.Turn == nil {
+			return protocol.State{}, errRevertNeedsTurn()
+		}
+		return s.Engine.Control(ctx, &protocol.Revert{Key: request.Key, Turn: *request.Turn})
+	})(w, r)
+}
+
+func (s *Server) postFence(w http.ResponseWriter, r *http.Request) error {
+	return taking(func(ctx context.Context, request protocol.FenceRequest) (protocol.State, error) {
+		var token string
+		if request.RevokeToken {
+			if token = bearer(r); s.Credentials == nil || s.roleOf(token) != credentials.Writer {
+				return protocol.State{}, protocol.Errorf(protocol.CodeBadRequest, "revokeToken revokes the token of the call, which must be the writer's")
+			}
+			defer s.endRevokedGrants()
+		}
+		return s.Engine.Fence(ctx, request.Generation, token)
+	})(w, r)
+}
+
+func (s *Server) getTurns(r *http.Request) (protocol.TurnPage, error) {
+	after, err := queryNumber(r, "after")
+	if err != nil {
+		return protocol.TurnPage{}, err
+	}
+	limit, err := pageSize(r, defaultPageSize)
+	if err != nil {
+		return protocol.TurnPage{}, err
+	}
+	return s.Engine.Turns(r.Context(), protocol.TurnNumber(after), limit)
+}
+
+func (s *Server) getTurn(r *http.Request) (protocol.Turn, error) {
+	number, err := strconv.ParseInt(r.PathValue("number"), 10, 64)
+	if err != nil || number < 1 {
+		return protocol.Turn{}, protocol.Errorf(protocol.CodeBadRequest, "%.40q is not a turn's number", r.PathValue("number"))
+	}
+	return s.Engine.Turn(r.Context(), protocol.TurnNumber(number))
+}

@@ -1,0 +1,129 @@
+// Package server puts an engine on the network: the attach WebSocket, the HTTP routes, and who may use them.
+package server
+
+import (
+	"context"
+	"crypto/tls"
+	"errors"
+	"log/slog"
+	"net"
+	"net/http"
+	"sync"
+	"time"
+
+	"github.com/pi-operator/pi-operator/bridge-sidecar/protocol"
+	"github.com/pi-operator/pi-operator/internal/bridge/credentials"
+	"github.com/pi-operator/pi-operator/internal/bridge/engine"
+)
+
+const (
+	reloadEvery = time.Second
+	idleTimeout = 2 * time.Minute
+	// farewellTimeout is how long clients have to read their last records when the bridge exits.
+	farewellTimeout = 2 * time.Second
+)
+
+// Config is what a Server needs.
+type Config struct {
+	Engine *engine.Engine
+	// Credentials turn on TLS and tokens. Without them everybody may do everything, which suits only
+	// a private socket.
+	Credentials  *credentials.Store
+	PingInterval time.Duration
+	Log          *slog.Logger
+}
+
+// Server serves one engine.
+type Server struct {
+	Config
+	strangers strangers
+	grants    grants
+	// handlers counts requests in progress, WebSockets too, of which http.Server loses track.
+	handlers sync.RWMutex
+}
+
+// web returns a server whose requests end with ctx.
+func (s *Server) web(ctx context.Context) *http.Server {
+	routes := s.routes()
+	return &http.Server{
+		Handler: http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
+			s.handlers.RLock()
+			defer s.handlers.RUnlock()
+			routes.ServeHTTP(w, r)
+		}),
+		BaseContext:       func(net.Listener) context.Context { return ctx },
+		ConnContext:       s.strangers.add,
+		ConnState:         s.strangers.track,
+		ReadHeaderTimeout: protocol.HelloTimeout,
+		IdleTimeout:       idleTimeout,
+		MaxHeaderBytes:    protocol.MaxHelloBytes,
+		// What net/http logs is the noise of port scans and dropped handshakes.
+		ErrorLog: slog.NewLogLogger(s.Log.Handler(), slog.LevelDebug),
+	}
+}
+
+// Serve serves until the engine has stopped and its clients have been told. It closes the listener.
+func Serve(listener net.Listener, config Config) error {
+	s := &Server{Config: config}
+	if s.Credentials != nil {
+		listener = tls.NewListener(gatheringListener{listener}, s.Credentials.TLSConfig())
+	}
+	ctx, cutOff := context.WithCancel(context.Background())
+	defer cutOff()
+	web := s.web(ctx)
+	var watching sync.WaitGroup
+	defer watching.Wait()
+	watching.Go(func() {
+		s.reloadCredentials(ctx)
+		_ = listener.Close()
+	})
+	err := web.Serve(listener)
+
+	cut := time.AfterFunc(farewellTimeout, func() {
+		cutOff()
+		_ = web.Close()
+	})
+	defer cut.Stop()
+	s.handlers.Lock()
+	defer s.handlers.Unlock()
+	cutOff()
+	if errors.Is(err, net.ErrClosed) {
+		err = nil
+	}
+	_ = web.Close()
+	return err
+}
+
+// reloadCredentials returns when the engine stops.
+func (s *Server) reloadCredentials(ctx context.Context) {
+	var ticks <-chan time.Time
+	if s.Credentials != nil {
+		ticks = time.Tick(reloadEvery)
+	}
+	for failing := false; ; {
+		select {
+		case <-ticks:
+		case <-s.Engine.Done():
+			return
+		case <-ctx.Done():
+			return
+		}
+		err := s.Credentials.Reload()
+		if err != nil && !failing {
+			s.Log.Warn("keeping the credentials that were read before", "error", err)
+		}
+		failing = err != nil
+		s.endRevokedGrants()
+	}
+}
+
+// refusalOf returns what a client is told of an error.
+func (s *Server) refusalOf(err error) *protocol.Error {
+	if refusal, ok := errors.AsType[*protocol.Error](err); ok {
+		return new(*refusal)
+	}
+	if !errors.Is(err, context.Canceled) {
+		s.Log.Error("a request failed", "error", err)
+	}
+	return protocol.Errorf(protocol.CodeInternal, "%v", err)
+}

@@ -1,0 +1,65 @@
+package rpc
+
+import (
+	"cmp"
+	"slices"
+	"strings"
+	"time"
+
+	"github.com/pi-operator/pi-operator/bridge-sidecar/protocol"
+	"github.com/pi-operator/pi-operator/internal/pi/sessionfile"
+)
+
+// The commands with which the bridge reads Pi's history and slash commands.
+const (
+	GetEntries  CommandType = "get_entries"
+	GetCommands CommandType = "get_commands"
+)
+
+// SourceExtension is the source of the slash commands that run code, and are not expanded to a prompt.
+const SourceExtension = "extension"
+
+// commandChars bounds each text of a slash command.
+const commandChars = 1024
+
+// MayAnnounce reports, from its first bytes, whether Announced could find an entry in a frame.
+func MayAnnounce(start []byte) bool {
+	return slices.Contains([]string{"message_end", "entry_appended", "compaction_end"}, TypeOf(start))
+}
+
+// Announced returns the entry that a frame, which came at a time, says Pi has added to its session.
+func Announced(frame Frame, at time.Time) (entry sessionfile.Entry, ok bool) {
+	switch frame := frame.(type) {
+	case MessageEnded:
+		entry = sessionfile.OfMessage(frame.JSON)
+	case EntryAppended:
+		entry = sessionfile.OfEntry(frame.entry)
+	case CompactionEnded:
+		entry = sessionfile.OfCompaction(frame.result)
+	}
+	entry.Seen = at
+	return entry, entry.Kind() != sessionfile.KindSilent
+}
+
+// EntriesSince returns the members of a GetEntries that asks for what follows an entry.
+func EntriesSince(id protocol.EntryID) []any { return []any{"since", id} }
+
+// SlashCommands reads the response to GetCommands, by source. Commands with no name are left out.
+func (r Response) SlashCommands() map[string][]protocol.SlashCommand {
+	commands := map[string][]protocol.SlashCommand{}
+	for _, item := range r.data.Get("commands").ForEach {
+		text := func(paths ...string) (first string) {
+			for _, path := range paths {
+				first = cmp.Or(first, item.Get(path).Str)
+			}
+			return sessionfile.Squeeze(first, commandChars)
+		}
+		if name, source := strings.TrimLeft(text("name"), "/"), cmp.Or(text("source"), SourceExtension); name != "" {
+			commands[source] = append(commands[source], protocol.SlashCommand{
+				Name: name, Command: "/" + name, Description: text("description"),
+				Location: text("sourceInfo.scope", "location"), Path: text("sourceInfo.path", "path"),
+			})
+		}
+	}
+	return commands
+}
