@@ -1,7 +1,6 @@
 package test
 
 import (
-	"encoding/json"
 	"fmt"
 	"os"
 	"path/filepath"
@@ -16,28 +15,13 @@ import (
 )
 
 // startWithKeys runs a pod's three processes. The mock provider's key is whatever MOCK_KEY holds.
-func startWithKeys(t *testing.T, env map[string]string) *bt.Bridge {
+func startWithKeys(t *testing.T, env map[string]string) (*bt.Bridge, *bt.Keys) {
 	b := bt.New(t, bt.Options{Pod: true})
-	config, dir := filepath.Join(t.TempDir(), "keys.json"), t.TempDir()
-	keys := b.Spawn("keys", "--listen", "127.0.0.1:0", "--config", config, "--dir", dir)
-	var entry struct{ Address string }
-	bt.Eventually(t, "keys to listen", func() bool { return json.Unmarshal([]byte(keys.Output()), &entry) == nil })
-
 	models := strings.Replace(string(addPricedModel(t, b)), `"none"`, `"$MOCK_KEY"`, 1)
-	files := map[string][]byte{providers.ModelsFile: []byte(models)}
-	split, err := providers.Split(providers.Input{Address: entry.Address, Env: env, Files: files, Count: true})
-	bt.Must(t, err)
-	bt.Must(t, os.WriteFile(config, split.Config, 0o600))
-	redirected, err := providers.Redirect(files[providers.ModelsFile], func(name string) string { return split.Env[name] })
-	bt.Must(t, err)
-	bt.Must(t, os.WriteFile(filepath.Join(b.AgentDir, providers.ModelsFile), redirected, 0o600))
-	for name, value := range split.Env {
-		b.Env = append(b.Env, name+"="+value)
-	}
-	b.Flags = []string{"--keys-config", config, "--keys-dir", dir}
+	keys := b.StartKeys(providers.Input{Env: env, Files: map[string][]byte{providers.ModelsFile: []byte(models)}, Count: true})
 	b.Start()
 	b.AwaitPi()
-	return b
+	return b, keys
 }
 
 // childPi is a prompt for a tool that runs a child pi, and writes its exit status to the file "ended".
@@ -52,7 +36,7 @@ func awaitChild(t *testing.T, b *bt.Bridge) {
 
 func TestKeysCountsAndStopsAChildPi(t *testing.T) {
 	t.Parallel()
-	b := startWithKeys(t, map[string]string{"MOCK_KEY": "planted-key-0123456789"})
+	b, keys := startWithKeys(t, map[string]string{"MOCK_KEY": "planted-key-0123456789"})
 	w := b.Writer()
 	usePricedModel(w)
 	setBudget(t, b, protocol.Budget{PerTurn: protocol.Limit{CostMicros: 2 * 10 * callTokens}})
@@ -73,13 +57,19 @@ func TestKeysCountsAndStopsAChildPi(t *testing.T) {
 	b.StartBridge()
 	b.AwaitState("the child's spend", func(s *protocol.State) bool { return s.Spend.Tokens == turn.Spend.Tokens+10*callTokens })
 
+	spent := b.State().Spend.Tokens
+	b.KillBridge()
+	keys.Reboot()
+	b.StartBridge()
 	bt.Succeeded(t, w.Run("the next turn has its own allowance"))
+	bt.Equal(t, "the spend once keys counts anew", b.State().Spend.Tokens, spent+callTokens)
+	bt.Equal(t, "a child's spend then", w.Run(childPi(t, "true", "tokens 45")).Spend.Tokens, 2*callTokens+50)
 	bt.Equal(t, "Pi's starts", b.State().Pi.Process, 1)
 }
 
 func TestKeysHoldsTheTotalWhileTheBridgeIsAway(t *testing.T) {
 	t.Parallel()
-	b := startWithKeys(t, map[string]string{"MOCK_KEY": "planted-key-0123456789"})
+	b, _ := startWithKeys(t, map[string]string{"MOCK_KEY": "planted-key-0123456789"})
 	w := b.Writer()
 	setBudget(t, b, protocol.Budget{Total: protocol.Limit{Tokens: 5 * callTokens}})
 	w.Prompt("loop touch began; until [ -e go ]; do sleep 0.05; done")
@@ -107,7 +97,7 @@ func TestKeysHoldsTheTotalWhileTheBridgeIsAway(t *testing.T) {
 func TestALaunchsKeyReachesTheProviderAndNoTool(t *testing.T) {
 	t.Parallel()
 	const key = "forwarded-key-0123456789"
-	b := startWithKeys(t, nil)
+	b, _ := startWithKeys(t, nil)
 	w := b.Writer()
 	w.Send(&protocol.Launch{
 		Key:   client.NewKey(),

@@ -63,6 +63,14 @@ func (k *Keys) start() {
 	k.Address = *listeningAddress(k.Process.Output())
 }
 
+// Reboot does to the proxy what a reboot of the node does: its folder in memory is emptied.
+func (k *Keys) Reboot() {
+	k.b.t.Helper()
+	Must(k.b.t, os.RemoveAll(k.dir))
+	Must(k.b.t, os.Mkdir(k.dir, 0o700))
+	k.Restart()
+}
+
 // Restart kills the proxy, and starts another at its address.
 func (k *Keys) Restart() {
 	k.b.t.Helper()

@@ -22,9 +22,10 @@ const (
 // spend records what Pi reports, if anything, and what keys has counted since it was last asked.
 func (e *Engine) spend(usage protocol.Usage) {
 	spent := state.Spent{Usage: usage}
-	counted := e.config.Keys.Counted()
-	if budget.Excess(counted, e.state.Meter.Counted) != (protocol.Spend{}) {
+	counted, ok := e.config.Keys.Counted()
+	if ok && counted != e.state.Meter.Counted {
 		spent.Counted = counted
+		spent.CountRestarted = budget.Larger(counted, e.state.Meter.Counted) != counted
 	}
 	if spent != (state.Spent{}) {
 		e.note(spent)

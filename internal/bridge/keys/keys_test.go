@@ -202,13 +202,12 @@ func TestTheAllowanceHoldsThroughARestart(t *testing.T) {
 			allowance.Prices, allowance.Message = prices, "the budget is spent"
 			bt.Must(t, r.config.Dir.SetAllowance(allowance))
 			bt.Equal(t, "the first call", r.call(provider).status, http.StatusOK)
-			run := r.usage().Run
 
 			bt.Must(t, r.server.Close())
 			r.start()
 			r.hold(provider, planted)
 			bt.Equal(t, "the second call", r.call(provider).status, http.StatusOK)
-			want := control.Usage{Run: run, Tokens: 30, CostMicros: 120, Models: map[string]control.Tokens{"custom/m": {Input: 20, Output: 10}}}
+			want := control.Usage{Tokens: 30, CostMicros: 120, Models: map[string]control.Tokens{"custom/m": {Input: 20, Output: 10}}}
 			bt.Equal(t, "the usage", r.usage(), want)
 			seen()
 			r.refused(r.call(provider), http.StatusPaymentRequired, "the budget is spent")

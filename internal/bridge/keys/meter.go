@@ -1,7 +1,6 @@
 package keys
 
 import (
-	"crypto/rand"
 	"log/slog"
 	"strings"
 	"sync"
@@ -26,9 +25,6 @@ type meter struct {
 
 func openMeter(dir control.Dir, log *slog.Logger) (*meter, error) {
 	usage, err := dir.Usage()
-	if usage.Run == "" {
-		usage.Run = rand.Text()
-	}
 	if usage.Models == nil {
 		usage.Models = map[string]control.Tokens{}
 	}

@@ -34,17 +34,17 @@ func New(configFile, dir string, log *slog.Logger) *Link {
 	return l
 }
 
-// Counted returns what keys has counted in this pod, or nothing if that can't be read.
-func (l *Link) Counted() protocol.Spend {
+// Counted returns what keys has counted in this pod, if there is a count that can be read.
+func (l *Link) Counted() (_ protocol.Spend, ok bool) {
 	if l == nil {
-		return protocol.Spend{}
+		return protocol.Spend{}, false
 	}
 	usage, err := l.dir.Usage()
 	if err != nil {
 		l.log.Warn("the count of keys can't be read", "error", err)
-		return protocol.Spend{}
+		return protocol.Spend{}, false
 	}
-	return protocol.Spend{Tokens: usage.Tokens, CostMicros: usage.CostMicros}
+	return protocol.Spend{Tokens: usage.Tokens, CostMicros: usage.CostMicros}, true
 }
 
 // AddPrices gives prices for the next Allow.

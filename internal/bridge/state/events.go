@@ -105,7 +105,7 @@ func (s *State) applyWork(event protocol.Event, at time.Time) {
 	switch e := event.(type) {
 	case *protocol.TurnStarted:
 		s.Active, s.LastTurn = &Turn{Turn: e.Turn, StartSeq: s.Seq}, e.Number
-		s.Stretch = Stretch{Limit: e.Budget}
+		s.startStretch(e.Turn)
 		if e.Name != "" && s.Submitted != nil {
 			s.Active.Digest, s.Submitted = s.Submitted.Digest, nil
 		}

@@ -17,11 +17,16 @@ type Stretch struct {
 // Spent adds what Pi reports to the active turn's usage, or between turns to the session's.
 type Spent struct {
 	protocol.Usage
-	// Counted is what keys has counted in this pod, if that has grown.
+	// Counted is what keys has counted in this pod, if that has changed.
 	Counted protocol.Spend `json:"counted,omitzero"`
+	// CountRestarted says that keys counts from nothing again. A pod outlasts its node's reboot, and the count does not.
+	CountRestarted bool `json:"countRestarted,omitempty"`
 }
 
 func (n Spent) apply(s *State) {
+	if n.CountRestarted {
+		s.Meter.Settle(s.reported())
+	}
 	before, wasSpent := s.Spend(), s.TotalIsSpent()
 	if s.Active != nil {
 		s.Active.Usage = s.Active.Usage.Add(n.Usage)
@@ -85,6 +90,16 @@ func (c *Command) mayTellOfAnotherModel() bool {
 
 // WillCallModel reports a command that is about to have Pi call the model.
 func (c *Command) WillCallModel() bool { return c.Type.CallsModel() && !c.Queued }
+
+// startStretch gives a turn its allowance. A turn that an extension starts carries on the work of the last prompt,
+// as when a subagent reports back, and so keeps that prompt's own limit.
+func (s *State) startStretch(turn protocol.Turn) {
+	limit := turn.Budget
+	if turn.Origin == protocol.OriginExtension {
+		limit = s.Stretch.Limit
+	}
+	s.Stretch = Stretch{Limit: limit}
+}
 
 // renewStretch runs before Pi gets a command that calls the model, as keys must be open by then.
 func (s *State) renewStretch() {

@@ -27,10 +27,8 @@ func (p Price) Micros(t Tokens) int64 {
 	return int64(math.Round(min(max(cost, 0), 1<<52)))
 }
 
-// Usage is what the proxy has counted in this pod. It only grows, through the proxy's restarts too.
+// Usage is what the proxy has counted in this pod. It grows through the proxy's restarts, and starts again if the node reboots.
 type Usage struct {
-	// Run is random, and new with each pod. It is empty until something has been counted.
-	Run string `json:"run"`
 	// Models is keyed by "provider/model". The model is empty where a request named none, or there are too many.
 	Models map[string]Tokens `json:"models,omitempty"`
 	// Tokens is the sum of Models.
