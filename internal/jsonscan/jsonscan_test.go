@@ -5,6 +5,7 @@ import (
 	"encoding/json"
 	"errors"
 	"reflect"
+	"slices"
 	"strings"
 	"testing"
 	"testing/iotest"
@@ -89,5 +90,26 @@ func TestAnOutlineKeepsWhatFollowsTheBulk(t *testing.T) {
 	}
 	if got := gjson.GetBytes(Outline(strings.NewReader(`{"type":"response","data":["abc`)), "type").Str; got != "response" {
 		t.Errorf("the type of a frame that breaks off is %q", got)
+	}
+}
+
+func TestMembersAreThoseThatAParserFinds(t *testing.T) {
+	long := strings.Repeat(`\u00e9`, 20_000)
+	for _, object := range []string{
+		`{}`, ` { "a" : 1 , "a" : [ {"b":2} , ":" ] } `, `{"t\u0079pe":"\\","x":"\",}","y":{"z":{}},"":null}`, `{"a":"` + long + `","b":true}`,
+	} {
+		var got, want []string
+		for name, value := range Members([]byte(object)) {
+			got = append(got, name, string(value))
+		}
+		for name, value := range gjson.Parse(object).ForEach {
+			want = append(want, name.Str, value.Raw)
+		}
+		if !slices.Equal(got, want) {
+			t.Errorf("%.80s has the members %.80q, want %.80q", object, got, want)
+		}
+	}
+	if got := Preview([]byte(`"` + long + `"`)).Str; len(got) < 8<<10 || len(got) > longString || strings.Trim(got, "é") != "" {
+		t.Errorf("the preview of a long string has %d bytes: %.40q", len(got), got)
 	}
 }

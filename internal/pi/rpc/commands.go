@@ -7,32 +7,41 @@ import (
 	"slices"
 	"strconv"
 	"strings"
-	"unsafe"
 
 	"github.com/tidwall/gjson"
 
 	"github.com/pi-operator/pi-operator/bridge-sidecar/protocol"
+	"github.com/pi-operator/pi-operator/internal/jsonscan"
 )
 
 // CommandType is a command's "type".
 type CommandType string
 
-// The commands that the bridge sends or treats apart.
+// The commands that we send or treat apart.
 const (
-	Prompt       CommandType = "prompt"
-	Abort        CommandType = "abort"
-	Bash         CommandType = "bash"
-	AbortBash    CommandType = "abort_bash"
-	ClearQueue   CommandType = "clear_queue"
-	GetState     CommandType = "get_state"
-	DialogAnswer CommandType = "extension_ui_response"
+	Prompt             CommandType = "prompt"
+	Steer              CommandType = "steer"
+	FollowUp           CommandType = "follow_up"
+	Abort              CommandType = "abort"
+	Bash               CommandType = "bash"
+	AbortBash          CommandType = "abort_bash"
+	ClearQueue         CommandType = "clear_queue"
+	DialogAnswer       CommandType = "extension_ui_response"
+	SwitchSession      CommandType = "switch_session"
+	SetModel           CommandType = "set_model"
+	SetThinkingLevel   CommandType = "set_thinking_level"
+	GetState           CommandType = "get_state"
+	GetMessages        CommandType = "get_messages"
+	GetEntries         CommandType = "get_entries"
+	GetCommands        CommandType = "get_commands"
+	GetAvailableModels CommandType = "get_available_models"
 )
 
 // IsRead reports that the command changes nothing.
-func (t CommandType) IsRead() bool { return strings.HasPrefix(string(t), "get_") }
+func (t CommandType) IsRead() bool { return protocol.IsRead(string(t)) }
 
 // IsMessage reports that the command gives the model something to read.
-func (t CommandType) IsMessage() bool { return t == Prompt || t == "steer" || t == "follow_up" }
+func (t CommandType) IsMessage() bool { return t == Prompt || t == Steer || t == FollowUp }
 
 // CallsModel reports that Pi calls the model for the command, now or later.
 func (t CommandType) CallsModel() bool { return t.IsMessage() || t == "compact" }
@@ -50,7 +59,7 @@ func (t CommandType) MayChangeConversation() bool {
 
 // ReplacesSession reports that Pi discards its session, and with it its queue, if it carries out the command.
 func (t CommandType) ReplacesSession() bool {
-	return slices.Contains([]CommandType{"fork", "clone", "new_session", "switch_session"}, t)
+	return slices.Contains([]CommandType{"fork", "clone", "new_session", SwitchSession}, t)
 }
 
 // Command is what the bridge reads from a client's frame.
@@ -70,28 +79,30 @@ type Command struct {
 // the last, as Pi does. The result shares no memory with frame.
 func ParseCommand(frame []byte) (Command, error) {
 	members := map[string]gjson.Result{}
-	// A command may be 64 MiB, so it is read in place and not copied into a string.
-	for name, value := range gjson.Parse(unsafe.String(unsafe.SliceData(frame), len(frame))).ForEach {
-		switch name.Str {
-		case "type", "id", "message", "streamingBehavior", "confirmed", "value", "cancelled":
-			members[name.Str] = value
+	var idBytes int
+	for name, value := range jsonscan.Members(frame) {
+		switch name {
+		case "type", "message", "streamingBehavior", "confirmed", "value", "cancelled":
+			members[name] = jsonscan.Preview(value)
+		case "id":
+			members[name], idBytes = jsonscan.Preview(value), len(value)
 		}
 	}
 	command := Command{Type: CommandType(Clip(members["type"].Str, 64))}
 	command.Message = Queued{
-		Steering: command.Type == "steer" || members["streamingBehavior"].Str == "steer",
+		Steering: command.Type == Steer || members["streamingBehavior"].Str == "steer",
 		Text:     Digest(members["message"].Str),
 	}
 	command.Slash = SlashName(members["message"].Str)
 	id := members["id"]
-	if len(id.Raw) > protocol.MaxNameBytes || id.Type == gjson.JSON {
+	if idBytes > protocol.MaxNameBytes || id.Type == gjson.JSON {
 		return command, protocol.Errorf(protocol.CodeBadRequest, `a command's "id" must be a string or a number of at most %d bytes`, protocol.MaxNameBytes)
 	}
 	command.ID = json.RawMessage(id.Raw)
 	if command.Type != DialogAnswer {
 		return command, nil
 	}
-	command.Answer.DialogID = protocol.DialogID(strings.Clone(id.Str))
+	command.Answer.DialogID = protocol.DialogID(id.Str)
 	if err := readAnswer(members, &command.Answer); err != nil {
 		return command, protocol.Errorf(protocol.CodeBadAnswer, "%v", err)
 	}
@@ -130,21 +141,22 @@ func readAnswer(members map[string]gjson.Result, answer *protocol.Answer) error 
 	return nil
 }
 
+// The methods of a dialog that take no free text.
 const (
-	methodConfirm = "confirm"
-	methodSelect  = "select"
+	MethodConfirm = "confirm"
+	MethodSelect  = "select"
 )
 
 // CheckAnswer says why an answer does not fit a dialog. options are the Digests of a select's options.
 func CheckAnswer(method string, options []string, answer protocol.Answer) error {
 	switch {
 	case answer.Cancelled:
-	case method == methodConfirm && answer.Confirmed == nil:
+	case method == MethodConfirm && answer.Confirmed == nil:
 		return errors.New(`a confirm dialog takes "confirmed" or "cancelled"`)
-	case method == methodConfirm:
+	case method == MethodConfirm:
 	case answer.Value == nil:
 		return fmt.Errorf(`a dialog of method %s takes "value" or "cancelled"`, method)
-	case method == methodSelect && !slices.Contains(options, Digest(*answer.Value)):
+	case method == MethodSelect && !slices.Contains(options, Digest(*answer.Value)):
 		return errors.New(`"value" is none of the dialog's options`)
 	}
 	return nil
@@ -174,6 +186,12 @@ func EncodeAnswer(answer protocol.Answer) []byte {
 	}
 	return Encode(DialogAnswer, members...)
 }
+
+// SwitchMembers returns the members of a SwitchSession to a file.
+func SwitchMembers(file string) []any { return []any{"sessionPath", file} }
+
+// SwitchTarget returns the file that a SwitchSession names.
+func SwitchTarget(frame []byte) string { return gjson.GetBytes(frame, "sessionPath").Str }
 
 const requestIDPrefix = "bridge-"
 

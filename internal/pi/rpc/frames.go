@@ -1,16 +1,38 @@
-// Package rpc is the one place in the bridge that knows Pi's frames, commands and flags. It reads
-// from a frame only what the bridge acts on; the frame itself always passes through untouched.
+// Package rpc knows the frames and commands of Pi's RPC mode. It reads from a frame only what we
+// act on; the frame itself always passes through untouched.
 package rpc
 
 import (
-	"bytes"
-	"math"
 	"strings"
 	"time"
 
 	"github.com/tidwall/gjson"
 
 	"github.com/pi-operator/pi-operator/bridge-sidecar/protocol"
+	"github.com/pi-operator/pi-operator/internal/pi/sessionfile"
+)
+
+// The values of a frame's "type" that we treat apart.
+const (
+	TypeResponse        = "response"
+	TypeAgentStart      = "agent_start"
+	TypeAgentEnd        = "agent_end"
+	TypeAgentSettled    = "agent_settled"
+	TypeTurnStart       = "turn_start"
+	TypeTurnEnd         = "turn_end"
+	TypeMessageStart    = "message_start"
+	TypeMessageUpdate   = "message_update"
+	TypeMessageEnd      = "message_end"
+	TypeToolStart       = "tool_execution_start"
+	TypeToolUpdate      = "tool_execution_update"
+	TypeToolEnd         = "tool_execution_end"
+	TypeBashUpdate      = "bash_execution_update"
+	TypeQueueUpdate     = "queue_update"
+	TypeCompactionStart = "compaction_start"
+	TypeCompactionEnd   = "compaction_end"
+	TypeEntryAppended   = "entry_appended"
+	TypeUIRequest       = "extension_ui_request"
+	TypeExtensionError  = "extension_error"
 )
 
 // Frame is one of the types below.
@@ -97,11 +119,11 @@ func (CommandFailed) frame()     {}
 
 // The roles and stop reasons of a message that the bridge tells apart.
 const (
-	RoleSystem    = "system"
-	RoleAssistant = "assistant"
-	StopError     = "error"
-	StopAborted   = "aborted"
-	StopLength    = "length"
+	RoleSystem    = sessionfile.RoleSystem
+	RoleAssistant = sessionfile.RoleAssistant
+	StopError     = sessionfile.StopError
+	StopAborted   = sessionfile.StopAborted
+	StopLength    = sessionfile.StopLength
 )
 
 // LengthMessage explains StopLength.
@@ -110,40 +132,45 @@ const LengthMessage = "the model's answer was cut at its token limit; ask it to 
 // TypeOf returns a frame's type.
 func TypeOf(line []byte) string { return gjson.GetBytes(line, "type").Str }
 
+// MayNotify reports, from its first bytes, whether a frame could be a Notice.
+func MayNotify(start []byte) bool { return TypeOf(start) == TypeUIRequest }
+
 // Parse reads a frame, or the outline of one. It returns nil for a frame that the bridge only
 // passes on. The result shares no memory with line.
 func Parse(line []byte) Frame {
-	if bytes.HasPrefix(line, []byte(`{"type":"message_update",`)) {
+	frameType := TypeOf(line)
+	if frameType == TypeMessageUpdate {
+		// Nearly all frames are these, and nothing in them is needed.
 		return CallProgressed{}
 	}
-	if parse, ok := parsers[TypeOf(line)]; ok {
+	if parse, ok := parsers[frameType]; ok {
 		return parse(gjson.ParseBytes(line))
 	}
 	return nil
 }
 
 var parsers = map[string]func(gjson.Result) Frame{
-	"response": func(f gjson.Result) Frame {
+	TypeResponse: func(f gjson.Result) Frame {
 		return Response{ID: f.Get("id").Str, Success: f.Get("success").Bool(), Error: f.Get("error").Str, data: f.Get("data")}
 	},
-	"bash_execution_update": func(f gjson.Result) Frame { return Progress{ID: f.Get("id").Str} },
-	"agent_start":           func(gjson.Result) Frame { return RunStarted{} },
-	"agent_settled":         func(f gjson.Result) Frame { return RunSettled{Aborted: f.Get("aborted").Bool()} },
-	"turn_start":            func(gjson.Result) Frame { return CallStarted{} },
-	"message_update":        func(gjson.Result) Frame { return CallProgressed{} },
-	"message_end":           parseMessage,
-	"queue_update":          func(f gjson.Result) Frame { return QueueChanged{Messages: parseQueue(f)} },
-	"compaction_start":      func(gjson.Result) Frame { return CompactionStarted{} },
-	"compaction_end": func(f gjson.Result) Frame {
+	TypeBashUpdate:      func(f gjson.Result) Frame { return Progress{ID: f.Get("id").Str} },
+	TypeAgentStart:      func(gjson.Result) Frame { return RunStarted{} },
+	TypeAgentSettled:    func(f gjson.Result) Frame { return RunSettled{Aborted: f.Get("aborted").Bool()} },
+	TypeTurnStart:       func(gjson.Result) Frame { return CallStarted{} },
+	TypeMessageEnd:      parseMessage,
+	TypeQueueUpdate:     func(f gjson.Result) Frame { return QueueChanged{Messages: parseQueue(f)} },
+	TypeCompactionStart: func(gjson.Result) Frame { return CompactionStarted{} },
+	TypeCompactionEnd: func(f gjson.Result) Frame {
 		result := f.Get("result")
-		return CompactionEnded{FirstKept: protocol.EntryID(result.Get("firstKeptEntryId").Str), Usage: parseUsage(result.Get("usage")), result: result.Raw}
+		firstKept := protocol.EntryID(result.Get("firstKeptEntryId").Str)
+		return CompactionEnded{FirstKept: firstKept, Usage: sessionfile.UsageOf(result), result: result.Raw}
 	},
-	"entry_appended": func(f gjson.Result) Frame {
+	TypeEntryAppended: func(f gjson.Result) Frame {
 		entry := f.Get("entry")
-		return EntryAppended{Usage: parseUsage(entry.Get("usage")), entry: entry.Raw}
+		return EntryAppended{Usage: sessionfile.UsageOf(entry), entry: entry.Raw}
 	},
-	"extension_ui_request": parseUIRequest,
-	"extension_error": func(f gjson.Result) Frame {
+	TypeUIRequest: parseUIRequest,
+	TypeExtensionError: func(f gjson.Result) Frame {
 		if f.Get("event").Str != "command" {
 			return nil
 		}
@@ -173,33 +200,20 @@ func parseMessage(f gjson.Result) Frame {
 		Text:       text.String(),
 		StopReason: message.Get("stopReason").Str,
 		Error:      message.Get("errorMessage").Str,
-		Usage:      parseUsage(message.Get("usage")),
+		Usage:      sessionfile.UsageOf(message),
 		JSON:       message.Raw,
 	}
 }
 
-func parseUsage(usage gjson.Result) protocol.Usage {
-	return protocol.Usage{
-		InputTokens:      bounded(usage.Get("input").Num),
-		OutputTokens:     bounded(usage.Get("output").Num),
-		CacheReadTokens:  bounded(usage.Get("cacheRead").Num),
-		CacheWriteTokens: bounded(usage.Get("cacheWrite").Num),
-		CostMicros:       bounded(usage.Get("cost.total").Num * 1e6),
-	}
-}
-
-// bounded keeps a number of Pi's from making a sum negative or overflowing it.
-func bounded(n float64) int64 { return int64(math.Round(min(max(n, 0), 1<<40))) }
-
 func parseUIRequest(f gjson.Result) Frame {
 	switch method := f.Get("method").Str; method {
-	case methodConfirm, methodSelect, "input", "editor":
+	case MethodConfirm, MethodSelect, "input", "editor":
 		dialog := DialogOpened{
 			ID:      protocol.DialogID(f.Get("id").Str),
 			Method:  method,
 			Title:   f.Get("title").Str,
 			Message: f.Get("message").Str,
-			Timeout: time.Duration(bounded(f.Get("timeout").Num)) * time.Millisecond,
+			Timeout: time.Duration(sessionfile.Bounded(f.Get("timeout").Num)) * time.Millisecond,
 		}
 		for _, option := range f.Get("options").Array() {
 			dialog.Options = append(dialog.Options, option.String())

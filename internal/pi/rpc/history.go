@@ -10,12 +10,6 @@ import (
 	"github.com/pi-operator/pi-operator/internal/pi/sessionfile"
 )
 
-// The commands with which the bridge reads Pi's history and slash commands.
-const (
-	GetEntries  CommandType = "get_entries"
-	GetCommands CommandType = "get_commands"
-)
-
 // SourceExtension is the source of the slash commands that run code, and are not expanded to a prompt.
 const SourceExtension = "extension"
 
@@ -24,7 +18,7 @@ const commandChars = 1024
 
 // MayAnnounce reports, from its first bytes, whether Announced could find an entry in a frame.
 func MayAnnounce(start []byte) bool {
-	return slices.Contains([]string{"message_end", "entry_appended", "compaction_end"}, TypeOf(start))
+	return slices.Contains([]string{TypeMessageEnd, TypeEntryAppended, TypeCompactionEnd}, TypeOf(start))
 }
 
 // Announced returns the entry that a frame, which came at a time, says Pi has added to its session.
@@ -54,12 +48,15 @@ func (r Response) SlashCommands() map[string][]protocol.SlashCommand {
 			}
 			return sessionfile.Squeeze(first, commandChars)
 		}
-		if name, source := strings.TrimLeft(text("name"), "/"), cmp.Or(text("source"), SourceExtension); name != "" {
-			commands[source] = append(commands[source], protocol.SlashCommand{
-				Name: name, Command: "/" + name, Description: text("description"),
-				Location: text("sourceInfo.scope", "location"), Path: text("sourceInfo.path", "path"),
-			})
+		name := strings.TrimLeft(text("name"), "/")
+		if name == "" {
+			continue
 		}
+		source := cmp.Or(text("source"), SourceExtension)
+		commands[source] = append(commands[source], protocol.SlashCommand{
+			Name: name, Command: "/" + name, Description: text("description"),
+			Location: text("sourceInfo.scope", "location"), Path: text("sourceInfo.path", "path"),
+		})
 	}
 	return commands
 }

@@ -2,16 +2,9 @@ package rpc
 
 import (
 	"cmp"
-	"slices"
 	"strings"
 
 	piargs "github.com/pi-operator/pi-operator/internal/pi/args"
-)
-
-// The commands that pick a model and a thinking level by name.
-const (
-	SetModel         CommandType = "set_model"
-	SetThinkingLevel CommandType = "set_thinking_level"
 )
 
 // PicksThinkingLevel reports that the command's purpose is to change the thinking level.
@@ -25,15 +18,10 @@ func ModelMembers(model string) []any {
 	return []any{"provider", provider, "modelId", id}
 }
 
-var thinkingLevels = []string{"off", "minimal", "low", "medium", "high", "xhigh", "max"}
-
 // ModelFlags returns a Digest of what Pi's arguments say of the model, and one of what they say of the
 // thinking level. Each changes when that part of the arguments does.
 func ModelFlags(words []string) (model, thinkingLevel string) {
 	args := piargs.Parse(words)
-	pattern, suffix := args.Value("--model"), ""
-	if i := strings.LastIndexByte(pattern, ':'); i >= 0 && slices.Contains(thinkingLevels, pattern[i+1:]) {
-		pattern, suffix = pattern[:i], pattern[i+1:]
-	}
+	pattern, suffix := piargs.CutThinkingLevel(args.Value("--model"))
 	return Digest(args.Value("--provider") + " " + pattern), Digest(cmp.Or(args.Value("--thinking"), suffix))
 }

@@ -2,9 +2,6 @@ package rpc
 
 import "github.com/tidwall/gjson"
 
-// GetAvailableModels is the command that lists the models which Pi has credentials for.
-const GetAvailableModels CommandType = "get_available_models"
-
 // Price is in US dollars for a million tokens.
 type Price struct{ Input, Output, CacheRead, CacheWrite float64 }
 

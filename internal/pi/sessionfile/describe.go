@@ -27,7 +27,7 @@ type ToolCall struct {
 // ToolCalls yields the calls in a reply.
 func (e Entry) ToolCalls() iter.Seq[ToolCall] {
 	return func(yield func(ToolCall) bool) {
-		if e.Role != "assistant" {
+		if e.Role != RoleAssistant {
 			return
 		}
 		for _, block := range e.message.Get("content").ForEach {
@@ -47,10 +47,10 @@ func (e Entry) Status() protocol.ItemStatus {
 	switch {
 	case e.Role == "":
 		return ""
-	case reason == "error", reason == "aborted", reason == "length", e.message.Get("isError").Type == gjson.True,
+	case reason == StopError, reason == StopAborted, reason == StopLength, e.message.Get("isError").Type == gjson.True,
 		e.message.Get("cancelled").Type == gjson.True, e.message.Get("exitCode").Int() != 0:
 		return protocol.ItemError
-	case reason == "toolUse":
+	case reason == StopToolUse:
 		return protocol.ItemRunning
 	}
 	return protocol.ItemComplete
@@ -67,9 +67,9 @@ func (e Entry) Item() protocol.TimelineItem {
 
 func (e Entry) describe() (label, detail string) {
 	switch cmp.Or(e.Role, "/"+e.Type) {
-	case "user":
+	case RoleUser:
 		return "User", e.Text()
-	case "assistant":
+	case RoleAssistant:
 		var calls []string
 		for call := range e.ToolCalls() {
 			if calls = append(calls, call.Name+" "+Squeeze(call.Arguments, 2*DetailChars)); len(calls) > DetailChars {
@@ -78,13 +78,13 @@ func (e Entry) describe() (label, detail string) {
 		}
 		_, failure := e.Stop()
 		return "Assistant", cmp.Or(e.Text(), strings.Join(calls, "; "), failure)
-	case "toolResult":
+	case RoleToolResult:
 		return "Tool result: " + e.ToolName(), e.Text()
-	case "bashExecution":
+	case RoleBash:
 		return "Shell command", e.message.Get("command").Str
 	case "custom":
 		return "Extension message: " + e.message.Get("customType").Str, e.Text()
-	case "system":
+	case RoleSystem:
 		return "System prompt", ""
 	case "/model_change":
 		return "Model", e.Model()

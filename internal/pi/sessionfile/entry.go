@@ -27,6 +27,24 @@ var (
 	ErrTooLong = fmt.Errorf("the line is longer than %d MiB", MaxLineBytes>>20)
 )
 
+// The roles of a message.
+const (
+	RoleUser       = "user"
+	RoleAssistant  = "assistant"
+	RoleToolResult = "toolResult"
+	RoleBash       = "bashExecution"
+	RoleCustom     = "custom"
+	RoleSystem     = "system"
+)
+
+// Why a reply ended, beside being complete.
+const (
+	StopToolUse = "toolUse"
+	StopError   = "error"
+	StopAborted = "aborted"
+	StopLength  = "length"
+)
+
 // Kind is the part that an entry plays in a turn. The values are stored.
 type Kind uint8
 
@@ -69,7 +87,7 @@ func (l Line) Parse() (Entry, error) {
 		return Entry{}, ErrTooLong
 	}
 	if !l.Whole {
-		// No copy is needed of a long line: its JSON has a buffer of its own, which is not written again.
+		// A copy could take another 64 MiB of the bridge's memory. The buffer is this line's own, and is not written again.
 		return parse(l.JSON, unsafe.String(unsafe.SliceData(l.JSON), len(l.JSON)))
 	}
 	return Parse(l.JSON)
@@ -116,7 +134,7 @@ func entryOf(doc gjson.Result) Entry {
 	case "message":
 		e.Role = e.message.Get("role").Str
 	case "custom_message":
-		e.Role, e.message = "custom", doc
+		e.Role, e.message = RoleCustom, doc
 	default:
 		e.message = gjson.Result{}
 	}
@@ -126,7 +144,8 @@ func entryOf(doc gjson.Result) Entry {
 // parseTime gives the zero time for one that could not be stored as JSON. Pi does without it too.
 func parseTime(text string) time.Time {
 	t, err := time.Parse(time.RFC3339Nano, text)
-	if t = t.UTC(); err != nil || t.Year() < 1 || t.Year() > 9999 {
+	t = t.UTC()
+	if err != nil || t.Year() < 1 || t.Year() > 9999 {
 		return time.Time{}
 	}
 	return t
@@ -156,10 +175,10 @@ func (e Entry) Check() error {
 // checks none that it reads.
 func (e Entry) CheckReply() error {
 	switch reason, _ := e.Stop(); {
-	case e.Role != "assistant":
+	case e.Role != RoleAssistant:
 	case e.message.Get("content").Type == gjson.String:
 		return errors.New(`the "content" of a reply must be a list, such as [{"type":"text","text":"…"}]`)
-	case reason != "error" && reason != "aborted" && e.message.Get("timestamp").Exists() && !e.message.Get("usage").IsObject():
+	case reason != StopError && reason != StopAborted && e.message.Get("timestamp").Exists() && !e.message.Get("usage").IsObject():
 		return errors.New(`the reply has no "usage"; give it one with "input", "output", "cacheRead", "cacheWrite", "totalTokens" and "cost"`)
 	}
 	return nil
@@ -168,15 +187,15 @@ func (e Entry) CheckReply() error {
 // Kind classifies the entry.
 func (e Entry) Kind() Kind {
 	switch e.Role {
-	case "user":
+	case RoleUser:
 		return KindUser
-	case "assistant":
+	case RoleAssistant:
 		return KindAssistant
-	case "toolResult":
+	case RoleToolResult:
 		return KindToolResult
 	case "custom":
 		return KindCustom
-	case "system":
+	case RoleSystem:
 		return KindSystem
 	}
 	switch e.Type {
@@ -192,6 +211,12 @@ func (e Entry) Kind() Kind {
 
 // Field returns a member of the entry that is a string.
 func (e Entry) Field(name string) string { return e.doc.Get(name).Str }
+
+// IsCompaction reports whether the entry sums up those before FirstKept.
+func (e Entry) IsCompaction() bool { return e.Type == "compaction" }
+
+// FirstKept returns the first entry that a compaction keeps.
+func (e Entry) FirstKept() protocol.EntryID { return protocol.EntryID(e.Field("firstKeptEntryId")) }
 
 // Version returns a header's format version.
 func (e Entry) Version() int64 { return max(e.doc.Get("version").Int(), 1) }
@@ -209,20 +234,22 @@ func (e Entry) Model() string {
 }
 
 // Usage returns what a reply cost.
-func (e Entry) Usage() protocol.Usage {
-	usage := e.message.Get("usage")
-	// The bounds keep a sum from turning negative.
-	count := func(path string, scale float64) int64 {
-		return int64(min(max(usage.Get(path).Num*scale, 0), 1<<40) + 0.5)
-	}
+func (e Entry) Usage() protocol.Usage { return UsageOf(e.message) }
+
+// UsageOf reads the "usage" of a message, an entry or the result of a compaction.
+func UsageOf(object gjson.Result) protocol.Usage {
+	usage := object.Get("usage")
 	return protocol.Usage{
-		InputTokens:      count("input", 1),
-		OutputTokens:     count("output", 1),
-		CacheReadTokens:  count("cacheRead", 1),
-		CacheWriteTokens: count("cacheWrite", 1),
-		CostMicros:       count("cost.total", 1e6),
+		InputTokens:      Bounded(usage.Get("input").Num),
+		OutputTokens:     Bounded(usage.Get("output").Num),
+		CacheReadTokens:  Bounded(usage.Get("cacheRead").Num),
+		CacheWriteTokens: Bounded(usage.Get("cacheWrite").Num),
+		CostMicros:       Bounded(usage.Get("cost.total").Num * 1e6),
 	}
 }
+
+// Bounded rounds a number of Pi's, and keeps it from making a sum negative or overflowing it.
+func Bounded(n float64) int64 { return int64(min(max(n, 0), 1<<40) + 0.5) }
 
 // Stop returns why a reply ended, and the provider's error if that was why.
 func (e Entry) Stop() (reason, message string) {

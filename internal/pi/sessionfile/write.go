@@ -1,6 +1,7 @@
 package sessionfile
 
 import (
+	"bufio"
 	"crypto/rand"
 	"encoding/binary"
 	"encoding/hex"
@@ -21,10 +22,11 @@ const gapType = "pi-operator.gap"
 
 var conversationID = regexp.MustCompile(`^[A-Za-z0-9]([A-Za-z0-9._-]*[A-Za-z0-9])?$`)
 
-// ValidConversationID reports whether Pi would take id, which also makes it safe in a file's name.
-func ValidConversationID(id string) bool {
-	return len(id) <= MaxIDBytes && conversationID.MatchString(id)
-}
+// WellFormedID reports whether Pi would take id for a conversation, which also makes it safe in a file's name.
+func WellFormedID(id string) bool { return conversationID.MatchString(id) }
+
+// ValidConversationID reports whether id is well formed, and short enough for the bridge.
+func ValidConversationID(id string) bool { return len(id) <= MaxIDBytes && WellFormedID(id) }
 
 // NewConversationID returns a version 7 UUID, as Pi does.
 func NewConversationID(now time.Time) string {
@@ -59,6 +61,17 @@ type Header struct {
 // Header returns the fields of a header.
 func (e Entry) Header() Header {
 	return Header{Version: e.Version(), ID: string(e.ID), Time: e.Time, Cwd: e.Field("cwd"), Parent: e.Field("parentSession")}
+}
+
+// ScanHeader reads a session file through its header. As Pi does, it passes over lines that are not JSON.
+func ScanHeader(file *bufio.Reader) (Header, bool) {
+	for {
+		line, err := file.ReadBytes('\n')
+		if json.Valid(line) || err != nil {
+			entry, _ := Parse(line) // A bad line is no header.
+			return entry.Header(), entry.IsHeader() && entry.ID != ""
+		}
+	}
 }
 
 // Line returns the header as Pi reads it, with its LF.
@@ -104,7 +117,7 @@ func (e Entry) Rebuild(id, parent protocol.EntryID, at time.Time) []byte {
 		return []byte(e.doc.Raw)
 	case e.Type == "compaction":
 		return appendMembers(opening(e.Type, id, parent, at), e.doc, "summary", "firstKeptEntryId", "tokensBefore", "details", "usage")
-	case e.Role == "custom":
+	case e.Role == RoleCustom:
 		return appendMembers(opening("custom_message", id, parent, at), e.message, "customType", "content", "display", "details")
 	}
 	return append(appendMember(opening(e.Type, id, parent, at), "message", e.message), '}')
