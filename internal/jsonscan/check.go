@@ -17,8 +17,8 @@ var (
 
 // Check reports whether data is exactly one JSON object, in UTF-8, nested no deeper than maxDepth.
 func Check(data []byte, maxDepth int) error {
-	var stack [32]byte
-	s, err := scanner{open: stack[:0], maxDepth: maxDepth}.scan(data)
+	s := scanner{maxDepth: maxDepth}
+	err := s.scan(data)
 	if err == nil && (!s.complete() || !utf8.Valid(data)) {
 		return ErrSyntax
 	}
@@ -39,7 +39,7 @@ func CheckReader(r io.Reader, maxDepth int) error {
 		if !last {
 			whole = TrimPartialRune(chunk)
 		}
-		if s, err = s.scan(whole); err != nil {
+		if err := s.scan(whole); err != nil {
 			return err
 		}
 		if !utf8.Valid(whole) || last && !s.complete() {
@@ -111,10 +111,9 @@ var plainInString = func() (plain [256]bool) {
 	return plain
 }()
 
-func (s scanner) complete() bool { return s.step == afterValue && len(s.open) == 0 }
+func (s *scanner) complete() bool { return s.step == afterValue && len(s.open) == 0 }
 
-// scan takes and returns the scanner by value, which keeps Check's stack off the heap.
-func (s scanner) scan(data []byte) (scanner, error) {
+func (s *scanner) scan(data []byte) error {
 	for i := 0; i < len(data); i++ {
 		if s.step == inString {
 			for i < len(data)-1 && plainInString[data[i]] {
@@ -123,7 +122,8 @@ func (s scanner) scan(data []byte) (scanner, error) {
 		}
 		switch c := data[i]; {
 		case s.step >= afterMinus:
-			if s.step = numberStep(s.step, c); s.step == afterValue {
+			s.step = numberStep(s.step, c)
+			if s.step == afterValue {
 				i-- // The byte that ends a number is not part of it.
 			}
 		case s.step >= inString:
@@ -131,10 +131,11 @@ func (s scanner) scan(data []byte) (scanner, error) {
 		case isSpace(c):
 		case c == '{' && s.step == topObject, (c == '{' || c == '[') && (s.step == value || s.step == valueOrClose):
 			if len(s.open) == s.maxDepth {
-				return s, ErrTooDeep
+				return ErrTooDeep
 			}
-			s.open = append(s.open, c+2) // In ASCII each bracket closes two places on.
-			if s.step = keyOrClose; c == '[' {
+			s.open = append(s.open, closing(c))
+			s.step = keyOrClose
+			if c == '[' {
 				s.step = valueOrClose
 			}
 		case len(s.open) > 0 && c == s.open[len(s.open)-1] && (s.step == afterValue || s.step == keyOrClose || s.step == valueOrClose):
@@ -143,10 +144,10 @@ func (s scanner) scan(data []byte) (scanner, error) {
 			s.step = s.structureStep(c)
 		}
 		if s.step == invalid {
-			return s, ErrSyntax
+			return ErrSyntax
 		}
 	}
-	return s, nil
+	return nil
 }
 
 func (s *scanner) structureStep(c byte) step {
@@ -196,12 +197,14 @@ func (s *scanner) tokenStep(c byte) step {
 	case s.step == inEscape && bytes.IndexByte([]byte(`"\/bfnrt`), c) >= 0:
 		return inString
 	case s.step == inHex && (isDigit(c) || 'a' <= c|0x20 && c|0x20 <= 'f'):
-		if s.hex--; s.hex > 0 {
+		s.hex--
+		if s.hex > 0 {
 			return inHex
 		}
 		return inString
 	case s.step == inWord && c == s.word[0]:
-		if s.word = s.word[1:]; s.word != "" {
+		s.word = s.word[1:]
+		if s.word != "" {
 			return inWord
 		}
 		return afterValue
@@ -232,6 +235,9 @@ func numberStep(at step, c byte) step {
 	return invalid
 }
 
+// closing returns the bracket that closes one. In ASCII it lies two places on.
+func closing(bracket byte) byte { return bracket + 2 }
+
 func isDigit(c byte) bool { return '0' <= c && c <= '9' }
 
-func isSpace(c byte) bool { return c <= ' ' && (c == ' ' || c == '\n' || c == '\r' || c == '\t') }
+func isSpace(c byte) bool { return c == ' ' || c == '\n' || c == '\r' || c == '\t' }

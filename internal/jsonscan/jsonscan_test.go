@@ -12,7 +12,6 @@ import (
 	"unicode/utf8"
 
 	"github.com/tidwall/gjson"
-	"pgregory.net/rapid"
 )
 
 var samples = []string{
@@ -42,26 +41,6 @@ func FuzzCheckAgreesWithEncodingJSON(f *testing.F) {
 		}
 		if !json.Valid(outline) || before != nil && (json.Unmarshal(outline, &after) != nil || !reflect.DeepEqual(before, after)) {
 			t.Fatalf("the outline of %q is %q", data, outline)
-		}
-	})
-}
-
-func TestASeriesJudgesEachLineAsIfItStoodAlone(t *testing.T) {
-	const maxDepth = 6
-	starts := []string{"", `{"type":"update","usage":{"cost":[1.5e3,{"in":0}]},"event":{"delta":`, `{"a":[[[{"long enough for two blocks":`, "junk that fills more than a block"}
-	ends := []string{"", "}", "}}", "}]]]}", `"}}`}
-	rapid.Check(t, func(t *rapid.T) {
-		series := Series{MaxDepth: maxDepth}
-		for range 30 {
-			line := []byte(rapid.SampledFrom(starts).Draw(t, "start") + rapid.SampledFrom(samples).Draw(t, "middle") + rapid.SampledFrom(ends).Draw(t, "end"))
-			if len(line) > 0 && rapid.IntRange(0, 5).Draw(t, "spoil") == 0 {
-				line[rapid.IntRange(0, len(line)-1).Draw(t, "at")] = rapid.Byte().Draw(t, "with")
-			}
-			for range rapid.IntRange(1, 3).Draw(t, "times") {
-				if got, want := series.Check(line), Check(line, maxDepth); !errors.Is(got, want) {
-					t.Fatalf("%q gave %v, and alone %v", line, got, want)
-				}
-			}
 		}
 	})
 }

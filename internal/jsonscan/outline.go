@@ -66,7 +66,9 @@ func (o *outliner) container(open byte, depth int) {
 	o.out = append(o.out, open)
 	for first := true; ; first = false {
 		c := o.peek()
-		if c == 0 || c == '}' || c == ']' || len(o.out) > outlineLimit || open == '[' && len(o.out) > outlineBudget {
+		ended := c == 0 || c == '}' || c == ']'
+		full := len(o.out) > outlineLimit || open == '[' && len(o.out) > outlineBudget
+		if ended || full {
 			break
 		}
 		if !first {
@@ -79,7 +81,7 @@ func (o *outliner) container(open byte, depth int) {
 		o.value(depth + 1)
 	}
 	o.skipContainer()
-	o.out = append(o.out, open+2)
+	o.out = append(o.out, closing(open))
 }
 
 // skipContainer reads through the end of the container that is open.

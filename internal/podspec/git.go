@@ -32,15 +32,16 @@ type GitRoute struct {
 func (r GitRoute) Encode() string { return encode(r) }
 
 // DecodeGitRoute reads what Encode wrote. An empty text gives a route to nowhere.
-func DecodeGitRoute(text string) (GitRoute, error) {
-	var r GitRoute
+func DecodeGitRoute(text string) (GitRoute, error) { return decode[GitRoute](EnvGit, text) }
+
+func decode[T any](variable, text string) (value T, _ error) {
 	if text == "" {
-		return r, nil
+		return value, nil
 	}
-	if err := json.Unmarshal([]byte(text), &r); err != nil {
-		return GitRoute{}, fmt.Errorf("read %s: %w", EnvGit, err)
+	if err := json.Unmarshal([]byte(text), &value); err != nil {
+		return *new(T), fmt.Errorf("read %s: %w", variable, err)
 	}
-	return r, nil
+	return value, nil
 }
 
 // encode returns JSON that holds no dollar sign, since kubelet would rewrite $(NAME) and $$.

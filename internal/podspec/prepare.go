@@ -1,11 +1,7 @@
 // Package podspec is the contract between the manager's pod and pi-bridge. It does not import Kubernetes.
 package podspec
 
-import (
-	"encoding/json"
-	"fmt"
-	"time"
-)
+import "time"
 
 // EnvPrepare names the variable of Pi's container that holds an encoded Prepare. Pi does not inherit it.
 const EnvPrepare = "PI_OPERATOR_PREPARE"
@@ -67,13 +63,4 @@ type Step struct {
 func (p Prepare) Encode() string { return encode(p) }
 
 // Decode reads what Encode wrote. An empty text means that there is nothing to prepare.
-func Decode(text string) (Prepare, error) {
-	var p Prepare
-	if text == "" {
-		return p, nil
-	}
-	if err := json.Unmarshal([]byte(text), &p); err != nil {
-		return Prepare{}, fmt.Errorf("read %s: %w", EnvPrepare, err)
-	}
-	return p, nil
-}
+func Decode(text string) (Prepare, error) { return decode[Prepare](EnvPrepare, text) }

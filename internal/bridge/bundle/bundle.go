@@ -164,25 +164,41 @@ func (b *Reader) History() io.Reader { return b.in }
 // Turns yields the inherited turns, by rising number. The last is Manifest.Turn.
 func (b *Reader) Turns() iter.Seq2[protocol.Turn, error] {
 	return func(yield func(protocol.Turn, error) bool) {
-		for last := protocol.TurnNumber(0); ; {
-			var turn protocol.Turn
-			err := b.advance()
+		var last protocol.TurnNumber
+		for {
+			turn, err := b.turnAfter(last)
 			switch {
+			case errors.Is(err, io.EOF):
+				return
 			case err != nil:
-			case strings.HasPrefix(b.member.Name, turnPrefix):
-				if err = b.decode(&turn); err == nil && (turn.Number <= last || turn.Entries == nil || turn.Outcome == "") {
-					err = invalid("%q is out of order, or lacks its entries or outcome", b.member.Name)
-				}
-			case last == b.Turn:
+				yield(protocol.Turn{}, err)
 				return
-			default:
-				err = invalid("its turns end at %d, not at %d", last, b.Turn)
-			}
-			if last = turn.Number; !yield(turn, err) || err != nil {
+			case !yield(turn, nil):
 				return
 			}
+			last = turn.Number
 		}
 	}
+}
+
+// turnAfter returns io.EOF after the last turn.
+func (b *Reader) turnAfter(last protocol.TurnNumber) (turn protocol.Turn, _ error) {
+	if err := b.advance(); err != nil {
+		return turn, err
+	}
+	if !strings.HasPrefix(b.member.Name, turnPrefix) {
+		if last != b.Turn {
+			return turn, invalid("its turns end at %d, not at %d", last, b.Turn)
+		}
+		return turn, io.EOF
+	}
+	if err := b.decode(&turn); err != nil {
+		return turn, err
+	}
+	if turn.Number <= last || turn.Entries == nil || turn.Outcome == "" {
+		return turn, invalid("%q is out of order, or lacks its entries or outcome", b.member.Name)
+	}
+	return turn, nil
 }
 
 // Finish writes the bundle's files, if any, durably to the stage, and checks that it is whole. The

@@ -10,6 +10,7 @@ import (
 	"strings"
 
 	"github.com/pi-operator/pi-operator/bridge-sidecar/protocol"
+	"github.com/pi-operator/pi-operator/internal/bridge/disk"
 )
 
 // asideSuffix marks what stood under a name that the copy needs: an empty folder, or what came since the check.
@@ -137,7 +138,8 @@ func setAside(root *os.Root, name string) error {
 		case err != nil:
 			return err
 		}
-		if next = stem; n > 1 {
+		next = stem
+		if n > 1 {
 			next += "-" + strconv.Itoa(n)
 		}
 	}
@@ -171,5 +173,5 @@ func syncFolder(root *os.Root) error {
 	if err != nil {
 		return err
 	}
-	return errors.Join(syncVolume(top), top.Close())
+	return errors.Join(disk.SyncVolume(top), top.Close())
 }

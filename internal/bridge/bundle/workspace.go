@@ -147,7 +147,9 @@ func (b *Reader) unpack(root *os.Root, to Workspace) (err error) {
 		if open, err = leave(root, open, dir); err != nil {
 			return err
 		}
-		if !filepath.IsLocal(member.Name) || member.Name != path.Clean(member.Name) || member.Name == "." || len(open) == 0 && dir != "." {
+		plain := filepath.IsLocal(member.Name) && member.Name == path.Clean(member.Name) && member.Name != "."
+		hasFolder := len(open) > 0 || dir == "."
+		if !plain || !hasFolder {
 			return invalid("%q is not in a folder of the workspace", member.Name)
 		}
 		if member.Typeflag != tar.TypeDir && to.isAboveMount(member.Name) {

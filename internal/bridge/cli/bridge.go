@@ -102,14 +102,15 @@ func (b *bridge) run(clients net.Listener, stopPi bool) error {
 		serveErr = server.Serve(clients, b.server)
 	})
 	running.Go(func() {
-		for impatient := false; ; impatient = stopPi {
+		for signals := 1; ; signals++ {
 			select {
 			case <-b.signals:
 			case <-e.Done():
 				return
 			}
 			// Both fail only when there is nothing left to end.
-			if _ = e.Finish(ctx, stopPi); impatient {
+			_ = e.Finish(ctx, stopPi)
+			if stopPi && signals > 1 {
 				_, _ = e.Abort(ctx, protocol.AbortRequest{})
 			}
 		}

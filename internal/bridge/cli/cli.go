@@ -1,4 +1,4 @@
-// Package cli is the pi-bridge command, for its own main and for programs that carry it within them.
+// Package cli is the pi-bridge command, for its own main and for programs that include it.
 package cli
 
 import (
@@ -12,12 +12,13 @@ import (
 	"github.com/pi-operator/pi-operator/internal/bridge/disk"
 	"github.com/pi-operator/pi-operator/internal/bridge/journal"
 	"github.com/pi-operator/pi-operator/internal/bridge/launcher"
+	"github.com/pi-operator/pi-operator/internal/podspec"
 	"github.com/pi-operator/pi-operator/internal/version"
 )
 
 // ProgramName is the first argument with which `run` starts its own executable as the launcher. A program
-// that carries pi-bridge must call Main when it is started under that name.
-const ProgramName = "pi-bridge"
+// that includes pi-bridge must call Main when it is started under that name.
+const ProgramName = podspec.Program
 
 // ExitLocked is the exit status when another bridge is using the folder.
 const ExitLocked = launcher.ExitLocked

@@ -63,7 +63,8 @@ func verifyStore(store disk.FS) error {
 	}
 	sealed, sealErr := seal.Exists(store)
 	if sealed {
-		if sealErr = seal.Verify(store); sealErr == nil {
+		sealErr = seal.Verify(store)
+		if sealErr == nil {
 			fmt.Fprintln(os.Stderr, "the archive matches its seal")
 		}
 	}

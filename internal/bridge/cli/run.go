@@ -17,6 +17,7 @@ import (
 	"github.com/pi-operator/pi-operator/internal/bridge/unixsocket"
 	"github.com/pi-operator/pi-operator/internal/bridge/volume"
 	"github.com/pi-operator/pi-operator/internal/pi/rpc"
+	"github.com/pi-operator/pi-operator/internal/podspec"
 )
 
 const (
@@ -49,12 +50,13 @@ func run(args []string) error {
 	if err := errors.Join(dirErr, workspaceErr); err != nil {
 		return err
 	}
-	b.engine.Local, b.engine.FirstArgs, b.engine.Workspace, b.engine.Paths.Workspace = true, first, workspace, workspace
+	b.engine.Local, b.engine.FirstArgs = true, first
+	b.engine.Workspace, b.engine.Paths.Workspace = workspace, workspace
 	v := volume.Volume(dir)
 	b.engine.Paths.Sessions = v.Sessions()
 	b.engine.Store, b.engine.LauncherGone = disk.OS(v.Store()), v.LauncherGone
 	return b.runLocally(v, slices.Concat([]string{
-		ProgramName, "launch", "--socket", v.Path("link.sock"), "--lock", v.LauncherLock(), "--orphan-timeout", orphanTimeout.String(),
+		ProgramName, "launch", "--socket", v.Path(podspec.LinkSocketFile), "--lock", v.LauncherLock(), "--orphan-timeout", orphanTimeout.String(),
 		"--grace", (b.engine.Grace + b.engine.StopGrace + launcherExitWait).String(), "--", c.Arg(0),
 	}, always))
 }
@@ -68,7 +70,7 @@ func (b *bridge) runLocally(v volume.Volume, launcherArgs []string) error {
 	if err := errors.Join(os.MkdirAll(v.Sessions(), 0o700), os.MkdirAll(v.Launch(), 0o700)); err != nil {
 		return err
 	}
-	launchers, err := unixsocket.Listen(v.Path("link.sock"), 0o600)
+	launchers, err := unixsocket.Listen(v.Path(podspec.LinkSocketFile), 0o600)
 	if err != nil {
 		return err
 	}
@@ -138,7 +140,8 @@ func startLauncher(args []string) (exited <-chan struct{}, process *os.Process, 
 // child so new that it never connected.
 func awaitLauncherExit(v volume.Volume, child *os.Process) {
 	for end := time.Now().Add(launcherExitWait); time.Now().Before(end); time.Sleep(10 * time.Millisecond) {
-		if (child == nil || child.Signal(syscall.SIGTERM) != nil) && v.LauncherGone() {
+		childGone := child == nil || child.Signal(syscall.SIGTERM) != nil
+		if childGone && v.LauncherGone() {
 			return
 		}
 	}

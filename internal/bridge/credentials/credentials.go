@@ -12,6 +12,8 @@ import (
 	"path/filepath"
 	"strings"
 	"sync/atomic"
+
+	"github.com/pi-operator/pi-operator/internal/podspec"
 )
 
 // Role is what a token may do. Each may do all that the ones before it may, except that only the
@@ -26,7 +28,7 @@ const (
 	Manager
 )
 
-var tokenFiles = map[Role]string{Observer: "observer-token", Writer: "writer-token", Manager: "manager-token"}
+var tokenFiles = map[Role]string{Observer: podspec.ObserverTokenFile, Writer: podspec.WriterTokenFile, Manager: podspec.ManagerTokenFile}
 
 // Store holds the newest credentials that could be read. Reload is for one goroutine, and the rest for any.
 type Store struct {
@@ -61,16 +63,20 @@ func (s *Store) Reload() error {
 }
 
 func (s *Store) reloadCertificate() error {
-	chain, chainErr := os.ReadFile(filepath.Join(s.dir, "tls.crt"))
-	key, keyErr := os.ReadFile(filepath.Join(s.dir, "tls.key"))
-	if err := errors.Join(chainErr, keyErr); err != nil || s.pem != "" && s.pem == string(chain)+string(key) {
+	chain, chainErr := os.ReadFile(filepath.Join(s.dir, podspec.CertificateFile))
+	key, keyErr := os.ReadFile(filepath.Join(s.dir, podspec.PrivateKeyFile))
+	if err := errors.Join(chainErr, keyErr); err != nil {
 		return err
+	}
+	pem := string(chain) + string(key)
+	if pem != "" && pem == s.pem {
+		return nil
 	}
 	certificate, err := tls.X509KeyPair(chain, key)
 	if err != nil {
 		return fmt.Errorf("tls.crt and tls.key in %s: %w", s.dir, err)
 	}
-	s.pem = string(chain) + string(key)
+	s.pem = pem
 	s.certificate.Store(&certificate)
 	return nil
 }
@@ -87,7 +93,8 @@ func (s *Store) Token(role Role) string {
 func (s *Store) RoleOf(token string) Role {
 	given := sha256.Sum256([]byte(token))
 	for role := Observer; role <= Manager && token != ""; role++ {
-		if known := sha256.Sum256([]byte(s.Token(role))); subtle.ConstantTimeCompare(given[:], known[:]) == 1 {
+		known := sha256.Sum256([]byte(s.Token(role)))
+		if subtle.ConstantTimeCompare(given[:], known[:]) == 1 {
 			return role
 		}
 	}

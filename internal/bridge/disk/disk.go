@@ -100,9 +100,11 @@ func Resync(f File, from, to int64) error {
 		if n, err := f.ReadAt(buf, from); n < len(buf) {
 			return err
 		}
-		if _, err := f.WriteAt(buf, from); IsFull(err) {
+		_, err := f.WriteAt(buf, from)
+		if IsFull(err) {
 			break // a full copy-on-write volume refuses overwrites, and must still open
-		} else if err != nil {
+		}
+		if err != nil {
 			return err
 		}
 	}

@@ -40,9 +40,11 @@ func packet(content string) string { return fmt.Sprintf("%04x%s", len(content)+l
 // skipList reads up to the end of a list.
 func skipList(from io.Reader) error {
 	for {
-		if _, err := readPacket(from); errors.Is(err, errFlush) {
+		_, err := readPacket(from)
+		if errors.Is(err, errFlush) {
 			return nil
-		} else if err != nil {
+		}
+		if err != nil {
 			return err
 		}
 	}

@@ -3,6 +3,7 @@ package history
 import (
 	"fmt"
 	"iter"
+	"slices"
 	"time"
 
 	"github.com/pi-operator/pi-operator/bridge-sidecar/protocol"
@@ -183,9 +184,10 @@ func (s *Store) discover(run Run) (protocol.Conversation, bool) {
 	names := s.Sessions.Recent(run.Conversation.File, since.Add(-slack))
 	names = names[:min(len(names), maxCandidates)]
 	// The turn is also in files that were forked later from the one that it ran in.
-	for i := len(names) - 1; i >= 0; i-- {
-		if id := s.holder(names[i], run.Trail); id != "" && (id != run.Conversation.ID || names[i] != run.Conversation.File) {
-			return protocol.Conversation{ID: id, File: names[i]}, true
+	for _, name := range slices.Backward(names) {
+		id := s.holder(name, run.Trail)
+		if id != "" && (id != run.Conversation.ID || name != run.Conversation.File) {
+			return protocol.Conversation{ID: id, File: name}, true
 		}
 	}
 	return protocol.Conversation{}, false
@@ -204,7 +206,8 @@ func (s *Store) holder(name string, trail Trail) (id string) {
 		switch {
 		case err != nil:
 		case id == "":
-			if id = string(entry.ID); !entry.IsHeader() || !sessionfile.ValidConversationID(id) {
+			id = string(entry.ID)
+			if !entry.IsHeader() || !sessionfile.ValidConversationID(id) {
 				return ""
 			}
 		case fits(traits(entry), trail.First):
@@ -223,7 +226,9 @@ func (p *pass) followTrail(trail Trail, first int) (last int, whole bool) {
 	last = first
 	for i := first + 1; i < len(p.rows) && count < trail.Count; i++ {
 		if r := p.rows[i]; int(r.parent) == last {
-			if last, sum = i, sum+r.mark; r.mark != 0 {
+			last = i
+			sum += r.mark
+			if r.mark != 0 {
 				count++
 			}
 		}

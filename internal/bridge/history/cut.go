@@ -38,7 +38,8 @@ func (s *Store) Cut(anchor protocol.TurnEntries) (*Cut, error) {
 		}
 		view, err := s.view(r, anchor.Last != "")
 		failure = cmp.Or(failure, err)
-		if last := view.rowOf(anchor.Last); err == nil && (last != none || anchor.Last == "") {
+		last := view.rowOf(anchor.Last)
+		if err == nil && (last != none || anchor.Last == "") {
 			cut.view, cut.rows = view, view.branch(last)
 			cut.fresh.Version = max(cut.fresh.Version, view.Header.Version)
 			return cut, nil

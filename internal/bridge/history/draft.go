@@ -57,9 +57,8 @@ func (s *Store) Branch(cut *Cut, current protocol.Conversation) (*Draft, error) 
 func (s *Store) draft(header sessionfile.Header, file string, fill func(*edit) error) (*Draft, error) {
 	e := s.edit(snapshot{record: s.newRecord(header.ID, file)})
 	e.Header = header
-	if err := fill(e); e.err == nil {
-		e.err = err
-	}
+	fillErr := fill(e)
+	e.err = cmp.Or(e.err, fillErr)
 	err := e.saveData()
 	if err == nil && file != "" {
 		err = s.writeFile(&e.snapshot)

@@ -45,7 +45,8 @@ type edit struct {
 func (s *Store) edit(base snapshot) *edit { return &edit{snapshot: base, store: s, base: base} }
 
 func (e *edit) lookup(id protocol.EntryID) int {
-	if e.searches++; e.searches == searchesBeforeMap {
+	e.searches++
+	if e.searches == searchesBeforeMap {
 		e.byID = make(map[protocol.EntryID]int32, len(e.rows))
 		for i, r := range e.rows {
 			e.byID[r.id] = int32(i)
@@ -171,7 +172,8 @@ func copyLine(w io.Writer, source io.ReaderAt, offset, size int64, want uint32, 
 			return err
 		}
 		offset += int64(len(piece))
-		if sum = sessionfile.Checksum(sum, piece); offset == end && sum != want {
+		sum = sessionfile.Checksum(sum, piece)
+		if offset == end && sum != want {
 			return errChanged
 		}
 		if _, err := w.Write(piece); err != nil {

@@ -91,7 +91,8 @@ func (s *Store) follow(c protocol.Conversation) (err error) {
 		if err != nil {
 			_ = f.close() // nothing was added
 			f.index = nil
-			if err = damaged(r, err); !errors.Is(err, ErrDamaged) {
+			err = damaged(r, err)
+			if !errors.Is(err, ErrDamaged) {
 				return err
 			}
 		}
@@ -175,7 +176,8 @@ func (p *pass) pull() {
 	}
 	f := p.follower
 	if f.source != nil {
-		if p.unread = p.read(f.source); p.gap != nil {
+		p.unread = p.read(f.source)
+		if p.gap != nil {
 			return
 		}
 	}
@@ -269,7 +271,8 @@ func (p *pass) take(file io.ReaderAt, line sessionfile.Line, entry sessionfile.E
 	if keep := p.keptInstead(entry, parent); keep != none {
 		changed, source, err := line.With(file, entry.KeepFrom(p.idOf(keep)))
 		// The line may no longer be the one that was checked.
-		if again, _ := changed.Parse(); err != nil || again.ID != entry.ID || again.ParentID != entry.ParentID {
+		again, _ := changed.Parse()
+		if err != nil || again.ID != entry.ID || again.ParentID != entry.ParentID {
 			return cmp.Or(err, errChanged)
 		}
 		return p.addRebuiltLine(source, changed, parent)
@@ -280,10 +283,10 @@ func (p *pass) take(file io.ReaderAt, line sessionfile.Line, entry sessionfile.E
 // keptInstead is for a compaction that keeps entries from one that is lost: Pi would keep none. It
 // returns the start of the last turn that has rebuilt entries.
 func (p *pass) keptInstead(entry sessionfile.Entry, parent int) int {
-	if entry.Type != "compaction" {
+	if !entry.IsCompaction() {
 		return none
 	}
-	id := protocol.EntryID(entry.Field("firstKeptEntryId"))
+	id := entry.FirstKept()
 	kept := p.lookup(id)
 	if id == entry.ID || kept != none && (!p.rows[kept].rebuilt || p.rows[kept].kind != sessionfile.KindSilent) {
 		return none
@@ -291,7 +294,8 @@ func (p *pass) keptInstead(entry sessionfile.Entry, parent int) int {
 	passed := false
 	for i := parent; i != none; i = int(p.rows[i].parent) {
 		r := p.rows[i]
-		if passed = passed || r.rebuilt && r.kind.Spoken(); passed && r.kind == sessionfile.KindUser {
+		passed = passed || r.rebuilt && r.kind.Spoken()
+		if passed && r.kind == sessionfile.KindUser {
 			return i
 		}
 	}
@@ -301,7 +305,8 @@ func (p *pass) keptInstead(entry sessionfile.Entry, parent int) int {
 // cross joins what follows the gap to the newest entry, and reads on.
 func (p *pass) cross() {
 	var err error
-	if p.gaps++; p.gaps > maxGaps {
+	p.gaps++
+	if p.gaps > maxGaps {
 		err = fmt.Errorf("the session file has more than %d breaks", maxGaps)
 	} else if p.lookup(p.gap.missing) == none {
 		err = p.addGap(p.gap.missing, p.leaf(), p.gap.at)

@@ -147,7 +147,8 @@ func (in *importer) take(e *edit, entry sessionfile.Entry) (err error) {
 	in.position++
 	line, source := in.lines.Line(), in.source
 	if changes := entry.Migration(in.version, in.position); len(changes) > 0 {
-		if line, source, err = line.With(source, changes...); err != nil {
+		line, source, err = line.With(source, changes...)
+		if err != nil {
 			return err
 		}
 		if entry, err = line.Parse(); err != nil {

@@ -94,20 +94,20 @@ func (s *summary) count(e sessionfile.Entry, id protocol.EntryID) {
 		s.Thinking = sessionfile.Squeeze(e.Field("thinkingLevel"), sessionfile.NameChars)
 	}
 	switch e.Role {
-	case "", "system":
+	case "", sessionfile.RoleSystem:
 		return
-	case "user":
+	case sessionfile.RoleUser:
 		s.Counts.UserMessages++
-	case "assistant":
+	case sessionfile.RoleAssistant:
 		s.Counts.AssistantMessages++
 		for range e.ToolCalls() {
 			s.Counts.ToolCalls++
 		}
-	case "toolResult":
+	case sessionfile.RoleToolResult:
 		s.Counts.ToolResults++
-	case "bashExecution":
+	case sessionfile.RoleBash:
 		s.Counts.BashExecutions++
-	case "custom":
+	case sessionfile.RoleCustom:
 		s.Counts.CustomMessages++
 	}
 	s.Counts.Messages++
@@ -186,8 +186,11 @@ func (s *snapshot) batch(first int) ([]byte, error) {
 	}
 	out = append(slices.Grow(out, len(rows)*(rowBytes+8)+1), '\n')
 	for _, r := range rows {
-		out = le.AppendUint64(le.AppendUint64(out, uint64(r.millis)), uint64(r.mark))
-		out = le.AppendUint32(le.AppendUint32(le.AppendUint32(out, r.size), r.checksum), uint32(r.parent))
+		out = le.AppendUint64(out, uint64(r.millis))
+		out = le.AppendUint64(out, uint64(r.mark))
+		out = le.AppendUint32(out, r.size)
+		out = le.AppendUint32(out, r.checksum)
+		out = le.AppendUint32(out, uint32(r.parent))
 		rebuilt := byte(0)
 		if r.rebuilt {
 			rebuilt = 1

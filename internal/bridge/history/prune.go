@@ -17,7 +17,8 @@ func (s *Store) Prune(current protocol.Conversation) error {
 			continue
 		}
 		// On the user's own machine, only the files that reverts made are the bridge's to remove.
-		if left, ok := s.copyOfFile(r.Replaces); ok && (s.Sessions.Root != "" || left.Replaces != "") {
+		left, ok := s.copyOfFile(r.Replaces)
+		if ok && (s.Sessions.Root != "" || left.Replaces != "") {
 			failures = append(failures, s.removeFile(left))
 		}
 	}
@@ -30,8 +31,11 @@ func (s *Store) removeFile(r record) error {
 		return err
 	}
 	defer p.follower.dropSource()
-	if err := p.finish(); err != nil || p.compare() != "" || !p.copyIsWhole() {
+	if err := p.finish(); err != nil {
 		return err
+	}
+	if p.compare() != "" || !p.copyIsWhole() {
+		return nil
 	}
 	return s.Sessions.Remove(r.File)
 }

@@ -103,7 +103,9 @@ func (s *Store) Entries(c protocol.Conversation, after protocol.EntryID, limit i
 	page := &EntryPage{cut: Cut{store: s, view: view}}
 	for i, size := at+1, int64(0); i < len(view.rows); i++ {
 		size += int64(view.rows[i].size)
-		if page.more = i-at > limit || i > at+1 && size > maxPageBytes; page.more {
+		taken := len(page.cut.rows)
+		if taken >= limit || taken > 0 && size > maxPageBytes {
+			page.more = true
 			break
 		}
 		page.cut.rows = append(page.cut.rows, int32(i))
@@ -125,7 +127,8 @@ func (p *EntryPage) Write(w io.Writer) error {
 	if err != nil {
 		return err
 	}
-	if _ = out.WriteByte(']'); p.more {
+	_ = out.WriteByte(']')
+	if p.more {
 		_, _ = out.WriteString(`,"more":true`)
 	}
 	_, _ = out.WriteString("}\n")
@@ -209,7 +212,8 @@ func (t toolSet) add(entry sessionfile.Entry) {
 	}
 	if entry.Kind() == sessionfile.KindToolResult {
 		t.update(entry.ToolName(), entry.Text(), func(tool *protocol.ToolSummary) {
-			if tool.LastStatus = entry.Status(); tool.LastStatus == protocol.ItemError {
+			tool.LastStatus = entry.Status()
+			if tool.LastStatus == protocol.ItemError {
 				tool.ErrorCount++
 			}
 		})

@@ -25,7 +25,8 @@ func (p *pass) rebuild(run Run) (Anchor, error) {
 	w := walk{pass: p, run: run, first: none, last: p.floor(run)}
 	err := w.all()
 	if err == nil && w.first == none && w.skipped {
-		if err = p.finish(); err == nil {
+		err = p.finish()
+		if err == nil {
 			return p.store.rebuildApart(run)
 		}
 	}
@@ -129,7 +130,7 @@ func (w *walk) goesOn(millis int64) bool {
 // remake appends the entry that a frame announced.
 func (w *walk) remake(entry sessionfile.Entry) (bool, error) {
 	at, parent := cmp.Or(entry.Time, entry.Seen), w.leaf()
-	if entry.Type == "compaction" && w.lookup(protocol.EntryID(entry.Field("firstKeptEntryId"))) == none {
+	if entry.IsCompaction() && w.lookup(entry.FirstKept()) == none {
 		// It would hide the messages that it meant to keep. Without it, Pi compacts again.
 		return false, nil
 	}

@@ -46,19 +46,22 @@ func (s *Store) Prepare(c protocol.Conversation) (Resume, error) {
 			return resume, err
 		}
 	}
-	if err := p.commit(); err != nil && fault != "" && len(p.rows) > 0 {
-		return resume, fmt.Errorf("%w: %s: %w", ErrUnusable, fault, err)
-	} else if err != nil || fault == "" {
+	err = p.commit()
+	if fault == "" {
 		return resume, err
 	}
-	if err := p.rewrite(); err != nil && len(p.rows) > 0 {
-		return resume, fmt.Errorf("%w: %s: %w", ErrUnusable, fault, err)
-	} else if err != nil {
-		return resume, err
+	if err == nil {
+		err = p.rewrite()
 	}
-	if resume.File = p.File; len(p.rows) > 0 {
+	switch {
+	case err != nil && len(p.rows) > 0:
+		return resume, fmt.Errorf("%w: %s: %w", ErrUnusable, fault, err)
+	case err != nil:
+		return resume, err
+	case len(p.rows) > 0:
 		resume.Repair = fmt.Sprintf("The session file was rebuilt from the bridge's copy, with %d entries: %s.", len(p.rows), fault)
 	}
+	resume.File = p.File
 	return resume, p.commit()
 }
 
@@ -99,7 +102,8 @@ func (p *pass) compare() (fault string) {
 		switch {
 		case err != nil:
 		case !headed:
-			if headed = entry.IsHeader() && string(entry.ID) == p.ID; !headed {
+			headed = entry.IsHeader() && string(entry.ID) == p.ID
+			if !headed {
 				return "its header was gone or another conversation's"
 			}
 		case next < len(p.rows):

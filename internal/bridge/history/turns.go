@@ -54,7 +54,7 @@ func (s *snapshot) dialogueBefore(at int32) (before, wake int32) {
 	const maxDistance = 1000
 	wake = at
 	before = s.rows[at].parent
-	for distance := 0; before != none && distance < maxDistance; distance, before = distance+1, s.rows[before].parent {
+	for distance := 0; before != none && distance < maxDistance; distance++ {
 		switch s.rows[before].kind {
 		case sessionfile.KindCustom:
 			wake = before
@@ -63,6 +63,7 @@ func (s *snapshot) dialogueBefore(at int32) (before, wake int32) {
 		case sessionfile.KindUser, sessionfile.KindToolResult:
 			return before, at
 		}
+		before = s.rows[before].parent
 	}
 	return none, wake
 }
@@ -117,12 +118,12 @@ func conclude(turn *protocol.Turn, reply sessionfile.Entry) {
 	turn.Reply = strings.ToValidUTF8(text[:min(len(text), protocol.MaxReplyBytes)], "")
 	turn.ReplyTruncated = len(text) > protocol.MaxReplyBytes
 	switch reason, message := reply.Stop(); reason {
-	case "toolUse":
-	case "error":
+	case sessionfile.StopToolUse:
+	case sessionfile.StopError:
 		turn.Reason, turn.Message = protocol.ReasonModelError, sessionfile.Squeeze(message, sessionfile.DetailChars)
-	case rpc.StopLength:
+	case sessionfile.StopLength:
 		turn.Reason, turn.Message = protocol.ReasonOutputLimit, rpc.LengthMessage
-	case "aborted":
+	case sessionfile.StopAborted:
 		turn.Outcome, turn.Reason, turn.Message = protocol.OutcomeAborted, protocol.ReasonAborted, ""
 	default:
 		turn.Outcome, turn.Reason, turn.Message = protocol.OutcomeSucceeded, protocol.ReasonCompleted, ""
@@ -146,15 +147,18 @@ func (c *Cut) Inherited(turns iter.Seq2[protocol.Turn, error], last protocol.Tur
 				return
 			}
 			entries, place, ok := c.place(turn, places)
-			if turn.Number != last && (!ok || place < reached || entries.First == "" && turn.Parent != parent) {
+			// A turn with no entries of its own has only its parent to tell its branch.
+			onCut := ok && place >= reached && (entries.First != "" || turn.Parent == parent)
+			if !onCut && turn.Number != last {
 				continue
 			}
 			turn.Entries, turn.Parent, turn.Inherited = &entries, parent, true
 			// Cursors, keys and names belong to the session in which the turn ran.
 			turn.StartCursor, turn.EndCursor, turn.Key, turn.Name, turn.Generation = "", "", "", "", 0
-			if parent, reached = turn.Number, place; !yield(turn, nil) {
+			if !yield(turn, nil) {
 				return
 			}
+			parent, reached = turn.Number, place
 		}
 	}
 }

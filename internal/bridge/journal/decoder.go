@@ -113,10 +113,6 @@ func (d *decoder) fill(n int) error {
 	if len(d.window) >= n {
 		return nil
 	}
-	return d.refill(n)
-}
-
-func (d *decoder) refill(n int) error {
 	d.release()
 	if d.pos.offset+int64(n) > d.limit {
 		return d.cutShort()

@@ -41,9 +41,11 @@ func Salvage(from, to disk.FS, dir string) (Report, error) {
 	if err := to.MkdirAll(dir); err != nil {
 		return Report{}, err
 	}
-	if l, err := list(to, dir); err != nil {
+	l, err := list(to, dir)
+	if err != nil {
 		return Report{}, err
-	} else if len(l.segments) > 0 || l.gap != nil {
+	}
+	if len(l.segments) > 0 || l.gap != nil {
 		return Report{}, fmt.Errorf("the destination already has a journal in %s: %w", dir, os.ErrExist)
 	}
 	report, err := examine(from, dir, nil, func(s *survey) error { return s.copyTo(to) })

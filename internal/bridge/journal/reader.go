@@ -93,7 +93,8 @@ func (r *Reader) advance() error {
 	if err != nil || !moved {
 		return err
 	}
-	if r.dec.salt, err = readHeader(r.dec.file, r.seg.name, r.seg.segmentID); err != nil {
+	r.dec.salt, err = readHeader(r.dec.file, r.seg.name, r.seg.segmentID)
+	if err != nil {
 		r.journal.mu.Lock()
 		defer r.journal.mu.Unlock()
 		r.leave()
@@ -110,7 +111,8 @@ func (r *Reader) locate() (moved bool, err error) {
 		return false, err
 	}
 	seg := j.segments[sort.Search(len(j.segments), func(i int) bool { return j.segments[i].end.next > r.want })]
-	if moved = seg != r.seg; moved {
+	moved = seg != r.seg
+	if moved {
 		r.leave()
 		if seg.shared == nil {
 			if seg.shared, err = j.fsys.OpenFile(seg.name, os.O_RDONLY); err != nil {
@@ -129,7 +131,8 @@ func (r *Reader) locate() (moved bool, err error) {
 func (r *Reader) leave() {
 	r.dec.release()
 	if r.seg != nil {
-		if r.seg.readers--; r.seg.readers == 0 {
+		r.seg.readers--
+		if r.seg.readers == 0 {
 			_ = r.seg.closeShared() // it was only read
 		}
 	}

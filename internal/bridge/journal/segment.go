@@ -42,10 +42,11 @@ func parseSegmentName(name string) (segmentID, bool) {
 		return segmentID{}, false
 	}
 	for i, width := range [...]int{10, 16, 16} {
-		var err error
-		if n[i], err = strconv.ParseUint(fields[i], 10, 63); err != nil || len(fields[i]) != width {
+		number, err := strconv.ParseUint(fields[i], 10, 63)
+		if err != nil || len(fields[i]) != width {
 			return segmentID{}, false
 		}
+		n[i] = number
 	}
 	return segmentID{index: n[0], first: n[1], base: int64(n[2])}, n[0] > 0 && n[1] > 0
 }

@@ -1,10 +1,12 @@
 package launcher
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
 	"os"
+	"slices"
 	"strings"
 	"syscall"
 	"time"
@@ -109,9 +111,7 @@ func (p *process) terminate(child *proctree.Child, deadline <-chan time.Time) *e
 func endingOf(status syscall.WaitStatus) *ending {
 	end := &ending{at: time.Now(), code: status.ExitStatus()}
 	if status.Signaled() {
-		if end.signal = unix.SignalName(status.Signal()); end.signal == "" {
-			end.signal = status.Signal().String()
-		}
+		end.signal = cmp.Or(unix.SignalName(status.Signal()), status.Signal().String())
 	}
 	return end
 }
@@ -120,16 +120,14 @@ func endingOf(status syscall.WaitStatus) *ending {
 func mergeEnv(base, added []string) []string {
 	merged := make([]string, 0, len(base)+len(added))
 	index := map[string]int{}
-	for _, list := range [][]string{base, added} {
-		for _, variable := range list {
-			name, _, _ := strings.Cut(variable, "=")
-			if i, ok := index[name]; ok {
-				merged[i] = variable
-				continue
-			}
-			index[name] = len(merged)
-			merged = append(merged, variable)
+	for _, variable := range slices.Concat(base, added) {
+		name, _, _ := strings.Cut(variable, "=")
+		if i, ok := index[name]; ok {
+			merged[i] = variable
+			continue
 		}
+		index[name] = len(merged)
+		merged = append(merged, variable)
 	}
 	return merged
 }

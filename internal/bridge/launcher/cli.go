@@ -50,7 +50,8 @@ func Main(args []string) int {
 	ctx, stop := ossignal.NotifyContext(context.Background(), syscall.SIGTERM, syscall.SIGINT, syscall.SIGHUP)
 	defer stop()
 
-	if config.Prepare, err = podspec.Decode(os.Getenv(podspec.EnvPrepare)); err == nil {
+	config.Prepare, err = podspec.Decode(os.Getenv(podspec.EnvPrepare))
+	if err == nil {
 		err = Run(ctx, config)
 	}
 	if err == nil {

@@ -23,7 +23,8 @@ func (l *launcher) stayLinked(ctx context.Context) {
 		socket, err := unixsocket.Dial(ctx, l.config.Socket)
 		if err == nil {
 			c := &connection{launcher: l, conn: link.NewConn(socket), closed: make(chan struct{})}
-			if err = c.serve(ctx); c.resumed {
+			err = c.serve(ctx)
+			if c.resumed {
 				delay, complained = firstRedial, false
 			}
 		}
@@ -129,7 +130,8 @@ func (c *connection) takeCommand(m link.Command) error {
 
 func (c *connection) resume(m link.Resume) {
 	c.mu.Lock()
-	if c.following = c.current; c.current != nil {
+	c.following = c.current
+	if c.current != nil {
 		c.sent = c.current.out.resume(m)
 	}
 	c.mu.Unlock()

@@ -28,6 +28,7 @@ import (
 	"github.com/pi-operator/pi-operator/internal/bridge/launcher/prepare"
 	"github.com/pi-operator/pi-operator/internal/bridge/launcher/proctree"
 	"github.com/pi-operator/pi-operator/internal/bridge/link"
+	piargs "github.com/pi-operator/pi-operator/internal/pi/args"
 	"github.com/pi-operator/pi-operator/internal/podspec"
 )
 
@@ -101,7 +102,8 @@ func Run(ctx context.Context, config Config) error {
 		return fmt.Errorf("set Pi's environment: %w", err)
 	}
 	if config.inPod() {
-		defer holdFolder(filepath.Dir(config.Socket))()
+		release := holdFolder(filepath.Dir(config.Socket))
+		defer release()
 	}
 	id := rand.Text()
 	owner := id
@@ -170,7 +172,7 @@ func setEnvironment(config *Config) error {
 		config.Command = slices.Concat([]string{path}, config.Command[1:])
 	}
 	added := slices.Concat(prepare.Environment(os.Getenv), prepare.GitEnvironment(config.Prepare.Git, os.Getenv))
-	for _, variable := range append(added, "PI_CODING_AGENT_DIR="+config.Prepare.AgentDir) {
+	for _, variable := range append(added, piargs.EnvAgentDir+"="+config.Prepare.AgentDir) {
 		name, value, _ := strings.Cut(variable, "=")
 		err = errors.Join(err, os.Setenv(name, value))
 	}

@@ -23,8 +23,11 @@ type pace struct {
 
 // after returns how long to rest after a read of n bytes.
 func (p *pace) after(n int, now time.Time) time.Duration {
-	p.level = min(max(p.level-int64(now.Sub(p.read)/drainTime), 0)+int64(min(n, maxCounted)), 2*busyLevel)
-	if p.read = now; n >= p.pipeBytes/8*7 {
+	drained := int64(now.Sub(p.read) / drainTime)
+	p.level = max(p.level-drained, 0) + int64(min(n, maxCounted))
+	p.level = min(p.level, 2*busyLevel)
+	p.read = now
+	if n >= p.pipeBytes/8*7 {
 		p.flooded = now
 	}
 	if p.level < busyLevel || now.Sub(p.flooded) < floodTime {

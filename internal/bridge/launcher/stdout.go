@@ -38,7 +38,8 @@ func openStdoutPump(out *outbox) (*stdoutPump, error) {
 	}
 	s := &stdoutPump{w: p.w, pace: pace{pipeBytes: p.enlarge()}, out: out, done: make(chan struct{})}
 	var r int
-	if controlErr := p.raw.Control(func(fd uintptr) { r, err = duplicate(fd) }); controlErr != nil || err != nil {
+	controlErr := p.raw.Control(func(fd uintptr) { r, err = duplicate(fd) })
+	if controlErr != nil || err != nil {
 		p.close()
 		return nil, errors.Join(controlErr, err)
 	}
@@ -62,7 +63,8 @@ func (s *stdoutPump) drain() {
 func (s *stdoutPump) run() {
 	defer close(s.done)
 	for !s.ended && s.draining.Err() == nil && s.awaitRoom() {
-		if pause := s.pace.after(s.readOrWait(), time.Now()); pause > 0 {
+		n := s.readOrWait()
+		if pause := s.pace.after(n, time.Now()); pause > 0 {
 			s.stopWatching()
 			time.Sleep(pause)
 		}
@@ -93,8 +95,18 @@ func (s *stdoutPump) read() int {
 // readOrWait may return with nothing.
 func (s *stdoutPump) readOrWait() (n int) {
 	if s.polled != nil {
-		_ = s.polled.Read(func(uintptr) bool { n = s.read(); return n > 0 || s.ended }) // Only drain makes it fail.
-	} else if n = s.read(); n == 0 && !s.ended && s.watch() != nil {
+		// Only drain makes it fail.
+		_ = s.polled.Read(func(uintptr) bool {
+			n = s.read()
+			return n > 0 || s.ended
+		})
+		return n
+	}
+	n = s.read()
+	if n > 0 || s.ended {
+		return n
+	}
+	if err := s.watch(); err != nil {
 		// Without a spare descriptor, it looks again after a while.
 		time.Sleep(rest)
 	}

@@ -69,8 +69,10 @@ func (f *File) parseHeader(h []byte) error {
 	f.salt = le.Uint32(h[12:])
 	for i := range 2 {
 		slot := h[fixedSize+i*slotSize:]
-		if w := int64(le.Uint64(slot)); w > f.synced && crc32.Checksum(slot[:8], castagnoli) == le.Uint32(slot[8:]) {
-			f.synced, f.slot = w, 1-i
+		watermark := int64(le.Uint64(slot))
+		intact := crc32.Checksum(slot[:8], castagnoli) == le.Uint32(slot[8:])
+		if intact && watermark > f.synced {
+			f.synced, f.slot = watermark, 1-i
 		}
 	}
 	if f.synced < headerSize {

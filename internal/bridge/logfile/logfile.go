@@ -49,8 +49,7 @@ type File struct {
 // Damage gives a *DamageError and leaves the file as it is.
 func Open(fsys disk.FS, name string, visit func(offset int64, data []byte) error) (*File, error) {
 	f, err := load(fsys, name, os.O_RDWR, visit)
-	var missing *missingError
-	if errors.As(err, &missing) {
+	if _, missing := errors.AsType[*missingError](err); missing {
 		if err := disk.WriteFile(fsys, name, newHeader()); err != nil {
 			return nil, err
 		}
@@ -116,7 +115,7 @@ func (f *File) scan(visit func(int64, []byte) error) error {
 	offset := int64(headerSize)
 	for offset < max(size, f.synced) {
 		buf, err = f.read(r, offset, size, buf)
-		if damage := (*DamageError)(nil); errors.As(err, &damage) && offset >= f.synced {
+		if _, damaged := errors.AsType[*DamageError](err); damaged && offset >= f.synced {
 			break
 		}
 		if err == nil && visit != nil {
@@ -205,7 +204,8 @@ func (f *File) Sync() error {
 	if f.err != nil || f.synced == f.Size() {
 		return f.err
 	}
-	if f.err = f.file.Sync(); f.err == nil {
+	f.err = f.file.Sync()
+	if f.err == nil {
 		f.raiseWatermark()
 	}
 	return f.err

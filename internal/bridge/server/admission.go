@@ -24,7 +24,7 @@ type strangers struct {
 
 type connKey struct{}
 
-func (s *strangers) add(ctx context.Context, conn net.Conn) context.Context {
+func withConn(ctx context.Context, conn net.Conn) context.Context {
 	return context.WithValue(ctx, connKey{}, conn)
 }
 
@@ -38,7 +38,8 @@ func (s *strangers) track(conn net.Conn, state http.ConnState) {
 	}
 	s.mu.Lock()
 	defer s.mu.Unlock()
-	if s.conns = append(s.conns, conn); len(s.conns) > maxStrangers {
+	s.conns = append(s.conns, conn)
+	if len(s.conns) > maxStrangers {
 		oldest := s.conns[0]
 		s.conns = slices.Delete(s.conns, 0, 1)
 		if secure, ok := oldest.(*tls.Conn); ok {

@@ -52,7 +52,7 @@ func (s *Server) converse(ctx context.Context, socket *socket) error {
 
 	socket.batching = slices.Contains(hello.Capabilities, protocol.CapabilityBatch)
 	a.Welcome.Limits, a.Welcome.Capabilities = s.limits(), []string{protocol.CapabilityBatch}
-	if socket.send(&a.Welcome) == nil {
+	if err := socket.send(&a.Welcome); err == nil {
 		s.serveAttached(ctx, socket, a, hello.Role)
 	}
 	return nil
@@ -119,17 +119,15 @@ func (s *Server) obey(ctx context.Context, a *engine.Attachment, data []byte, er
 		return nil
 	}
 	if ack, ok := message.(*protocol.Ack); ok {
-		if err = a.Ack(ctx, ack.Cursor); err == nil {
-			return nil
-		}
-	}
-	if err == nil {
+		err = a.Ack(ctx, ack.Cursor)
+	} else if err == nil {
 		var accepted *protocol.Accepted
-		if accepted, err = a.Perform(ctx, message); err == nil {
+		accepted, err = a.Perform(ctx, message)
+		if err == nil {
 			return accepted
 		}
 	}
-	if errors.Is(err, context.Canceled) {
+	if err == nil || errors.Is(err, context.Canceled) {
 		return nil
 	}
 	refusal := s.refusalOf(err)
@@ -148,7 +146,8 @@ func (s *Server) watchOver(ctx context.Context, socket *socket, a *engine.Attach
 	for silent := 0; ; {
 		select {
 		case <-pings.C:
-			if silent++; socket.heard.Swap(false) {
+			silent++
+			if socket.heard.Swap(false) {
 				silent = 0
 			}
 			if silent == silentIntervals {
@@ -158,7 +157,8 @@ func (s *Server) watchOver(ctx context.Context, socket *socket, a *engine.Attach
 			socket.ping(ctx, s.PingInterval)
 		case <-ended:
 			// A goodbye waits for all records, however long a live client takes to read them.
-			if ended = nil; a.LastWord().Op() != "bye" {
+			ended = nil
+			if a.LastWord().Op() != "bye" {
 				socket.cutSoon()
 			}
 		case <-ctx.Done():

@@ -26,7 +26,7 @@ type backlog struct {
 // take does not keep data.
 func (b *backlog) take(data []byte, tooLarge error) {
 	waiting, cost := b.cost.Load(), int64(max(len(data), minMessageCost))
-	slow := len(data) <= protocol.MaxHelloBytes && member(data, "op").Str == "revert"
+	slow := len(data) <= protocol.MaxHelloBytes && opOf(data) == "revert"
 	if waiting == 0 && !slow || waiting+cost > maxBacklogBytes {
 		b.wait()
 		b.handle(data, tooLarge)

@@ -8,6 +8,7 @@ import (
 
 	"github.com/pi-operator/pi-operator/bridge-sidecar/protocol"
 	"github.com/pi-operator/pi-operator/internal/bridge/engine"
+	"github.com/pi-operator/pi-operator/internal/podspec"
 )
 
 // Probes serves /healthz, /readyz and /metrics. They need no token, and tell nothing of the conversation.
@@ -22,9 +23,9 @@ func Probes(e *engine.Engine) http.Handler {
 			fmt.Fprintln(w, "ok")
 		}
 	}
-	mux.HandleFunc("GET /healthz", alive)
-	mux.HandleFunc("GET /readyz", alive)
-	mux.HandleFunc("GET /metrics", func(w http.ResponseWriter, r *http.Request) {
+	mux.HandleFunc("GET "+podspec.LivenessPath, alive)
+	mux.HandleFunc("GET "+podspec.ReadinessPath, alive)
+	mux.HandleFunc("GET "+podspec.MetricsPath, func(w http.ResponseWriter, r *http.Request) {
 		metrics, err := e.Metrics(r.Context())
 		if err != nil {
 			http.Error(w, err.Error(), http.StatusServiceUnavailable)
@@ -70,8 +71,9 @@ func writeMetrics(w io.Writer, m engine.Metrics) {
 	describe("sync_duration_seconds", "histogram", "Time to write and sync one commit.")
 	var count int64
 	for i, n := range m.SyncTimes.Counts {
+		count += n
 		bound := "+Inf"
-		if count += n; i < len(engine.SyncBuckets) {
+		if i < len(engine.SyncBuckets) {
 			bound = fmt.Sprint(engine.SyncBuckets[i].Seconds())
 		}
 		fmt.Fprintf(w, "pi_bridge_sync_duration_seconds_bucket{le=%q} %d\n", bound, count)

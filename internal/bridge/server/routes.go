@@ -87,7 +87,8 @@ func (s *Server) postFence(w http.ResponseWriter, r *http.Request) error {
 	return taking(func(ctx context.Context, request protocol.FenceRequest) (protocol.State, error) {
 		var token string
 		if request.RevokeToken {
-			if token = bearer(r); s.Credentials == nil || s.roleOf(token) != credentials.Writer {
+			token = bearer(r)
+			if s.Credentials == nil || s.roleOf(token) != credentials.Writer {
 				return protocol.State{}, protocol.Errorf(protocol.CodeBadRequest, "revokeToken revokes the token of the call, which must be the writer's")
 			}
 			defer s.endRevokedGrants()

@@ -52,7 +52,7 @@ func (s *Server) web(ctx context.Context) *http.Server {
 			routes.ServeHTTP(w, r)
 		}),
 		BaseContext:       func(net.Listener) context.Context { return ctx },
-		ConnContext:       s.strangers.add,
+		ConnContext:       withConn,
 		ConnState:         s.strangers.track,
 		ReadHeaderTimeout: protocol.HelloTimeout,
 		IdleTimeout:       idleTimeout,
@@ -66,7 +66,7 @@ func (s *Server) web(ctx context.Context) *http.Server {
 func Serve(listener net.Listener, config Config) error {
 	s := &Server{Config: config}
 	if s.Credentials != nil {
-		listener = tls.NewListener(gatheringListener{listener}, s.Credentials.TLSConfig())
+		listener = tls.NewListener(listener, s.Credentials.TLSConfig())
 	}
 	ctx, cutOff := context.WithCancel(context.Background())
 	defer cutOff()

@@ -5,6 +5,7 @@ import (
 	"context"
 	"io"
 	"net/http"
+	"sync"
 	"sync/atomic"
 	"time"
 
@@ -15,11 +16,15 @@ import (
 	"github.com/pi-operator/pi-operator/internal/bridge/journal"
 )
 
+// fragmentBytes is the size of a batch of records, and of each piece of a larger message; pings pass between pieces.
+const fragmentBytes = 32 << 10
+
+// fragments holds the buffers for those, so that an idle connection has none.
+var fragments = sync.Pool{New: func() any { return new([fragmentBytes]byte) }}
+
 // socket is one attach WebSocket. It is a sink for one goroutine, and another may read.
 type socket struct {
 	conn *websocket.Conn
-	// carrier is the connection under it.
-	carrier any
 	// heard is set by every sign of life.
 	heard atomic.Bool
 	// writing is set while a write may be waiting for the client to read.
@@ -29,7 +34,7 @@ type socket struct {
 }
 
 func accept(w http.ResponseWriter, r *http.Request) (s *socket, err error) {
-	s = &socket{carrier: r.Context().Value(connKey{})}
+	s = &socket{}
 	s.conn, err = websocket.Accept(w, r, &websocket.AcceptOptions{
 		// The token is in the hello, so a page from another origin gains nothing by connecting.
 		InsecureSkipVerify: true,
@@ -54,15 +59,25 @@ func (s *socket) readHello() (hello *protocol.Hello, err error) {
 	})
 	defer late.Stop()
 	_ = s.read(protocol.MaxHelloBytes, func(data []byte, tooLarge error) {
-		var message protocol.Message
-		if err = tooLarge; err == nil {
-			message, err = decode(data)
+		if tooLarge != nil {
+			err = tooLarge
+			return
 		}
-		if hello, _ = message.(*protocol.Hello); hello == nil && err == nil {
-			err = protocol.Errorf(protocol.CodeBadRequest, "the first message must be a hello")
-		}
+		hello, err = decodeHello(data)
 	})
 	return hello, err
+}
+
+func decodeHello(data []byte) (*protocol.Hello, error) {
+	message, err := decode(data)
+	if err != nil {
+		return nil, err
+	}
+	hello, ok := message.(*protocol.Hello)
+	if !ok {
+		return nil, protocol.Errorf(protocol.CodeBadRequest, "the first message must be a hello")
+	}
+	return hello, nil
 }
 
 // read gives the next message to use, which must not keep it. Of one past the limit, use gets the start
@@ -77,13 +92,15 @@ func (s *socket) read(limit int, use func(data []byte, tooLarge error)) error {
 	if err == nil && len(data) > fragmentBytes && limit > fragmentBytes {
 		// Outside the heap a large message is held once, with no copies as it grows, and is gone at once.
 		var large []byte
-		if large, err = unix.Mmap(-1, 0, limit+1, unix.PROT_READ|unix.PROT_WRITE, unix.MAP_ANON|unix.MAP_PRIVATE); err != nil {
+		large, err = unix.Mmap(-1, 0, limit+1, unix.PROT_READ|unix.PROT_WRITE, unix.MAP_ANON|unix.MAP_PRIVATE)
+		if err != nil {
 			return err
 		}
 		defer func() { _ = unix.Munmap(large) }()
 		whole := bytes.NewBuffer(append(large[:0], data...))
 		_, err = io.CopyN(struct{ io.Writer }{whole}, body, int64(len(large)-len(data)))
-		if data = whole.Bytes(); err == io.EOF { //nolint:errorlint // A wrapped EOF is a broken connection, not the message's end.
+		data = whole.Bytes()
+		if err == io.EOF { //nolint:errorlint // A wrapped EOF is a broken connection, not the message's end.
 			err = nil
 		}
 	}
@@ -121,10 +138,6 @@ func (s *socket) write(data []byte) error {
 	if len(data) > fragmentBytes {
 		return s.writeFrom(bytes.NewReader(data))
 	}
-	return s.writeWhole(data)
-}
-
-func (s *socket) writeWhole(data []byte) error {
 	s.writing.Add(1)
 	defer s.writing.Add(-1)
 	return s.conn.Write(context.Background(), websocket.MessageText, data)
@@ -138,16 +151,16 @@ func (s *socket) writeFrom(r io.Reader) error {
 	if err != nil {
 		return err
 	}
-	buffer := borrowBatch()
-	defer returnBatch(buffer)
-	if _, err := io.CopyBuffer(w, struct{ io.Reader }{r}, buffer[:fragmentBytes]); err != nil {
+	buffer := fragments.Get().(*[fragmentBytes]byte)
+	defer fragments.Put(buffer)
+	if _, err := io.CopyBuffer(w, struct{ io.Reader }{r}, buffer[:]); err != nil {
 		return err
 	}
 	return w.Close()
 }
 
 func (s *socket) record(entry journal.Entry) error {
-	if entry.Size >= fragmentBytes || len(s.batch)+int(entry.Size) >= cap(s.batch) {
+	if int64(len(s.batch))+entry.Size >= fragmentBytes {
 		if err := s.flush(); err != nil {
 			return err
 		}
@@ -158,7 +171,7 @@ func (s *socket) record(entry journal.Entry) error {
 	case !s.batching || entry.Size >= fragmentBytes:
 		return s.write(entry.Data)
 	case s.batch == nil:
-		s.batch = append(borrowBatch(), entry.Data...)
+		s.batch = append(fragments.Get().(*[fragmentBytes]byte)[:0], entry.Data...)
 	default:
 		s.batch = append(append(s.batch, '\n'), entry.Data...)
 	}
@@ -169,17 +182,14 @@ func (s *socket) flush() error {
 	if s.batch == nil {
 		return nil
 	}
-	batch := s.batch
-	s.batch = nil
-	defer returnBatch(batch)
-	expect(s.carrier, len(batch))
-	return s.writeWhole(batch)
+	defer s.discard()
+	return s.write(s.batch)
 }
 
 // discard gives up the records that were not flushed.
 func (s *socket) discard() {
 	if s.batch != nil {
-		returnBatch(s.batch)
+		fragments.Put((*[fragmentBytes]byte)(s.batch[:fragmentBytes]))
 		s.batch = nil
 	}
 }

@@ -42,15 +42,18 @@ func (s *Server) watchState(ctx context.Context, w http.ResponseWriter) error {
 		if err == nil {
 			err = writeJSON(w, state)
 		}
+		if err != nil {
+			return err
+		}
 		for waiting := true; waiting; {
-			if err = cmp.Or(err, out.flush()); err != nil {
+			if err := out.flush(); err != nil {
 				return err
 			}
 			select {
 			case <-changed:
 				waiting = false
 			case <-time.After(s.PingInterval):
-				err = out.keepAlive()
+				_ = out.keepAlive() // If it fails, so does the flush.
 			case <-s.Engine.Done():
 				return nil
 			case <-ctx.Done():
@@ -116,10 +119,10 @@ func pump(ctx context.Context, a *engine.Attachment, out sink, through uint64, t
 	changed, ended := a.Records.Changed(), a.Ended()
 	var bye protocol.Message
 	for sent := a.Welcome.AfterSeq; sent < through; {
-		// This runs for each record, and a select on two channels would lock both.
 		select {
 		case <-ended:
-			if bye, ended = a.LastWord(), nil; bye.Op() != "bye" {
+			bye, ended = a.LastWord(), nil
+			if bye.Op() != "bye" {
 				return bye
 			}
 		default:
@@ -132,9 +135,10 @@ func pump(ctx context.Context, a *engine.Attachment, out sink, through uint64, t
 		}
 		entry, err := a.Records.Next()
 		if err == nil {
-			if sent = entry.Seq; out.record(entry) != nil {
+			if err := out.record(entry); err != nil {
 				return nil
 			}
+			sent = entry.Seq
 			continue
 		}
 		if out.flush() != nil {

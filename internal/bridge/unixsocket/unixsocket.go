@@ -21,7 +21,8 @@ func Listen(path string, mode fs.FileMode) (net.Listener, error) {
 	if err := os.Remove(path); err != nil && !errors.Is(err, fs.ErrNotExist) {
 		return nil, err
 	}
-	defer syscall.Umask(syscall.Umask(int(0o777 &^ mode)))
+	previous := syscall.Umask(int(0o777 &^ mode))
+	defer syscall.Umask(previous)
 	return byShortPath(path, func(short string) (net.Listener, error) { return net.Listen("unix", short) })
 }
 

@@ -108,7 +108,8 @@ func (j joined) ReadAt(data []byte, offset int64) (n int, _ error) {
 	for _, part := range j {
 		if want := min(int64(len(data)-n), part.Size()-offset); want > 0 {
 			read, err := part.ReadAt(data[n:][:want], offset)
-			if n += read; int64(read) < want {
+			n += read
+			if int64(read) < want {
 				return n, err
 			}
 		}

@@ -31,7 +31,8 @@ func (e Entry) ToolCalls() iter.Seq[ToolCall] {
 			return
 		}
 		for _, block := range e.message.Get("content").ForEach {
-			if block.Get("type").Str == "toolCall" && !yield(ToolCall{Name: block.Get("name").Str, Arguments: block.Get("arguments").Raw}) {
+			call := ToolCall{Name: block.Get("name").Str, Arguments: block.Get("arguments").Raw}
+			if block.Get("type").Str == "toolCall" && !yield(call) {
 				return
 			}
 		}
@@ -72,7 +73,8 @@ func (e Entry) describe() (label, detail string) {
 	case RoleAssistant:
 		var calls []string
 		for call := range e.ToolCalls() {
-			if calls = append(calls, call.Name+" "+Squeeze(call.Arguments, 2*DetailChars)); len(calls) > DetailChars {
+			calls = append(calls, call.Name+" "+Squeeze(call.Arguments, 2*DetailChars))
+			if len(calls) > DetailChars {
 				break
 			}
 		}
@@ -82,7 +84,7 @@ func (e Entry) describe() (label, detail string) {
 		return "Tool result: " + e.ToolName(), e.Text()
 	case RoleBash:
 		return "Shell command", e.message.Get("command").Str
-	case "custom":
+	case RoleCustom:
 		return "Extension message: " + e.message.Get("customType").Str, e.Text()
 	case RoleSystem:
 		return "System prompt", ""
@@ -118,7 +120,8 @@ func Squeeze(text string, limit int) string {
 		if space {
 			out, space = append(out, ' '), false
 		}
-		if out = append(out, r); len(out) > limit {
+		out = append(out, r)
+		if len(out) > limit {
 			return string(out[:limit-1]) + "…"
 		}
 	}

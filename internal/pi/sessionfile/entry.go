@@ -193,7 +193,7 @@ func (e Entry) Kind() Kind {
 		return KindAssistant
 	case RoleToolResult:
 		return KindToolResult
-	case "custom":
+	case RoleCustom:
 		return KindCustom
 	case RoleSystem:
 		return KindSystem

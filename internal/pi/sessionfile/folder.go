@@ -7,6 +7,7 @@ import (
 	"fmt"
 	"io"
 	"io/fs"
+	"maps"
 	"os"
 	"path/filepath"
 	"slices"
@@ -114,8 +115,11 @@ func (f Folder) Share(name string) error {
 	}
 	defer file.Close()
 	info, err := file.Stat()
-	if err != nil || info.Mode()&0o060 == 0o060 || file.Chmod(info.Mode()|0o060) == nil {
+	if err != nil || info.Mode()&0o060 == 0o060 {
 		return err
+	}
+	if err := file.Chmod(info.Mode() | 0o060); err == nil {
+		return nil
 	}
 	// Only its owner can change a file's mode, but the folder lets us put another in its place.
 	return f.replace(name, false, func(w io.Writer) error {
@@ -214,10 +218,5 @@ func (f Folder) Recent(near string, since time.Time) []string {
 	if f.Dir != filepath.Dir(near) {
 		list(f.Dir, 1)
 	}
-	names := make([]string, 0, len(changed))
-	for name := range changed {
-		names = append(names, name)
-	}
-	slices.SortFunc(names, func(a, b string) int { return changed[b].Compare(changed[a]) })
-	return names
+	return slices.SortedFunc(maps.Keys(changed), func(a, b string) int { return changed[b].Compare(changed[a]) })
 }

@@ -87,7 +87,8 @@ func (s *Scanner) Scan() bool {
 	short := abridger{most: int(min(maxAbridgedBytes+wholeLineBytes, s.end-line.Offset))}
 	for more := true; more; {
 		chunk, err := s.r.ReadSlice('\n')
-		if more = errors.Is(err, bufio.ErrBufferFull); more {
+		more = errors.Is(err, bufio.ErrBufferFull)
+		if more {
 			line.Whole = false
 			// A CR may be the first half of the line's end.
 			if chunk[len(chunk)-1] == '\r' && s.r.UnreadByte() == nil {
@@ -98,7 +99,8 @@ func (s *Scanner) Scan() bool {
 			return false
 		}
 		line.End += int64(len(chunk))
-		if line.Terminated = err == nil; line.Terminated {
+		line.Terminated = err == nil
+		if line.Terminated {
 			chunk = bytes.TrimSuffix(chunk[:len(chunk)-1], []byte{'\r'})
 		}
 		line.Size += int64(len(chunk))
@@ -166,7 +168,8 @@ func (a *abridger) advance(c byte) bool {
 		a.escape--
 		return bytes.IndexByte([]byte("0123456789abcdefABCDEF"), c) >= 0
 	case a.escape < 0:
-		if a.escape = 0; c == 'u' {
+		a.escape = 0
+		if c == 'u' {
 			a.escape = 4
 		}
 		return bytes.IndexByte([]byte(`"\/bfnrtu`), c) >= 0

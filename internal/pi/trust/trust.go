@@ -99,8 +99,10 @@ func Resources(project, home string) []string {
 
 // upwards lists a folder and those above it, by the paths under which Pi saves decisions.
 func upwards(dir string) []string {
-	var dirs []string
-	for dir, last := withoutLinks(dir), ""; dir != last; dir, last = filepath.Dir(dir), dir {
+	dir = withoutLinks(dir)
+	dirs := []string{dir}
+	for dir != filepath.Dir(dir) {
+		dir = filepath.Dir(dir)
 		dirs = append(dirs, dir)
 	}
 	return dirs

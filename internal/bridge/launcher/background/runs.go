@@ -1,14 +1,18 @@
 package background
 
-import "bytes"
+import (
+	"bytes"
+
+	"github.com/pi-operator/pi-operator/internal/pi/rpc"
+)
 
 // These are all that the launcher knows of Pi's frames. In a JSON string their quotes would be escaped.
 var (
 	runEdge    = []byte(`{"type":"agent_s`)
-	runStarted = []byte(`{"type":"agent_start"`)
-	runSettled = []byte(`{"type":"agent_settled"`)
+	runStarted = []byte(`{"type":"` + rpc.TypeAgentStart + `"`)
+	runSettled = []byte(`{"type":"` + rpc.TypeAgentSettled + `"`)
 	// The responses to the commands that can start processes outside a run.
-	handled, bashDone = []byte(`"disposition":"handled"`), []byte(`"command":"bash"`)
+	handled, bashDone = []byte(`"disposition":"handled"`), []byte(`"command":"` + rpc.Bash + `"`)
 )
 
 // carry is longer than any of them.

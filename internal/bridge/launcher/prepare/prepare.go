@@ -11,6 +11,7 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/pi-operator/pi-operator/internal/bridge/disk"
 	"github.com/pi-operator/pi-operator/internal/bridge/link"
 	piargs "github.com/pi-operator/pi-operator/internal/pi/args"
 	"github.com/pi-operator/pi-operator/internal/podspec"
@@ -118,8 +119,7 @@ func (p *preparation) run(ctx context.Context, spec podspec.Prepare) (err error)
 }
 
 func cloneFailure(err error) error {
-	var mismatch *mismatchError
-	if errors.As(err, &mismatch) {
+	if _, mismatch := errors.AsType[*mismatchError](err); mismatch {
 		return &Failure{Stage: link.StageWorkspaceMismatch, Err: err}
 	}
 	return &Failure{Stage: link.StageWorkspace, Step: cloneStep, Err: err}
@@ -135,7 +135,8 @@ func (p *preparation) omit(reason, what string, names []string, wayOut string) {
 	size := 0
 	for i, name := range names {
 		quoted := fmt.Sprintf("%.80q", name)
-		if size += len(quoted + ", "); size > room {
+		size += len(quoted + ", ")
+		if size > room {
 			list = append(list, fmt.Sprintf("%d more", len(names)-i))
 			break
 		}
@@ -143,6 +144,14 @@ func (p *preparation) omit(reason, what string, names []string, wayOut string) {
 	}
 	message := fmt.Sprintf("%s: %s. %s", what, strings.Join(list, ", "), wayOut)
 	p.omissions = append(p.omissions, link.Omission{Reason: reason, Message: message})
+}
+
+func syncFileSystem(dir string) error {
+	f, err := os.Open(dir)
+	if err != nil {
+		return err
+	}
+	return errors.Join(disk.SyncVolume(f), f.Close())
 }
 
 func exists(path string) bool {

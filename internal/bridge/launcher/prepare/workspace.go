@@ -107,9 +107,11 @@ func (p *preparation) moveIn(dir string) error {
 	if !exists(whole) {
 		return nil
 	}
-	if err := merge(whole, dir); errors.Is(err, fs.ErrPermission) {
+	err := merge(whole, dir)
+	if errors.Is(err, fs.ErrPermission) {
 		return fmt.Errorf("move the clone into the workspace: %w; let Pi's user write that folder, or start on a new volume", err)
-	} else if err != nil {
+	}
+	if err != nil {
 		return fmt.Errorf("move the clone into the workspace: %w", err)
 	}
 	if err := os.RemoveAll(whole); err != nil {

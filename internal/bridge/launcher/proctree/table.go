@@ -1,6 +1,7 @@
 package proctree
 
 import (
+	"maps"
 	"os"
 	"slices"
 	"strings"
@@ -30,13 +31,7 @@ type ID struct {
 // All lists the living processes of the machine, as far as the caller can see them.
 func All() ([]Process, error) {
 	table, err := processTable(nil)
-	var living []Process
-	for _, p := range table {
-		if !p.dead {
-			living = append(living, p)
-		}
-	}
-	return living, err
+	return slices.DeleteFunc(table, func(p Process) bool { return p.dead }), err
 }
 
 // words splits a command line as the kernel keeps it. A title leaves empty words behind it.
@@ -78,11 +73,7 @@ func (g groups) mark(table []Process) {
 			table[i].marked, inUse[table[i].Group] = true, true
 		}
 	}
-	for group := range g {
-		if !inUse[group] {
-			delete(g, group)
-		}
-	}
+	maps.DeleteFunc(g, func(group int, _ ID) bool { return !inUse[group] })
 }
 
 // remember notes the members' groups, but for the launcher's own, which a child is in until it has left it.
