@@ -17,6 +17,8 @@ import (
 
 	"github.com/pi-operator/pi-operator/bridge-sidecar/client"
 	"github.com/pi-operator/pi-operator/bridge-sidecar/protocol"
+	"github.com/pi-operator/pi-operator/internal/bridge/endpoint"
+	"github.com/pi-operator/pi-operator/internal/bridge/managerclient"
 )
 
 func serve(t *testing.T, handler http.HandlerFunc) *client.Client {
@@ -53,7 +55,7 @@ func TestEachCallMakesItsRequest(t *testing.T) {
 		}
 		return <-requests
 	}
-	ctx := bounded(t)
+	ctx, m := bounded(t), managerclient.Wrap(c)
 	for want, got := range map[string]string{
 		`GET /v1/state`:                              made(c.State(ctx)),
 		`GET /v1/turns?after=2&limit=3`:              made(c.Turns(ctx, 2, 3)),
@@ -69,7 +71,7 @@ func TestEachCallMakesItsRequest(t *testing.T) {
 		`POST /v1/close`:                             made(c.CloseSession(ctx)),
 		`POST /v1/open`:                              made(c.OpenSession(ctx)),
 		`POST /v1/archive`:                           made(c.ArchiveSession(ctx)),
-		`DELETE /v1/suspend`:                         made(c.CancelSuspend(ctx)),
+		`DELETE /v1/suspend`:                         made(m.CancelSuspend(ctx)),
 		`GET /v1/info`:                               made(c.Info(ctx, "")),
 		`GET /v1/conversations?after=c`:              made(c.Conversations(ctx, "c", 0)),
 		`GET /v1/entries?after=e&conversation=c`:     made(c.Entries(ctx, client.EntriesQuery{Conversation: "c", After: "e"})),
@@ -78,12 +80,12 @@ func TestEachCallMakesItsRequest(t *testing.T) {
 		`GET /v1/commands`:                           made(c.Commands(ctx, client.PageQuery{})),
 		`GET /v1/export?turn=2`:                      made(c.Export(ctx, client.ExportQuery{Turn: 2})),
 		`POST /v1/import file`:                       made(c.Import(ctx, strings.NewReader("file"))),
-		`GET /v1/fork?workspace=true`:                made(c.Fork(ctx, client.ForkQuery{Workspace: true})),
-		`POST /v1/seed bundle`:                       made(c.Seed(ctx, strings.NewReader("bundle"))),
+		`GET /v1/fork?workspace=true`:                made(m.Fork(ctx, managerclient.ForkQuery{Workspace: true})),
+		`POST /v1/seed bundle`:                       made(m.SeedFrom(ctx, protocol.ForkOrigin{}, strings.NewReader("bundle"))),
 
-		`POST /v1/suspend {"endedTurns":1,"generation":0}`: made(c.Suspend(ctx, protocol.SuspendRequest{EndedTurns: 1})),
+		`POST /v1/suspend {"endedTurns":1,"generation":0}`: made(m.Suspend(ctx, protocol.SuspendRequest{EndedTurns: 1})),
 
-		`PUT /v1/settings {"state":"Open","journalMaxBytes":0,"journalWhenFull":""}`: made(c.SetSettings(ctx, protocol.Settings{State: "Open"})),
+		`PUT /v1/settings {"state":"Open","journalMaxBytes":0,"journalWhenFull":""}`: made(m.SetSettings(ctx, protocol.Settings{State: "Open"})),
 	} {
 		if got != want {
 			t.Errorf("got %s; want %s", got, want)
@@ -143,7 +145,7 @@ func TestTheCertificateIsCheckedAgainstTheCAAndTheName(t *testing.T) {
 		_, err = c.State(bounded(t))
 		return err
 	}
-	name := client.WithServerName(server.Certificate().DNSNames[0])
+	name := func(o *endpoint.Options) { o.ServerName = server.Certificate().DNSNames[0] }
 	check(t, reach(ca, forward, name))
 	for _, err := range []error{reach(ca, forward), reach(nil, forward, name)} {
 		if !strings.Contains(fmt.Sprint(err), "certificate") {

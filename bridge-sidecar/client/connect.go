@@ -9,6 +9,7 @@ import (
 	"time"
 
 	"github.com/pi-operator/pi-operator/bridge-sidecar/protocol"
+	"github.com/pi-operator/pi-operator/internal/bridge/endpoint"
 )
 
 const (
@@ -86,7 +87,7 @@ func (s *Session) fatal(err error) bool {
 		protocol.CodeForbidden, protocol.CodeBadRequest, protocol.CodeTooLarge, protocol.CodeJournalDamaged:
 		return true
 	case protocol.CodeUnauthorized:
-		return !s.client.rotates
+		return !s.client.endpoint().Rotates()
 	case protocol.CodeReplaced:
 		// Two Sessions of one instance would replace each other for ever. With a random instance it
 		// can only have been a late hello of this Session's own.
@@ -97,18 +98,19 @@ func (s *Session) fatal(err error) bool {
 
 // connect makes one attempt, through to the welcome.
 func (s *Session) connect(ctx context.Context) (*connection, error) {
-	to, err := s.client.target()
+	to, err := s.client.endpoint().Target()
 	if err != nil {
 		return nil, err
 	}
-	ctx, cancel := context.WithTimeoutCause(ctx, min(max(4*s.options.PingInterval, 2*time.Second), 2*dialTimeout), errSilent)
+	timeout := min(max(4*s.options.PingInterval, 2*time.Second), 2*endpoint.DialTimeout)
+	ctx, cancel := context.WithTimeoutCause(ctx, timeout, errSilent)
 	defer cancel()
 	sock, err := s.client.dialSocket(ctx, to)
 	if err != nil {
 		return nil, err
 	}
 	hello := s.hello
-	hello.Token = to.token
+	hello.Token = to.Token
 	keep := context.AfterFunc(ctx, sock.close)
 	welcome, rest, err := greet(sock, &hello)
 	if !keep() {
@@ -149,7 +151,7 @@ func (s *Session) adopt(welcome *protocol.Welcome) {
 	s.hello.After, s.afterSeq = welcome.After, welcome.AfterSeq
 	if s.options.Role == protocol.RoleWriter {
 		s.hello.Generation = welcome.Generation
-		s.client.generation.Store(int64(welcome.Generation))
+		s.client.endpoint().Generation().Store(int64(welcome.Generation))
 	}
 	state := &welcome.State
 	if state.Lifecycle == protocol.LifecycleOpen || state.Lifecycle == protocol.LifecycleArchived {

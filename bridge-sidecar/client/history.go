@@ -9,6 +9,7 @@ import (
 	"strings"
 
 	"github.com/pi-operator/pi-operator/bridge-sidecar/protocol"
+	"github.com/pi-operator/pi-operator/internal/bridge/endpoint"
 )
 
 // EntriesQuery selects a page of entries. Its zero value is the start of the current conversation.
@@ -39,31 +40,25 @@ type ExportQuery struct {
 	Turn protocol.TurnNumber
 }
 
-// ForkQuery selects what a fork takes. Its zero value is the history through State.HeadTurn.
-type ForkQuery struct {
-	Turn      protocol.TurnNumber
-	Workspace bool
-}
-
 // Info sums up a conversation; "" means the current one.
 func (c *Client) Info(ctx context.Context, conversation string) (*protocol.SessionInfo, error) {
-	return fetch[protocol.SessionInfo](ctx, c, get(protocol.PathInfo, "conversation", conversation))
+	return fetch[protocol.SessionInfo](ctx, c, endpoint.Get(protocol.PathInfo, "conversation", conversation))
 }
 
 // Conversations returns up to limit conversations that follow the one with the id after, or the
 // first ones. A limit of 0 leaves it to the bridge.
 func (c *Client) Conversations(ctx context.Context, after string, limit int) (*protocol.ConversationPage, error) {
-	return fetch[protocol.ConversationPage](ctx, c, get(protocol.PathConversations, "after", after, "limit", limit))
+	return fetch[protocol.ConversationPage](ctx, c, endpoint.Get(protocol.PathConversations, "after", after, "limit", limit))
 }
 
 // Entries returns entries as Pi wrote them.
 func (c *Client) Entries(ctx context.Context, q EntriesQuery) (*protocol.EntryPage, error) {
-	return fetch[protocol.EntryPage](ctx, c, get(protocol.PathEntries, "conversation", q.Conversation, "after", q.After, "limit", q.Limit))
+	return fetch[protocol.EntryPage](ctx, c, endpoint.Get(protocol.PathEntries, "conversation", q.Conversation, "after", q.After, "limit", q.Limit))
 }
 
 // Timeline returns the active branch in brief.
 func (c *Client) Timeline(ctx context.Context, q TimelineQuery) (*protocol.TimelinePage, error) {
-	return fetch[protocol.TimelinePage](ctx, c, get(protocol.PathTimeline, "conversation", q.Conversation, "before", q.Before, "limit", q.Limit))
+	return fetch[protocol.TimelinePage](ctx, c, endpoint.Get(protocol.PathTimeline, "conversation", q.Conversation, "before", q.Before, "limit", q.Limit))
 }
 
 // Tools sums up the calls of each tool.
@@ -76,34 +71,18 @@ func (c *Client) Commands(ctx context.Context, q PageQuery) (*protocol.CommandPa
 	return fetch[protocol.CommandPage](ctx, c, q.request(protocol.PathCommands))
 }
 
-func (q PageQuery) request(path string) request {
-	return get(path, "conversation", q.Conversation, "offset", q.Offset, "limit", q.Limit)
+func (q PageQuery) request(path string) endpoint.Request {
+	return endpoint.Get(path, "conversation", q.Conversation, "offset", q.Offset, "limit", q.Limit)
 }
 
 // Export streams a session file that Pi opens. The caller closes it.
 func (c *Client) Export(ctx context.Context, q ExportQuery) (io.ReadCloser, error) {
-	return c.open(ctx, get(protocol.PathExport, "conversation", q.Conversation, "turn", q.Turn))
+	return c.endpoint().Open(ctx, endpoint.Get(protocol.PathExport, "conversation", q.Conversation, "turn", q.Turn))
 }
 
 // Import gives a session that has no turns the history in one of Pi's session files.
 func (c *Client) Import(ctx context.Context, sessionFile io.Reader) (*protocol.State, error) {
-	return fetch[protocol.State](ctx, c, request{method: http.MethodPost, path: protocol.PathImport, stream: sessionFile})
-}
-
-// Fork streams a bundle for another bridge's Seed. It needs the manager's token. The caller closes it.
-func (c *Client) Fork(ctx context.Context, q ForkQuery) (io.ReadCloser, error) {
-	return c.open(ctx, get(protocol.PathFork, "turn", q.Turn, "workspace", q.Workspace))
-}
-
-// Seed gives a bundle from Fork to a session that awaits one. It needs the manager's token.
-func (c *Client) Seed(ctx context.Context, bundle io.Reader) (*protocol.State, error) {
-	return c.SeedFrom(ctx, protocol.ForkOrigin{}, bundle)
-}
-
-// SeedFrom is Seed that names the bundle's source, for History.ForkedFrom. The turn is the bundle's.
-func (c *Client) SeedFrom(ctx context.Context, source protocol.ForkOrigin, bundle io.Reader) (*protocol.State, error) {
-	query := queryOf([]any{"session", source.Session, "bridgeId", source.BridgeID, "workspace", source.Workspace})
-	return fetch[protocol.State](ctx, c, request{method: http.MethodPost, path: protocol.PathSeed, query: query, stream: bundle})
+	return fetch[protocol.State](ctx, c, endpoint.Request{Method: http.MethodPost, Path: protocol.PathImport, Stream: sessionFile})
 }
 
 // Reply returns the whole reply of a turn that has ended, where Turn.Reply may be cut short.
@@ -117,7 +96,7 @@ func (c *Client) SubmissionReply(ctx context.Context, name string) (string, erro
 }
 
 func (c *Client) reply(ctx context.Context, turnPath string) (string, error) {
-	answer, err := fetch[protocol.Reply](ctx, c, get(turnPath+protocol.ReplySuffix))
+	answer, err := fetch[protocol.Reply](ctx, c, endpoint.Get(turnPath+protocol.ReplySuffix))
 	if err != nil {
 		return "", err
 	}

@@ -13,6 +13,7 @@ import (
 	"github.com/coder/websocket"
 
 	"github.com/pi-operator/pi-operator/bridge-sidecar/protocol"
+	"github.com/pi-operator/pi-operator/internal/bridge/endpoint"
 )
 
 const (
@@ -37,10 +38,11 @@ type socket struct {
 	writing atomic.Bool
 }
 
-func (c *Client) dialSocket(ctx context.Context, to target) (*socket, error) {
+func (c *Client) dialSocket(ctx context.Context, to endpoint.Target) (*socket, error) {
 	s := new(socket)
-	ws, answer, err := websocket.Dial(ctx, to.base+protocol.PathAttach, &websocket.DialOptions{
-		HTTPClient: &http.Client{Transport: strictEOF{c.http.Transport, &s.carrier}, CheckRedirect: c.http.CheckRedirect},
+	shared := c.endpoint().HTTP()
+	ws, answer, err := websocket.Dial(ctx, to.Base+protocol.PathAttach, &websocket.DialOptions{
+		HTTPClient: &http.Client{Transport: strictEOF{shared.Transport, &s.carrier}, CheckRedirect: shared.CheckRedirect},
 		OnPingReceived: func(context.Context, []byte) bool {
 			s.alive.Store(true)
 			// The library ends a connection whose pong has to wait. The bridge has data coming anyway.
@@ -50,7 +52,7 @@ func (c *Client) dialSocket(ctx context.Context, to target) (*socket, error) {
 	})
 	if err != nil {
 		if answer != nil {
-			return nil, refusalIn(answer)
+			return nil, endpoint.RefusalIn(answer)
 		}
 		return nil, err
 	}

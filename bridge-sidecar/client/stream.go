@@ -12,6 +12,7 @@ import (
 	"time"
 
 	"github.com/pi-operator/pi-operator/bridge-sidecar/protocol"
+	"github.com/pi-operator/pi-operator/internal/bridge/endpoint"
 )
 
 const (
@@ -39,8 +40,8 @@ type RecordsQuery struct {
 // breaks off, it ends with an error, which a dead peer also brings within 45 seconds.
 func (c *Client) WatchState(ctx context.Context) iter.Seq2[*protocol.State, error] {
 	return func(yield func(*protocol.State, error) bool) {
-		r := get(protocol.PathState, "watch", true)
-		r.lasting = true
+		r := endpoint.Get(protocol.PathState, "watch", true)
+		r.Lasting = true
 		for line, err := range c.lines(ctx, r, watchBufferBytes) {
 			var decoded struct {
 				*protocol.State
@@ -69,7 +70,7 @@ func (c *Client) WatchState(ctx context.Context) iter.Seq2[*protocol.State, erro
 func (c *Client) Records(ctx context.Context, q RecordsQuery) iter.Seq2[*protocol.Record, error] {
 	return func(yield func(*protocol.Record, error) bool) {
 		count := 0
-		r := get(protocol.PathRecords, "after", q.After, "limit", q.Limit, "follow", q.Follow)
+		r := endpoint.Get(protocol.PathRecords, "after", q.After, "limit", q.Limit, "follow", q.Follow)
 		for line, err := range c.lines(ctx, r, recordsBufferBytes) {
 			var message protocol.Message
 			if err == nil {
@@ -98,13 +99,13 @@ func (c *Client) Records(ctx context.Context, q RecordsQuery) iter.Seq2[*protoco
 }
 
 // lines yields a stream's lines, but for the empty ones. Each is valid until the next.
-func (c *Client) lines(ctx context.Context, r request, bufferBytes int) iter.Seq2[[]byte, error] {
+func (c *Client) lines(ctx context.Context, r endpoint.Request, bufferBytes int) iter.Seq2[[]byte, error] {
 	return func(yield func([]byte, error) bool) {
 		ctx, cancel := context.WithCancelCause(ctx)
 		defer cancel(nil)
 		silence := time.AfterFunc(maxStreamSilence, func() { cancel(errSilent) })
 		defer silence.Stop()
-		body, err := c.open(ctx, r)
+		body, err := c.endpoint().Open(ctx, r)
 		if err != nil {
 			yield(nil, err)
 			return
@@ -119,7 +120,7 @@ func (c *Client) lines(ctx context.Context, r request, bufferBytes int) iter.Seq
 			}
 		}
 		if err := scanner.Err(); err != nil {
-			yield(nil, fmt.Errorf("reading %s: %w", r.path, err))
+			yield(nil, fmt.Errorf("reading %s: %w", r.Path, err))
 		}
 	}
 }

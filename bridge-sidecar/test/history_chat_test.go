@@ -17,6 +17,7 @@ import (
 	"github.com/pi-operator/pi-operator/bridge-sidecar/protocol"
 	"github.com/pi-operator/pi-operator/internal/bridge/disk"
 	"github.com/pi-operator/pi-operator/internal/bridge/journal"
+	"github.com/pi-operator/pi-operator/internal/bridge/managerclient"
 	"github.com/pi-operator/pi-operator/internal/bridge/state"
 	"github.com/pi-operator/pi-operator/test/bridgetest"
 	"github.com/pi-operator/pi-operator/test/mockmodel"
@@ -141,7 +142,7 @@ func (c *chat) revert(turn protocol.TurnNumber) {
 }
 
 // fork starts a new session from one of this one's turns, as the manager does.
-func (c *chat) fork(query client.ForkQuery) *chat {
+func (c *chat) fork(query managerclient.ForkQuery) *chat {
 	c.t.Helper()
 	options := c.Options
 	options.Pod, options.Flags = true, []string{"--await-seed"}
@@ -150,7 +151,7 @@ func (c *chat) fork(query client.ForkQuery) *chat {
 	bundle, err := c.Manager.Fork(bridgetest.Context(c.t), query)
 	c.ok(err)
 	defer bundle.Close()
-	_, err = child.Manager.Seed(bridgetest.Context(c.t), bundle)
+	_, err = child.Manager.SeedFrom(bridgetest.Context(c.t), protocol.ForkOrigin{}, bundle)
 	c.ok(err)
 	child.attach()
 	return child

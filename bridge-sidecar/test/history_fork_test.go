@@ -10,6 +10,7 @@ import (
 
 	"github.com/pi-operator/pi-operator/bridge-sidecar/client"
 	"github.com/pi-operator/pi-operator/bridge-sidecar/protocol"
+	"github.com/pi-operator/pi-operator/internal/bridge/managerclient"
 	"github.com/pi-operator/pi-operator/test/bridgetest"
 )
 
@@ -20,9 +21,9 @@ func TestAKilledTurnHasItsEntryAndBlocksNeitherForkNorRevert(t *testing.T) {
 	running := c.AwaitState("the running turn's entry", func(s *protocol.State) bool {
 		return s.ActiveTurn != nil && s.ActiveTurn.Entries != nil
 	}).ActiveTurn
-	_, err := c.Manager.Fork(bridgetest.Context(t), client.ForkQuery{Turn: 2})
+	_, err := c.Manager.Fork(bridgetest.Context(t), managerclient.ForkQuery{Turn: 2})
 	c.refused(err, protocol.CodeTurnNotEnded, "turn 2")
-	_, err = c.Manager.Fork(bridgetest.Context(t), client.ForkQuery{Turn: 3})
+	_, err = c.Manager.Fork(bridgetest.Context(t), managerclient.ForkQuery{Turn: 3})
 	c.refused(err, protocol.CodeNotFound, "turn 3")
 	_ = c.Refused(&protocol.Revert{Key: client.NewKey(), Turn: 1}, protocol.CodeBusy)
 
@@ -31,7 +32,7 @@ func TestAKilledTurnHasItsEntryAndBlocksNeitherForkNorRevert(t *testing.T) {
 	if want := c.entryOf("hang"); running.Entries.First != want || killed.Entries.First != want || killed.Entries.Rebuilt {
 		t.Fatalf("the entries were %+v and then %+v, want %s", running.Entries, killed.Entries, want)
 	}
-	c.fork(client.ForkQuery{Turn: 1}).wantSeen("one")
+	c.fork(managerclient.ForkQuery{Turn: 1}).wantSeen("one")
 	c.revert(1)
 	c.wantSeen("one")
 	c.wantExported(2, "one", "hang")
@@ -51,7 +52,7 @@ func TestAForkLeavesOutTheWakesAndFilesThatCameAfterItsTurn(t *testing.T) {
 	c.restart(c.Stop)
 	c.wantSeen("elsewhere")
 
-	child := c.fork(client.ForkQuery{Turn: 5})
+	child := c.fork(managerclient.ForkQuery{Turn: 5})
 	child.wantSeen("1", "2", "3", "4", "relay")
 	bridgetest.Equal(t, "the fork's spend", child.State().Spend.Tokens, callTokens)
 	c.wantExported(6, "1", "2", "3", "4", "relay", "relayed")
@@ -59,7 +60,7 @@ func TestAForkLeavesOutTheWakesAndFilesThatCameAfterItsTurn(t *testing.T) {
 	if own, inherited := child.awaitTurn(6), child.awaitTurn(3); own.Parent != 5 || own.Inherited || !inherited.Inherited {
 		t.Fatalf("the fork's own turn is %+v, and an inherited one %+v", own, inherited)
 	}
-	child.fork(client.ForkQuery{Turn: 3}).wantSeen("1", "2", "3")
+	child.fork(managerclient.ForkQuery{Turn: 3}).wantSeen("1", "2", "3")
 }
 
 func TestAForkSendsTheModelWhatItsParentDidAtTheCut(t *testing.T) {
@@ -71,7 +72,7 @@ func TestAForkSendsTheModelWhatItsParentDidAtTheCut(t *testing.T) {
 	want := c.probe()
 	file := c.sessionFile()
 
-	child := c.fork(client.ForkQuery{Turn: cut})
+	child := c.fork(managerclient.ForkQuery{Turn: cut})
 	if got := child.probe(); !reflect.DeepEqual(got, want) || !strings.Contains(got[0].Text, "<summary>") {
 		t.Fatalf("the fork sent\n%+v\nand its parent\n%+v", got, want)
 	}
@@ -86,7 +87,7 @@ func TestAPermissionExtensionStillAsksAfterAResumeAndInAFork(t *testing.T) {
 	c := startChat(t, bridgetest.Options{Pod: true, Extensions: []string{"misc"}})
 	c.say("one")
 	c.restart(c.KillAll)
-	for _, session := range []*chat{c, c.fork(client.ForkQuery{})} {
+	for _, session := range []*chat{c, c.fork(managerclient.ForkQuery{})} {
 		session.Send(client.Prompt("bash touch guarded"))
 		dialog := bridgetest.AwaitEvent[*protocol.DialogOpened](session.Peer)
 		session.Send(client.Answer(protocol.Answer{DialogID: dialog.ID, Confirmed: new(false)}))
@@ -129,7 +130,7 @@ func TestAnArchiveIsReadAndForkedWithItsWorkspaceAndNeverWritten(t *testing.T) {
 	_, err = c.Client.Revert(ctx, protocol.Revert{Turn: 1})
 	c.refused(err, protocol.CodeArchived, "")
 
-	child := c.fork(client.ForkQuery{Workspace: true})
+	child := c.fork(managerclient.ForkQuery{Workspace: true})
 	child.wantSeen(prompt)
 	if reply := child.say("bash cat note; readlink link; pwd").Reply; !strings.Contains(reply, "kept\n/etc/hostname\n"+child.Workspace) {
 		t.Fatalf("in the fork's workspace the tool said %q", reply)

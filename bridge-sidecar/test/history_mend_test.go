@@ -10,6 +10,7 @@ import (
 
 	"github.com/pi-operator/pi-operator/bridge-sidecar/client"
 	"github.com/pi-operator/pi-operator/bridge-sidecar/protocol"
+	"github.com/pi-operator/pi-operator/internal/bridge/managerclient"
 	"github.com/pi-operator/pi-operator/test/bridgetest"
 )
 
@@ -53,7 +54,7 @@ func TestATurnThatPiNeverSavedIsForkedFromTheJournal(t *testing.T) {
 	c.say("one", "bash echo two", "three")
 	_ = c.Refused(&protocol.Revert{Key: client.NewKey(), Turn: 1}, protocol.CodeBadRequest)
 	c.PiArgs = nil
-	child := c.fork(client.ForkQuery{Turn: 2})
+	child := c.fork(managerclient.ForkQuery{Turn: 2})
 	child.wantSeen("one", "bash echo two")
 	child.wantExported(1, "one")
 }

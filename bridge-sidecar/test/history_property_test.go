@@ -10,8 +10,8 @@ import (
 	"strings"
 	"testing"
 
-	"github.com/pi-operator/pi-operator/bridge-sidecar/client"
 	"github.com/pi-operator/pi-operator/bridge-sidecar/protocol"
+	"github.com/pi-operator/pi-operator/internal/bridge/managerclient"
 	"github.com/pi-operator/pi-operator/test/bridgetest"
 	"github.com/pi-operator/pi-operator/test/mockmodel"
 )
@@ -113,7 +113,7 @@ func TestEveryTurnCanBeForkedAfterAnyMixOfKillsWakesCompactionsAndReverts(t *tes
 				m.wantExported(protocol.TurnNumber(number), m.through[number]...)
 			}
 			target := 1 + m.random.IntN(len(m.through)-1)
-			child := mixer{chat: m.fork(client.ForkQuery{Turn: protocol.TurnNumber(target)}), now: m.through[target]}
+			child := mixer{chat: m.fork(managerclient.ForkQuery{Turn: protocol.TurnNumber(target)}), now: m.through[target]}
 			child.prompt("in the fork")
 		})
 	}

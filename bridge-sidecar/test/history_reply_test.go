@@ -9,6 +9,7 @@ import (
 
 	"github.com/pi-operator/pi-operator/bridge-sidecar/client"
 	"github.com/pi-operator/pi-operator/bridge-sidecar/protocol"
+	"github.com/pi-operator/pi-operator/internal/bridge/managerclient"
 	"github.com/pi-operator/pi-operator/test/bridgetest"
 )
 
@@ -75,7 +76,7 @@ func TestATurnKeepsItsHistoryAndWholeReplyThoughTheJournalDropsItAsItRuns(t *tes
 			c.archive()
 			c.wantReply(2, long.String())
 			c.PiArgs = nil
-			child := c.fork(client.ForkQuery{Turn: 3})
+			child := c.fork(managerclient.ForkQuery{Turn: 3})
 			child.wantReply(2, long.String())
 			child.wantSeen("one", prompt, "three")
 		})

@@ -11,10 +11,10 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	"github.com/pi-operator/pi-operator/api/v1alpha1"
-	bridge "github.com/pi-operator/pi-operator/bridge-sidecar/client"
 	"github.com/pi-operator/pi-operator/bridge-sidecar/protocol"
 	"github.com/pi-operator/pi-operator/controllers/internal/bridges"
 	"github.com/pi-operator/pi-operator/controllers/internal/index"
+	"github.com/pi-operator/pi-operator/internal/bridge/managerclient"
 )
 
 // forkFacts is what a fork that awaits its history knows of its source.
@@ -170,7 +170,7 @@ func describeFork(origin protocol.ForkOrigin) string {
 // seed starts the copy.
 func (r *reconciler) seed(f *facts) {
 	from, origin, destination := f.session.Spec.ForkFrom, f.fork.origin, f.bridge.Client
-	query := bridge.ForkQuery{Workspace: from.Workspace == v1alpha1.ForkWorkspaceCopy}
+	query := managerclient.ForkQuery{Workspace: from.Workspace == v1alpha1.ForkWorkspaceCopy}
 	if from.TurnNumber != nil {
 		query.Turn = protocol.TurnNumber(*from.TurnNumber)
 	}

@@ -18,11 +18,11 @@ import (
 	"github.com/pi-operator/pi-operator/api/v1alpha1"
 	"github.com/pi-operator/pi-operator/bridge-sidecar/protocol"
 	"github.com/pi-operator/pi-operator/controllers/internal/admission"
-	"github.com/pi-operator/pi-operator/controllers/internal/bridges"
 	"github.com/pi-operator/pi-operator/controllers/internal/children"
 	"github.com/pi-operator/pi-operator/controllers/internal/credentials"
 	"github.com/pi-operator/pi-operator/controllers/internal/egress"
 	"github.com/pi-operator/pi-operator/controllers/internal/index"
+	"github.com/pi-operator/pi-operator/internal/reach"
 )
 
 // observe gathers the facts. On the way it keeps up the children that need no decision: all but the
@@ -162,8 +162,8 @@ func canServe(pod *corev1.Pod) bool {
 	return pod.Status.PodIP != "" && pod.Status.Phase != corev1.PodFailed && pod.Status.Phase != corev1.PodSucceeded
 }
 
-func target(session types.UID, pod *corev1.Pod, access credentials.Access) bridges.Target {
-	return bridges.Target{
+func target(session types.UID, pod *corev1.Pod, access credentials.Access) reach.Target {
+	return reach.Target{
 		SessionUID: session, PodUID: pod.UID,
 		Address:    net.JoinHostPort(pod.Status.PodIP, strconv.Itoa(v1alpha1.BridgePort)),
 		ServerName: access.ServerName, CA: string(access.CA), Token: access.Token,

@@ -15,6 +15,7 @@ import (
 
 	"github.com/pi-operator/pi-operator/bridge-sidecar/client"
 	"github.com/pi-operator/pi-operator/bridge-sidecar/protocol"
+	"github.com/pi-operator/pi-operator/internal/bridge/managerclient"
 	"github.com/pi-operator/pi-operator/test/mockmodel"
 	"github.com/pi-operator/pi-operator/test/testenv"
 )
@@ -65,7 +66,8 @@ type Bridge struct {
 	// Model is nil with the stand-in.
 	Model *mockmodel.Model
 	// Client has the writer's token. All three follow the bridge across restarts.
-	Client, Observer, Manager *client.Client
+	Client, Observer *client.Client
+	Manager          *managerclient.Client
 	// Credentials is nil without Pod.
 	Credentials *Credentials
 
@@ -110,7 +112,7 @@ func New(t T, options Options) *Bridge {
 	}
 	b.Client = b.ClientWith(WriterToken)
 	b.Observer = b.ClientWith(ObserverToken)
-	b.Manager = b.ClientWith(ManagerToken)
+	b.Manager = managerclient.Wrap(b.ClientWith(ManagerToken))
 	t.Cleanup(b.finish)
 	return b
 }

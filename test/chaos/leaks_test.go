@@ -27,7 +27,7 @@ var (
 type holdings struct{ goroutines, descriptors int }
 
 func (r *round) measure() holdings {
-	for _, c := range []*client.Client{r.bridge.Client, r.bridge.Observer, r.bridge.Manager} {
+	for _, c := range []*client.Client{r.bridge.Client, r.bridge.Observer, r.bridge.Manager.Client} {
 		c.CloseIdleConnections()
 	}
 	process := r.bridge.Process()

@@ -17,6 +17,7 @@ import (
 
 	"github.com/pi-operator/pi-operator/bridge-sidecar/client"
 	"github.com/pi-operator/pi-operator/bridge-sidecar/protocol"
+	"github.com/pi-operator/pi-operator/internal/bridge/managerclient"
 	bt "github.com/pi-operator/pi-operator/test/bridgetest"
 )
 
@@ -159,9 +160,9 @@ func record(t *testing.T, dir string) {
 	source.AwaitState("the seal", func(s *protocol.State) bool { return s.Sealed })
 
 	fork.Start()
-	bundle, err := source.Manager.Fork(ctx, client.ForkQuery{Turn: 2})
+	bundle, err := source.Manager.Fork(ctx, managerclient.ForkQuery{Turn: 2})
 	bt.Must(t, err)
-	_, err = fork.Manager.Seed(ctx, bundle)
+	_, err = fork.Manager.SeedFrom(ctx, protocol.ForkOrigin{}, bundle)
 	bt.Must(t, err)
 	fork.AwaitPi()
 	const four = `{"op":"command","key":"four","frame":{"type":"prompt","id":4,"message":"four"}}`

@@ -11,6 +11,7 @@ import (
 
 	"github.com/pi-operator/pi-operator/bridge-sidecar/client"
 	"github.com/pi-operator/pi-operator/bridge-sidecar/protocol"
+	"github.com/pi-operator/pi-operator/internal/bridge/managerclient"
 	"github.com/pi-operator/pi-operator/internal/pi/sessionfile"
 	bt "github.com/pi-operator/pi-operator/test/bridgetest"
 )
@@ -83,9 +84,9 @@ func importForkAndRead(b *testing.B, block string) {
 	reportPeak(b, source, "import")
 
 	source.StartBridge()
-	bundle, err := source.Manager.Fork(bt.Context(b), client.ForkQuery{})
+	bundle, err := source.Manager.Fork(bt.Context(b), managerclient.ForkQuery{})
 	bt.Must(b, err)
-	bt.Must(b, errors.Join(errorOf(fork.Manager.Seed(bt.Context(b), bundle)), bundle.Close()))
+	bt.Must(b, errors.Join(errorOf(fork.Manager.SeedFrom(bt.Context(b), protocol.ForkOrigin{}, bundle)), bundle.Close()))
 	reportPeak(b, source, "fork")
 	reportPeak(b, fork, "seed")
 

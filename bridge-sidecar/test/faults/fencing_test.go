@@ -17,6 +17,7 @@ import (
 
 	"github.com/pi-operator/pi-operator/bridge-sidecar/client"
 	"github.com/pi-operator/pi-operator/bridge-sidecar/protocol"
+	"github.com/pi-operator/pi-operator/internal/bridge/managerclient"
 	bt "github.com/pi-operator/pi-operator/test/bridgetest"
 )
 
@@ -140,9 +141,9 @@ func TestEachTokenMayDoOnlyItsPart(t *testing.T) {
 		errorOf(b.Observer.Submit(ctx, protocol.SubmitRequest{Name: "n", Prompt: "p"})),
 		errorOf(b.Observer.Fence(ctx, protocol.FenceRequest{})),
 		errorOf(b.Observer.CloseSession(ctx)),
-		errorOf(b.Client.SetSettings(ctx, protocol.Settings{})),
-		errorOf(b.Client.Suspend(ctx, protocol.SuspendRequest{})),
-		errorOf(b.Client.Fork(ctx, client.ForkQuery{})),
+		errorOf(managerclient.Wrap(b.Client).SetSettings(ctx, protocol.Settings{})),
+		errorOf(managerclient.Wrap(b.Client).Suspend(ctx, protocol.SuspendRequest{})),
+		errorOf(managerclient.Wrap(b.Client).Fork(ctx, managerclient.ForkQuery{})),
 	} {
 		bt.Refusal(t, err, protocol.CodeForbidden)
 	}

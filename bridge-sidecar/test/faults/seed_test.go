@@ -10,8 +10,8 @@ import (
 	"strings"
 	"testing"
 
-	"github.com/pi-operator/pi-operator/bridge-sidecar/client"
 	"github.com/pi-operator/pi-operator/bridge-sidecar/protocol"
+	"github.com/pi-operator/pi-operator/internal/bridge/managerclient"
 	bt "github.com/pi-operator/pi-operator/test/bridgetest"
 )
 
@@ -25,7 +25,7 @@ func writeFiles(t *testing.T, dir string, files map[string]string) {
 
 func bundleOf(t *testing.T, source *bt.Bridge) []byte {
 	t.Helper()
-	body, err := source.Manager.Fork(bt.Context(t), client.ForkQuery{Workspace: true})
+	body, err := source.Manager.Fork(bt.Context(t), managerclient.ForkQuery{Workspace: true})
 	bt.Must(t, err)
 	defer body.Close()
 	data, err := io.ReadAll(body)
@@ -46,7 +46,7 @@ func killMidSeed(t *testing.T) (source, fork *bt.Bridge) {
 	rest, stall := io.Pipe()
 	sent, ctx := make(chan error, 1), bt.Context(t)
 	go func() {
-		sent <- errorOf(fork.Manager.Seed(ctx, io.MultiReader(bytes.NewReader(data[:len(data)/2]), rest)))
+		sent <- errorOf(fork.Manager.SeedFrom(ctx, protocol.ForkOrigin{}, io.MultiReader(bytes.NewReader(data[:len(data)/2]), rest)))
 	}()
 	bt.Eventually(t, "the last file to be begun", func() bool {
 		return errors.Is(fs.WalkDir(os.DirFS(fork.Workspace), ".", func(name string, _ fs.DirEntry, _ error) error {
@@ -66,7 +66,7 @@ func TestASeedAfterACrashKeepsNothingOfTheFirst(t *testing.T) {
 	t.Parallel()
 	source, fork := killMidSeed(t)
 	fork.Start()
-	bt.Must(t, errorOf(fork.Manager.Seed(bt.Context(t), bytes.NewReader(bundleOf(t, source)))))
+	bt.Must(t, errorOf(fork.Manager.SeedFrom(bt.Context(t), protocol.ForkOrigin{}, bytes.NewReader(bundleOf(t, source)))))
 	bt.Equal(t, "the workspace", contents(t, fork.Workspace), map[string]string{"repo/main.go": "copied"})
 }
 

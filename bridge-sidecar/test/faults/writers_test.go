@@ -104,7 +104,7 @@ func TestObserversKeepOutNoneOfTheWritersCalls(t *testing.T) {
 
 			ctx := bt.Context(t)
 			bt.Succeeded(t, b.Writer().Run("hello"))
-			for _, c := range []*client.Client{b.Client, b.Manager} {
+			for _, c := range []*client.Client{b.Client, b.Manager.Client} {
 				bt.Must(t, errorOf(c.State(ctx)))
 				bt.Must(t, errorOf(c.Entries(ctx, client.EntriesQuery{})))
 				for _, err := range c.WatchState(ctx) {

@@ -4,24 +4,15 @@ import (
 	"context"
 	"errors"
 	"sync"
-	"time"
 
-	"k8s.io/apimachinery/pkg/util/wait"
-
-	"github.com/pi-operator/pi-operator/bridge-sidecar/client"
 	"github.com/pi-operator/pi-operator/bridge-sidecar/protocol"
-)
-
-// A link retries after a tenth of the time that it has been down, within these bounds. So it adds
-// little to a pod's start, and costs little while a node is away.
-const (
-	minRetry = 25 * time.Millisecond
-	maxRetry = 10 * time.Second
+	"github.com/pi-operator/pi-operator/internal/bridge/managerclient"
+	"github.com/pi-operator/pi-operator/internal/reach"
 )
 
 type link struct {
-	target  Target
-	client  *client.Client
+	target  reach.Target
+	client  *managerclient.Client
 	stop    context.CancelFunc
 	changed func()
 
@@ -29,28 +20,6 @@ type link struct {
 	state   *protocol.State
 	failure string
 	wasUp   bool
-}
-
-func (l *link) follow(ctx context.Context) {
-	defer l.client.CloseIdleConnections()
-	downSince := time.Now()
-	for {
-		for state, err := range l.client.WatchState(ctx) {
-			if ctx.Err() != nil {
-				return
-			}
-			if err == nil {
-				l.receive(state)
-			} else if l.fail(err) {
-				downSince = time.Now()
-			}
-		}
-		select {
-		case <-ctx.Done():
-			return
-		case <-time.After(wait.Jitter(min(max(time.Since(downSince)/10, minRetry), maxRetry), 0.2)):
-		}
-	}
 }
 
 func (l *link) receive(state *protocol.State) {
@@ -71,20 +40,18 @@ func (l *link) advance(state *protocol.State) {
 	}
 }
 
-// fail reports whether the stream was up until now.
-func (l *link) fail(err error) (wasUp bool) {
+func (l *link) fail(err error) {
 	// The outer errors name the local port, which would make each attempt a change of status.
-	for inner := errors.Unwrap(err); inner != nil; inner = errors.Unwrap(err) {
-		err = inner
+	for errors.Unwrap(err) != nil {
+		err = errors.Unwrap(err)
 	}
 	l.mu.Lock()
-	wasUp, changed := l.state != nil, l.failure != err.Error()
+	changed := l.failure != err.Error()
 	l.state, l.failure = nil, err.Error()
 	l.mu.Unlock()
 	if changed {
 		l.changed()
 	}
-	return wasUp
 }
 
 // slim drops what the manager has no use for and Pi can make large.

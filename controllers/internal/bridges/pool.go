@@ -3,39 +3,22 @@ package bridges
 
 import (
 	"context"
-	"net"
 	"sync"
 	"time"
 
 	"k8s.io/apimachinery/pkg/types"
 
-	"github.com/pi-operator/pi-operator/bridge-sidecar/client"
 	"github.com/pi-operator/pi-operator/bridge-sidecar/protocol"
+	"github.com/pi-operator/pi-operator/internal/bridge/managerclient"
+	"github.com/pi-operator/pi-operator/internal/reach"
 )
 
 // CallTimeout bounds a call that carries no history, so that a hung bridge can't keep a worker.
 const CallTimeout = 15 * time.Second
 
-// idleTimeout keeps the connection beside the stream for one burst of calls. Kept for longer, it would double
-// the cost of every busy session to save a handshake.
-const idleTimeout = time.Second
-
-// DialFunc connects to a session's bridge, whose pod has the address.
-type DialFunc func(ctx context.Context, session types.NamespacedName, address string) (net.Conn, error)
-
-// Target is where a bridge is, and what lets each side trust the other.
-type Target struct {
-	SessionUID, PodUID types.UID
-	// Address is the pod's own. The Service and its name can take seconds longer to work.
-	Address    string
-	ServerName string
-	CA         string
-	Token      string
-}
-
-// Pool holds the links. The PiSession controller says which there are; both controllers use them.
+// Pool holds the links. The PiSession controller says which there are; all controllers use them.
 type Pool struct {
-	dial    DialFunc
+	route   reach.Route
 	changed func(session types.NamespacedName)
 
 	ctx       context.Context
@@ -46,15 +29,13 @@ type Pool struct {
 	links map[types.NamespacedName]*link
 }
 
-// NewPool returns a Pool that calls changed when a session's View changes. A nil dial uses TCP.
-func NewPool(dial DialFunc, changed func(session types.NamespacedName)) *Pool {
-	if dial == nil {
-		dial = func(ctx context.Context, _ types.NamespacedName, address string) (net.Conn, error) {
-			return new(net.Dialer).DialContext(ctx, "tcp", address)
-		}
+// NewPool returns a Pool that calls changed when a session's View changes. A nil route is reach.Direct.
+func NewPool(route reach.Route, changed func(session types.NamespacedName)) *Pool {
+	if route == nil {
+		route = reach.Direct
 	}
 	ctx, stop := context.WithCancel(context.Background())
-	return &Pool{dial: dial, changed: changed, ctx: ctx, stop: stop, links: map[types.NamespacedName]*link{}}
+	return &Pool{route: route, changed: changed, ctx: ctx, stop: stop, links: map[types.NamespacedName]*link{}}
 }
 
 // Start implements manager.Runnable: when ctx ends, it ends every stream.
@@ -68,16 +49,14 @@ func (p *Pool) Start(ctx context.Context) error {
 }
 
 // Follow links the session to the target, unless it already is.
-func (p *Pool) Follow(session types.NamespacedName, target Target) error {
+func (p *Pool) Follow(session types.NamespacedName, target reach.Target) error {
 	p.mu.Lock()
 	defer p.mu.Unlock()
 	old := p.links[session]
 	if p.ctx.Err() != nil || old != nil && old.target == target {
 		return p.ctx.Err()
 	}
-	dial := func(ctx context.Context, _, address string) (net.Conn, error) { return p.dial(ctx, session, address) }
-	api, err := client.New("https://"+target.Address, target.Token, []byte(target.CA),
-		client.WithDialer(dial), client.WithServerName(target.ServerName), client.WithIdleTimeout(idleTimeout))
+	bridge, err := reach.AsManager(p.route, session, target)
 	if err != nil {
 		return err
 	}
@@ -85,9 +64,9 @@ func (p *Pool) Follow(session types.NamespacedName, target Target) error {
 		old.stop()
 	}
 	ctx, stop := context.WithCancel(p.ctx)
-	next := &link{target: target, client: api, stop: stop, changed: func() { p.changed(session) }}
+	next := &link{target: target, client: bridge, stop: stop, changed: func() { p.changed(session) }}
 	p.links[session] = next
-	p.followers.Go(func() { next.follow(ctx) })
+	p.followers.Go(func() { reach.Follow(ctx, bridge.Client, next.receive, next.fail) })
 	return nil
 }
 
@@ -113,7 +92,7 @@ type View struct {
 	// Lost is set if the stream was up before it failed.
 	Lost bool
 
-	Client     *client.Client
+	Client     *managerclient.Client
 	SessionUID types.UID
 	link       *link
 }

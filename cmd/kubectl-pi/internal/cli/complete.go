@@ -9,7 +9,7 @@ import (
 	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
-	"github.com/pi-operator/pi-operator/cmd/internal/kube"
+	"github.com/pi-operator/pi-operator/internal/kube"
 )
 
 // fromCluster completes with what list gives, and with nothing if it fails: a shell has no room for an error.

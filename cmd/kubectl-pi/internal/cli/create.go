@@ -13,9 +13,9 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
 	"github.com/pi-operator/pi-operator/api/v1alpha1"
-	"github.com/pi-operator/pi-operator/cmd/internal/kube"
 	"github.com/pi-operator/pi-operator/cmd/kubectl-pi/internal/terminal"
 	"github.com/pi-operator/pi-operator/cmd/kubectl-pi/internal/view"
+	"github.com/pi-operator/pi-operator/internal/kube"
 )
 
 // creation is how create and fork make their session.

@@ -13,6 +13,7 @@ import (
 	"github.com/pi-operator/pi-operator/bridge-sidecar/client"
 	"github.com/pi-operator/pi-operator/bridge-sidecar/protocol"
 	"github.com/pi-operator/pi-operator/cmd/kubectl-pi/internal/terminal"
+	"github.com/pi-operator/pi-operator/internal/reach"
 )
 
 // tokenPollInterval is how often a new token is tried, since nothing announces that kubelet has
@@ -61,7 +62,7 @@ func rotateToken(ctx context.Context, t *target, old *client.Client) error {
 		return err
 	}
 	secret.Data[v1alpha1.SecretKeyToken] = []byte(rand.Text() + rand.Text())
-	renewed, err := t.cluster.ClientWith(t.name, protocol.RoleWriter, secret)
+	renewed, err := reach.FromSecret(t.cluster, t.name, protocol.RoleWriter, secret)
 	if err != nil {
 		return err
 	}

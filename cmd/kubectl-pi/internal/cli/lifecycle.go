@@ -11,7 +11,8 @@ import (
 	"github.com/pi-operator/pi-operator/api/v1alpha1"
 	"github.com/pi-operator/pi-operator/bridge-sidecar/client"
 	"github.com/pi-operator/pi-operator/bridge-sidecar/protocol"
-	"github.com/pi-operator/pi-operator/cmd/internal/kube"
+	"github.com/pi-operator/pi-operator/internal/kube"
+	"github.com/pi-operator/pi-operator/internal/reach"
 )
 
 func (a *app) closeVerb() *cobra.Command {
@@ -78,7 +79,7 @@ that a daemon can reach its bridge. The other verbs do so when they must.`,
 				}
 				return err
 			}
-			session, err := t.cluster.Wake(ctx, t.name)
+			session, err := reach.Wake(ctx, t.cluster, t.name)
 			if err != nil {
 				return err
 			}

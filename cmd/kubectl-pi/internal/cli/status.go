@@ -11,8 +11,9 @@ import (
 
 	"github.com/pi-operator/pi-operator/api/v1alpha1"
 	"github.com/pi-operator/pi-operator/bridge-sidecar/protocol"
-	"github.com/pi-operator/pi-operator/cmd/internal/kube"
 	"github.com/pi-operator/pi-operator/cmd/kubectl-pi/internal/view"
+	"github.com/pi-operator/pi-operator/internal/kube"
+	"github.com/pi-operator/pi-operator/internal/reach"
 )
 
 func (a *app) statusVerb() *cobra.Command {
@@ -102,7 +103,7 @@ func (t *target) glance(ctx context.Context, status *view.Status) {
 	if !kube.Reachable(status.Session) {
 		return
 	}
-	if bridge, err := t.cluster.Client(ctx, t.name, protocol.RoleObserver); err == nil {
+	if bridge, err := reach.Client(ctx, t.cluster, t.name, protocol.RoleObserver); err == nil {
 		if state, err := bridge.State(ctx); err == nil {
 			status.Bridge = state
 		}

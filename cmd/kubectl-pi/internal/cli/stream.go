@@ -10,12 +10,12 @@ import (
 	"github.com/tidwall/gjson"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 
-	"github.com/pi-operator/pi-operator/api/v1alpha1"
 	"github.com/pi-operator/pi-operator/bridge-sidecar/client"
 	"github.com/pi-operator/pi-operator/bridge-sidecar/protocol"
-	"github.com/pi-operator/pi-operator/cmd/internal/kube"
 	"github.com/pi-operator/pi-operator/cmd/kubectl-pi/internal/terminal"
 	"github.com/pi-operator/pi-operator/cmd/kubectl-pi/internal/view"
+	"github.com/pi-operator/pi-operator/internal/kube"
+	"github.com/pi-operator/pi-operator/internal/reach"
 )
 
 // update is one thing that an attachment has to tell. One field is set.
@@ -169,10 +169,8 @@ func (s *stream) checkSession(ctx context.Context) error {
 		return nil
 	case !s.wakes:
 		return refusalOf(protocol.Lifecycle(kube.State(session)))
-	case !session.WakeRequested():
-		_, err = cluster.Request(ctx, name, v1alpha1.AnnotationWakeAt)
 	}
-	return err
+	return reach.RequestWake(ctx, cluster, session)
 }
 
 // farewell turns the orderly end of a session into a remark. It returns any other error.

@@ -16,9 +16,10 @@ import (
 	"github.com/pi-operator/pi-operator/api/v1alpha1"
 	"github.com/pi-operator/pi-operator/bridge-sidecar/client"
 	"github.com/pi-operator/pi-operator/bridge-sidecar/protocol"
-	"github.com/pi-operator/pi-operator/cmd/internal/kube"
 	"github.com/pi-operator/pi-operator/cmd/kubectl-pi/internal/terminal"
 	"github.com/pi-operator/pi-operator/cmd/kubectl-pi/internal/view"
+	"github.com/pi-operator/pi-operator/internal/kube"
+	"github.com/pi-operator/pi-operator/internal/reach"
 )
 
 // target is the session that a verb acts on.
@@ -122,7 +123,7 @@ func (t *target) bridge(ctx context.Context, role protocol.Role) (*client.Client
 	if _, err := t.session(ctx); err != nil {
 		return nil, err
 	}
-	return t.cluster.Connect(ctx, t.name, role)
+	return reach.Connect(ctx, t.cluster, t.name, role)
 }
 
 // live is bridge for a verb that has nothing to do in a closed or archived session, which it

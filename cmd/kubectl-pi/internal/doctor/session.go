@@ -14,8 +14,8 @@ import (
 
 	"github.com/pi-operator/pi-operator/api/v1alpha1"
 	"github.com/pi-operator/pi-operator/bridge-sidecar/protocol"
-	"github.com/pi-operator/pi-operator/cmd/internal/kube"
 	"github.com/pi-operator/pi-operator/cmd/kubectl-pi/internal/view"
+	"github.com/pi-operator/pi-operator/internal/kube"
 )
 
 const (

@@ -23,18 +23,18 @@ import (
 	"github.com/pi-operator/pi-operator/api/v1alpha1"
 	"github.com/pi-operator/pi-operator/bridge-sidecar/client"
 	"github.com/pi-operator/pi-operator/bridge-sidecar/protocol"
-	"github.com/pi-operator/pi-operator/cmd/internal/kube"
 	"github.com/pi-operator/pi-operator/cmd/pi-attach/internal/config"
 	"github.com/pi-operator/pi-operator/cmd/pi-attach/internal/handles"
 	"github.com/pi-operator/pi-operator/cmd/pi-attach/internal/relay"
 	"github.com/pi-operator/pi-operator/cmd/pi-attach/internal/settings"
+	"github.com/pi-operator/pi-operator/internal/kube"
 	piargs "github.com/pi-operator/pi-operator/internal/pi/args"
+	"github.com/pi-operator/pi-operator/internal/reach"
 )
 
 const (
 	// maxHomes bounds how often one conversation may be given a new PiSession after Pi has left it.
-	maxHomes    = 100
-	maxConnects = 30
+	maxHomes = 100
 	// openTime bounds the wait for a pod, the pull of its image included.
 	openTime   = 15 * time.Minute
 	lookupTime = 10 * time.Second
@@ -177,7 +177,7 @@ func (o opening) find(ctx context.Context, target handles.Target) (*link, error)
 		return l, err
 	}
 	if target.Bridge != "" {
-		l, err := o.reach(ctx, target.Bridge, target)
+		l, err := o.linkTo(ctx, target.Bridge, target)
 		if !errors.Is(err, errElsewhere) && !apierrors.IsNotFound(err) {
 			return l, err
 		}
@@ -191,8 +191,8 @@ func (o opening) find(ctx context.Context, target handles.Target) (*link, error)
 	return nil, fmt.Errorf("the conversation has had %d PiSessions; delete those that are not needed, such as %s", maxHomes, o.home(target.ID, 1))
 }
 
-// reach connects to a session. With errElsewhere it still returns the link.
-func (o opening) reach(ctx context.Context, name string, target handles.Target) (*link, error) {
+// linkTo connects to a session. With errElsewhere it still returns the link.
+func (o opening) linkTo(ctx context.Context, name string, target handles.Target) (*link, error) {
 	session, err := o.cluster.Session(ctx, name)
 	if err != nil {
 		return nil, err
@@ -245,18 +245,8 @@ func (o opening) reporting(name string) *kube.Cluster {
 	return &cluster
 }
 
-// connect outlasts a pod that the status still shows but that has gone.
 func (o opening) connect(ctx context.Context, name string) (*client.Client, *protocol.State, error) {
-	for attempts := 1; ; attempts++ {
-		bridge, err := o.reporting(name).Connect(ctx, name, protocol.RoleWriter)
-		if err != nil {
-			return nil, nil, err
-		}
-		state, err := bridge.State(ctx)
-		if err == nil || protocol.CodeOf(err) != "" || attempts == maxConnects || pause(ctx, time.Second) != nil {
-			return bridge, state, err
-		}
-	}
+	return reach.ConnectUntilAnswered(ctx, o.reporting(name), name, protocol.RoleWriter)
 }
 
 // moveIn reaches a session that is meant for the conversation, and first creates it and gives it the history if need be.
@@ -271,17 +261,19 @@ func (o opening) moveIn(ctx context.Context, name string, target handles.Target)
 		}
 	}
 	for {
-		l, err := o.reach(ctx, name, target)
+		l, err := o.linkTo(ctx, name, target)
 		if !errors.Is(err, errElsewhere) || !l.ours {
 			return l, err
 		}
 		switch err := o.upload(ctx, l.client, target.Handle); protocol.CodeOf(err) {
 		case protocol.CodeNotEmpty:
 			// Another process may just have moved the same conversation in.
-			return o.reach(ctx, name, target)
+			return o.linkTo(ctx, name, target)
 		case protocol.CodeBusy, protocol.CodeUnavailable:
-			if err := pause(ctx, retryDelay); err != nil {
-				return nil, err
+			select {
+			case <-time.After(retryDelay):
+			case <-ctx.Done():
+				return nil, ctx.Err()
 			}
 		default:
 			return l, err
@@ -321,13 +313,4 @@ func (o opening) fork(ctx context.Context, source, to handles.Handle) error {
 		}
 	}
 	return fork(source.File, to, o.index.Folder.Cwd)
-}
-
-func pause(ctx context.Context, delay time.Duration) error {
-	select {
-	case <-time.After(delay):
-		return nil
-	case <-ctx.Done():
-		return ctx.Err()
-	}
 }

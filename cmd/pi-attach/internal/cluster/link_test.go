@@ -11,8 +11,8 @@ import (
 
 	"github.com/pi-operator/pi-operator/bridge-sidecar/client"
 	"github.com/pi-operator/pi-operator/bridge-sidecar/protocol"
-	"github.com/pi-operator/pi-operator/cmd/internal/kube"
 	"github.com/pi-operator/pi-operator/cmd/pi-attach/internal/relay"
+	"github.com/pi-operator/pi-operator/internal/kube"
 	"github.com/pi-operator/pi-operator/test/bridgetest"
 )
 

@@ -23,6 +23,7 @@ import (
 	"github.com/pi-operator/pi-operator/cmd/pi-attach/internal/relay"
 	"github.com/pi-operator/pi-operator/cmd/pi-attach/internal/settings"
 	"github.com/pi-operator/pi-operator/cmd/pi-attach/internal/systemd"
+	"github.com/pi-operator/pi-operator/internal/bridge/endpoint"
 	piargs "github.com/pi-operator/pi-operator/internal/pi/args"
 )
 
@@ -141,14 +142,14 @@ func (l *link) Client() *client.Client { return l.client }
 
 // dial starts the bridge whenever it is not there, as after its idle exit or its death.
 func (l *link) dial(ctx context.Context, _, _ string) (net.Conn, error) {
-	conn, err := client.DialRunDir(ctx, l.dir)
+	conn, err := endpoint.DialRunDir(ctx, l.dir)
 	if err == nil || ctx.Err() != nil {
 		return conn, err
 	}
 	if err := l.start(ctx); err != nil {
 		return nil, err
 	}
-	return client.DialRunDir(ctx, l.dir)
+	return endpoint.DialRunDir(ctx, l.dir)
 }
 
 func (l *link) start(ctx context.Context) error {

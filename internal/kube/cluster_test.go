@@ -17,3 +17,10 @@ func TestAKubeconfigWithKubectlsOIDCProviderLoads(t *testing.T) {
 	_, err := Load(path, "", "")
 	must(t, err)
 }
+
+func must(t *testing.T, err error) {
+	t.Helper()
+	if err != nil {
+		t.Fatal(err)
+	}
+}

@@ -7,6 +7,7 @@ import (
 
 	corev1 "k8s.io/api/core/v1"
 	"k8s.io/client-go/tools/remotecommand"
+	"k8s.io/streaming/pkg/httpstream"
 
 	"github.com/pi-operator/pi-operator/api/v1alpha1"
 )
@@ -20,7 +21,7 @@ func (c *Cluster) Exec(ctx context.Context, session string, command ...string) (
 		VersionedParams(&corev1.PodExecOptions{Container: v1alpha1.ContainerPi, Command: command, Stdout: true}, c.parameters).URL()
 	tunneled, tunneledErr := remotecommand.NewWebSocketExecutor(c.Config, http.MethodGet, url.String())
 	plain, plainErr := remotecommand.NewSPDYExecutor(c.Config, http.MethodPost, url)
-	executor, err := remotecommand.NewFallbackExecutor(tunneled, plain, notUpgraded)
+	executor, err := remotecommand.NewFallbackExecutor(tunneled, plain, NotUpgraded)
 	if err := errors.Join(tunneledErr, plainErr, err); err != nil {
 		return "", err
 	}
@@ -30,6 +31,11 @@ func (c *Cluster) Exec(ctx context.Context, session string, command ...string) (
 		return "", ctx.Err() // The executor may still be writing.
 	}
 	return string(output), err
+}
+
+// NotUpgraded reports that a WebSocket was refused, so that SPDY is worth a try.
+func NotUpgraded(err error) bool {
+	return httpstream.IsUpgradeFailure(err) || httpstream.IsHTTPSProxyError(err)
 }
 
 type boundedBuffer []byte

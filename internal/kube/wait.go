@@ -31,15 +31,27 @@ var ErrDeleted = errors.New("it was deleted")
 
 var errStuck = errors.New("stuck")
 
-// WaitReady waits until a session is as its spec asks. A suspended, closed or archived one is.
-func (c *Cluster) WaitReady(ctx context.Context, name string) (*v1alpha1.PiSession, error) {
-	return c.WaitFor(ctx, name, "ready", Ready)
-}
-
 // Ready reports whether the session is as its latest spec asks.
 func Ready(session *v1alpha1.PiSession) bool {
 	return session.Status.ObservedGeneration == session.Generation &&
 		meta.IsStatusConditionTrue(session.Status.Conditions, v1alpha1.ConditionReady)
+}
+
+// Reachable reports whether the session's bridge answers the manager.
+func Reachable(session *v1alpha1.PiSession) bool {
+	return meta.IsStatusConditionTrue(session.Status.Conditions, v1alpha1.ConditionReachable)
+}
+
+// State returns the strictest of the states that the spec and the writer have asked for.
+func State(session *v1alpha1.PiSession) v1alpha1.SessionState {
+	switch spec, status := session.Spec.State, &session.Status; {
+	case spec == v1alpha1.SessionArchived || status.State == v1alpha1.SessionArchived:
+		return v1alpha1.SessionArchived
+	case spec == v1alpha1.SessionClosed || status.ClosedByWriter:
+		return v1alpha1.SessionClosed
+	default:
+		return v1alpha1.SessionOpen
+	}
 }
 
 // WaitFor waits until done holds for a session; goal says what that means, for the error. It gives

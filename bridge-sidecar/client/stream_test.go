@@ -13,6 +13,7 @@ import (
 
 	"github.com/pi-operator/pi-operator/bridge-sidecar/client"
 	"github.com/pi-operator/pi-operator/bridge-sidecar/protocol"
+	"github.com/pi-operator/pi-operator/internal/bridge/endpoint"
 )
 
 func firstWatchError(ctx context.Context, c *client.Client) error {
@@ -97,7 +98,7 @@ func TestAnIdleConnectionIsClosedAfterTheIdleTimeout(t *testing.T) {
 	}
 	server.Start()
 	defer server.Close()
-	c, err := client.New(server.URL, "", nil, client.WithIdleTimeout(time.Millisecond))
+	c, err := client.New(server.URL, "", nil, func(o *endpoint.Options) { o.IdleTimeout = time.Millisecond })
 	check(t, err)
 	_, err = c.State(bounded(t))
 	check(t, err)

@@ -1,5 +1,5 @@
-// Package kube leads from a kubeconfig and a session's name to that session's bridge. It knows the
-// few resources that it needs, so it makes no discovery call.
+// Package kube reads, changes and watches sessions for the command-line programs. It knows the few
+// resources that it needs, so it makes no discovery call.
 package kube
 
 import (
@@ -7,6 +7,7 @@ import (
 	"encoding/json"
 	"fmt"
 	"net/http"
+	"time"
 
 	corev1 "k8s.io/api/core/v1"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
@@ -123,6 +124,12 @@ func (c *Cluster) PatchSession(ctx context.Context, name string, patch any) (*v1
 	}
 	session, err := c.Sessions().Patch(ctx, name, types.MergePatchType, data, metav1.PatchOptions{})
 	return session, c.Explain(err)
+}
+
+// Request sets one of the annotations that the manager acts on once for each value.
+func (c *Cluster) Request(ctx context.Context, name, annotation string) (*v1alpha1.PiSession, error) {
+	now := time.Now().UTC().Format(time.RFC3339Nano)
+	return c.PatchSession(ctx, name, map[string]any{"metadata": map[string]any{"annotations": map[string]string{annotation: now}}})
 }
 
 // Explain tells a missing object from a missing CRD, which the API server reports much alike.
