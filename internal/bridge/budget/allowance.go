@@ -16,15 +16,15 @@ type Prices map[string]control.Price
 
 // Allowance returns what keys may let pass, which holds while the bridge is away. counted is what keys
 // has counted so far, and model is the session's.
-func (s Standing) Allowance(counted protocol.Spend, prices Prices, model string) control.Allowance {
+func (b Balance) Allowance(counted protocol.Spend, prices Prices, model string) control.Allowance {
 	allowance := control.Allowance{Message: RefusedCall, Prices: prices}
-	if s.Exceeded() != nil {
+	if b.Exceeded() != nil {
 		allowance.Closed = true
 	} else {
-		left := Lower(s.Total.left(), s.Turn.left())
+		left := Lower(b.Total.left(), b.Turn.left())
 		allowance.Tokens, allowance.CostMicros = mark(counted.Tokens, left.Tokens), mark(counted.CostMicros, left.CostMicros)
 	}
-	if s.limitsCost() {
+	if b.limitsCost() {
 		// A child may pick a model that has no price, and must not escape the limit by that.
 		allowance.DefaultPrice = cmp.Or(prices[model], prices.highest())
 	}

@@ -47,28 +47,28 @@ func (a Account) left() protocol.Limit {
 	return protocol.Limit{Tokens: max(a.Limit.Tokens-a.Spent.Tokens, 0), CostMicros: max(a.Limit.CostMicros-a.Spent.CostMicros, 0)}
 }
 
-// Standing is how a session stands against its budget.
-type Standing struct {
+// Balance is how a session stands against its budget.
+type Balance struct {
 	Total, Turn Account
 	// Unpriced names the model in use, if Pi knows no price for it.
 	Unpriced string
 }
 
-func (s Standing) limitsCost() bool {
-	return s.Total.Limit.CostMicros != 0 || s.Turn.Limit.CostMicros != 0
+func (b Balance) limitsCost() bool {
+	return b.Total.Limit.CostMicros != 0 || b.Turn.Limit.CostMicros != 0
 }
 
 // Exceeded returns why no model call may start, or nil.
-func (s Standing) Exceeded() *protocol.Error {
-	if spent := s.Total.reached(); spent != "" {
+func (b Balance) Exceeded() *protocol.Error {
+	if spent := b.Total.reached(); spent != "" {
 		return protocol.Errorf(protocol.CodeBudgetExceeded, "the session has spent %s; raise its total budget to go on", spent)
 	}
-	if spent := s.Turn.reached(); spent != "" {
+	if spent := b.Turn.reached(); spent != "" {
 		return protocol.Errorf(protocol.CodeBudgetExceeded, "the turn has spent %s; prompt again to go on, or raise the budget per turn", spent)
 	}
-	if s.Unpriced != "" && s.limitsCost() {
+	if b.Unpriced != "" && b.limitsCost() {
 		return protocol.Errorf(protocol.CodeNoPrice,
-			`the budget limits cost, and Pi knows no price for the model %q; give the model a "cost" in models.json, or limit tokens instead`, s.Unpriced)
+			`the budget limits cost, and Pi knows no price for the model %q; give the model a "cost" in models.json, or limit tokens instead`, b.Unpriced)
 	}
 	return nil
 }

@@ -17,26 +17,26 @@ type (
 
 func TestALimitIsReachedAtItsFigure(t *testing.T) {
 	for name, c := range map[string]struct {
-		standing Standing
+		balance  Balance
 		code     protocol.Code
 		mentions string
 	}{
-		"no limit":     {standing: Standing{Total: Account{Spent: spend{Tokens: 9e9, CostMicros: 9e9}}, Unpriced: "a/b"}},
-		"just below":   {standing: Standing{Total: Account{limit{Tokens: 100, CostMicros: 50}, spend{Tokens: 99, CostMicros: 49}}}},
-		"tokens alone": {standing: Standing{Total: Account{Limit: limit{Tokens: 100}}, Unpriced: "a/b"}},
+		"no limit":     {balance: Balance{Total: Account{Spent: spend{Tokens: 9e9, CostMicros: 9e9}}, Unpriced: "a/b"}},
+		"just below":   {balance: Balance{Total: Account{limit{Tokens: 100, CostMicros: 50}, spend{Tokens: 99, CostMicros: 49}}}},
+		"tokens alone": {balance: Balance{Total: Account{Limit: limit{Tokens: 100}}, Unpriced: "a/b"}},
 		"total tokens": {
-			Standing{Total: Account{limit{Tokens: 100}, spend{Tokens: 100}}}, protocol.CodeBudgetExceeded, "session has spent 100 of its 100 tokens",
+			Balance{Total: Account{limit{Tokens: 100}, spend{Tokens: 100}}}, protocol.CodeBudgetExceeded, "session has spent 100 of its 100 tokens",
 		},
 		"turn's cost": {
-			Standing{Turn: Account{limit{CostMicros: 500_000}, spend{CostMicros: 512_300}}}, protocol.CodeBudgetExceeded, "turn has spent $0.5123 of its $0.50",
+			Balance{Turn: Account{limit{CostMicros: 500_000}, spend{CostMicros: 512_300}}}, protocol.CodeBudgetExceeded, "turn has spent $0.5123 of its $0.50",
 		},
 		"both": {
-			Standing{Total: Account{limit{Tokens: 1}, spend{Tokens: 2}}, Turn: Account{limit{Tokens: 1}, spend{Tokens: 2}}}, protocol.CodeBudgetExceeded, "total budget",
+			Balance{Total: Account{limit{Tokens: 1}, spend{Tokens: 2}}, Turn: Account{limit{Tokens: 1}, spend{Tokens: 2}}}, protocol.CodeBudgetExceeded, "total budget",
 		},
-		"no price": {Standing{Turn: Account{Limit: limit{CostMicros: 1}}, Unpriced: "a/b"}, protocol.CodeNoPrice, `"a/b"`},
+		"no price": {Balance{Turn: Account{Limit: limit{CostMicros: 1}}, Unpriced: "a/b"}, protocol.CodeNoPrice, `"a/b"`},
 	} {
 		var got protocol.Error
-		if refusal := c.standing.Exceeded(); refusal != nil {
+		if refusal := c.balance.Exceeded(); refusal != nil {
 			got = *refusal
 		}
 		if got.Code != c.code || !strings.Contains(got.Message, c.mentions) {
@@ -62,22 +62,22 @@ func TestTheAllowanceIsWhatTheStricterLimitLeaves(t *testing.T) {
 	counted := spend{Tokens: 1000, CostMicros: 2000}
 	cheap, dear := control.Price{Input: 1, Output: 9}, control.Price{Input: 5, Output: 6}
 	prices := Prices{"a/cheap": cheap, "a/dear": dear}
-	limited := Standing{
+	limited := Balance{
 		Total: Account{limit{Tokens: 100, CostMicros: 900}, spend{Tokens: 70, CostMicros: 100}},
 		Turn:  Account{limit{Tokens: 50, CostMicros: 300}, spend{Tokens: 10, CostMicros: 100}},
 	}
 	for name, c := range map[string]struct {
-		standing Standing
-		model    string
-		want     control.Allowance
+		balance Balance
+		model   string
+		want    control.Allowance
 	}{
-		"no limit":        {Standing{}, "a/cheap", control.Allowance{}},
+		"no limit":        {Balance{}, "a/cheap", control.Allowance{}},
 		"limited":         {limited, "a/cheap", control.Allowance{Tokens: 1030, CostMicros: 2200, DefaultPrice: cheap}},
 		"a virtual model": {limited, "a/auto", control.Allowance{Tokens: 1030, CostMicros: 2200, DefaultPrice: control.Price{Input: 5, Output: 9}}},
-		"spent":           {Standing{Turn: Account{limit{Tokens: 5}, spend{Tokens: 5}}}, "a/cheap", control.Allowance{Closed: true}},
+		"spent":           {Balance{Turn: Account{limit{Tokens: 5}, spend{Tokens: 5}}}, "a/cheap", control.Allowance{Closed: true}},
 	} {
 		c.want.Message, c.want.Prices = RefusedCall, prices
-		if got := c.standing.Allowance(counted, prices, c.model); !reflect.DeepEqual(got, c.want) {
+		if got := c.balance.Allowance(counted, prices, c.model); !reflect.DeepEqual(got, c.want) {
 			t.Errorf("%s: got %+v; want %+v", name, got, c.want)
 		}
 	}

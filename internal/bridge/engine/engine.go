@@ -1,13 +1,13 @@
-// Package engine is the bridge's core: the only writer of the journal, and the only one to talk to the
-// launcher.
+// Package engine runs the bridge's loop, which is the only writer of the journal.
 //
-// One goroutine runs a cycle. It takes requests and Pi's output, reconciles the state with what should
-// be, and commits all that it concluded as one. Only then does anything leave: answers to clients,
+// One goroutine runs a cycle. It takes requests and Pi's output, has the parts compare the state with what
+// should be, and commits all that they concluded as one. Only then does anything leave: answers to clients,
 // records to readers, and commands, starts and confirmations to the launcher. So a check and its append
-// are one step, and whatever was seen outside is on disk.
+// are one step, and whatever was seen outside is on disk. Recovery folds the journal and runs the same cycle.
 //
-// What goes to the launcher is derived from the state after each commit, and the launcher ignores
-// repeats. Recovery therefore needs no code of its own: it folds the journal and runs the same cycle.
+// The parts share a txn.Tx, and each has a package: session (the rules), intake (Pi's output), launcherconn,
+// space and historysync. Nothing slow may run in a cycle. A part hands such work to Tx.Go, and a request
+// does it in its own goroutine, between two steps on the loop.
 package engine
 
 import (
@@ -18,24 +18,36 @@ import (
 	"fmt"
 	"log/slog"
 	"net"
+	"sync"
 	"sync/atomic"
 	"time"
 
 	"github.com/pi-operator/pi-operator/bridge-sidecar/protocol"
+	"github.com/pi-operator/pi-operator/internal/bridge/bundle"
 	"github.com/pi-operator/pi-operator/internal/bridge/disk"
+	"github.com/pi-operator/pi-operator/internal/bridge/history"
+	"github.com/pi-operator/pi-operator/internal/bridge/historysync"
+	"github.com/pi-operator/pi-operator/internal/bridge/intake"
 	"github.com/pi-operator/pi-operator/internal/bridge/journal"
+	"github.com/pi-operator/pi-operator/internal/bridge/keyfile"
 	"github.com/pi-operator/pi-operator/internal/bridge/keyslink"
+	"github.com/pi-operator/pi-operator/internal/bridge/launcherconn"
 	"github.com/pi-operator/pi-operator/internal/bridge/ledger"
+	"github.com/pi-operator/pi-operator/internal/bridge/records"
 	"github.com/pi-operator/pi-operator/internal/bridge/seal"
-	"github.com/pi-operator/pi-operator/internal/bridge/spool"
+	"github.com/pi-operator/pi-operator/internal/bridge/session"
+	"github.com/pi-operator/pi-operator/internal/bridge/space"
 	"github.com/pi-operator/pi-operator/internal/bridge/state"
+	"github.com/pi-operator/pi-operator/internal/bridge/txn"
 	"github.com/pi-operator/pi-operator/internal/bridge/volume"
-	"github.com/pi-operator/pi-operator/internal/jsonscan"
-	"github.com/pi-operator/pi-operator/internal/pi/rpc"
+	"github.com/pi-operator/pi-operator/internal/pi/sessionfile"
 )
 
 // JournalDir is the journal's folder within Config.Store.
 const JournalDir = "journal"
+
+// Deadlines are the session's.
+type Deadlines = session.Deadlines
 
 // Config is what an Engine needs.
 type Config struct {
@@ -86,69 +98,63 @@ type Engine struct {
 	config  Config
 	journal *journal.Journal
 	ledger  *ledger.Ledger
+	store   *history.Store
+	stage   bundle.Stage
 
-	requests  chan *request
-	launchers chan *launcher
-	wake      chan struct{}
-	done      chan struct{}
-	changed   atomic.Pointer[chan struct{}]
-	revoked   atomic.Pointer[[]string]
-	readFault atomic.Pointer[error]
-	managers  atomic.Int32
+	// historyRequests are not taken while a job has the history store.
+	requests, historyRequests chan *request
+	wake, done                chan struct{}
+	changed                   atomic.Pointer[chan struct{}]
+	revoked                   atomic.Pointer[[]string]
+	workers                   sync.WaitGroup
+	drafts                    drafts
 
 	// The rest belongs to the goroutine of Run.
-	state *state.State
-	cycle
-	intake
-	departure
-	lossWatch
-	silence     silence
-	history     historyKeeper
-	launcher    *launcher
-	unlinkedAt  time.Time
-	suspectedAt time.Time
-	attachments map[*Attachment]struct{}
-	writer      *Attachment
-	sealWritten bool
-	volume      volumeWatch
-	syncTimes   Histogram
-	// countedAt is when keys was last asked for its count, and pricedProcess the last Pi asked for its prices.
-	countedAt     time.Time
-	pricedProcess uint64
-	// wantedByOthers is set once work has been asked for since the writer left.
-	wantedByOthers bool
+	tx       *txn.Tx
+	state    *state.State
+	rules    *session.Rules
+	intake   *intake.Intake
+	launcher *launcherconn.Peer
+	space    *space.Manager
+	history  *historysync.Keeper
+
+	// waiting are the requests of this cycle, and runningJobs counts the jobs that have yet to finish.
+	waiting     []*request
+	runningJobs int
+	// jobDelay is for tests on a simulated clock, where it keeps a job from racing with the loop.
+	jobDelay  time.Duration
+	clients   clients
+	exit      exit
+	seal      sealStatus
+	syncTimes Histogram
 }
 
 // Open recovers the bridge's state and records the start of a new incarnation. The caller must call
 // Run, and after it Close.
 func Open(config Config) (_ *Engine, err error) {
-	if config.Settings, err = completeSettings(config.Settings); err != nil {
+	if config.Settings, err = session.CompleteSettings(config.Settings); err != nil {
 		return nil, err
 	}
 	config.Deadlines = config.WithDefaults()
 	e := &Engine{
-		config:      config,
-		requests:    make(chan *request),
-		launchers:   make(chan *launcher),
-		wake:        make(chan struct{}, 1),
-		done:        make(chan struct{}),
-		state:       state.New(),
-		attachments: map[*Attachment]struct{}{},
-		intake:      intake{lines: jsonscan.Series{MaxDepth: rpc.MaxDepth}},
+		config:          config,
+		requests:        make(chan *request),
+		historyRequests: make(chan *request),
+		wake:            make(chan struct{}, 1),
+		done:            make(chan struct{}),
+		state:           state.New(),
 	}
+	e.tx = &txn.Tx{State: e.state, Now: time.Now().UTC()}
+	e.clients = clients{tx: e.tx, all: map[*Attachment]struct{}{}}
+	e.exit.activeAt = e.tx.Now
 	e.changed.Store(new(make(chan struct{})))
-	e.tick()
-	e.activeAt, e.unlinkedAt = e.now, e.now
-	if err := e.openStore(); err != nil {
-		return nil, errors.Join(err, e.Close())
-	}
-	if !e.state.Sealed {
-		e.boot()
+	for _, step := range []func() error{e.openFiles, e.assemble, e.boot} {
+		if err := step(); err != nil {
+			return nil, errors.Join(err, e.Close())
+		}
 	}
 	e.revoked.Store(new(e.state.Writer.Revoked))
-	if err := e.commit(); err != nil {
-		return nil, errors.Join(err, e.Close())
-	}
+	e.stage = bundle.Stage{Workspace: bundle.Workspace{Dir: config.Workspace, Mounts: config.WorkspaceMounts}, BridgeID: e.state.Bridge.ID}
 	// Pi's tools can write to the workspace, so nothing there may keep the bridge from starting.
 	if err := e.settleStage(); err != nil {
 		config.Log.Warn("a fork's files are left in a folder of the workspace", "error", err)
@@ -156,68 +162,95 @@ func Open(config Config) (_ *Engine, err error) {
 	return e, nil
 }
 
-func (e *Engine) openStore() (err error) {
-	store := e.config.Store
-	if e.sealWritten, err = seal.Exists(store); err != nil {
+// openFiles also folds the journal into the state.
+func (e *Engine) openFiles() (err error) {
+	c := e.config
+	if e.seal.written, err = seal.Exists(c.Store); err != nil {
 		return err
 	}
-	options := journal.Options{
-		SegmentSize: min(journal.DefaultSegmentSize, e.config.Settings.JournalMaxBytes/4),
-		ReadOnly:    e.sealWritten,
-	}
-	if e.journal, err = journal.Open(store, JournalDir, options, e.state); err != nil {
+	options := journal.Options{SegmentSize: min(journal.DefaultSegmentSize, c.Settings.JournalMaxBytes/4), ReadOnly: e.seal.written}
+	if e.journal, err = journal.Open(c.Store, JournalDir, options, e.state); err != nil {
 		return fmt.Errorf("opening the journal: %w", err)
 	}
-	if e.sealWritten && !e.state.Sealed {
+	e.tx.Log = e.journal
+	if e.seal.written && !e.state.Sealed {
 		return errors.New("the archive's journal ends before its seal; check it with: pi-bridge inspect --verify")
 	}
-	if e.ledger, err = ledger.Open(store, e.state.Sealed); err != nil {
+	if e.ledger, err = ledger.Open(c.Store, e.state.Sealed); err != nil {
 		return err
 	}
-	if !e.state.Sealed {
-		if e.spool, err = spool.Open(store); err != nil {
-			return err
-		}
+	sessions := sessionfile.Folder{Dir: c.Paths.Sessions, Root: c.Paths.Sessions}
+	if c.Local {
+		sessions.Root = ""
 	}
-	return e.openHistory()
+	e.store, err = history.Open(history.Config{FS: c.Store, Dir: "history", Sessions: sessions, Cwd: c.Paths.Workspace})
+	return err
 }
 
-func (e *Engine) boot() {
+// assemble makes the parts that work on the transaction.
+func (e *Engine) assemble() (err error) {
+	c := e.config
+	e.history, err = historysync.New(e.tx, historysync.Config{Store: e.store, Journal: e.journal, Ledger: e.ledger, FirstArgs: c.FirstArgs, Log: c.Log})
+	if err != nil {
+		return err
+	}
+	mayTrim := func(through uint64) bool {
+		return e.launcher.HoldsCommandsThrough(through) && e.history.KeepTurns(through)
+	}
+	e.space = space.New(e.tx, space.Config{Journal: e.journal, Usage: c.Usage, Reserve: c.Reserve, MayTrim: mayTrim, Log: c.Log})
+	launches := launcherconn.Launches{Store: c.Store, Keys: c.Keys, Dir: c.Paths.Launch, Local: c.Local}
+	e.rules = session.New(e.tx, session.Config{
+		Deadlines: c.Deadlines, Grace: c.Grace, StopGrace: c.StopGrace, AwaitSeed: c.AwaitSeed,
+		Room: e.space, History: e.history, ExposedKeys: launches.ExposedKeys,
+		IsOldKey: func(hash uint64) (bool, error) { return keyfile.Contains(c.Store, e.state.ForgottenKeys, hash) },
+	})
+	if c.Keys != nil {
+		e.rules.Keys = c.Keys
+	}
+	e.intake, err = intake.Open(e.tx, intake.Config{Store: c.Store, Journal: e.journal, Rules: e.rules, Space: e.space})
+	e.launcher = launcherconn.New(e.tx, launcherconn.Config{
+		Listener: c.Launchers, Gone: c.LauncherGone, Journal: e.journal, Launches: launches,
+		StopGrace: c.StopGrace, ContainerExitWait: c.ContainerExitWait, PiExited: e.intake.PiExited, Wake: e.nudge, Log: c.Log,
+	})
+	return err
+}
+
+func (e *Engine) boot() error {
 	s := e.state
+	if s.Sealed {
+		return nil
+	}
 	id := cmp.Or(s.Bridge.ID, randomName(8))
-	e.note(state.Booted{BridgeID: id, Epoch: randomName(5), Oldest: e.oldest(), FiledTurns: e.ledger.Highest()})
-	e.emit(&protocol.BridgeStarted{Bridge: protocol.Bridge{ID: id, Incarnation: s.Bridge.Incarnation + 1, Version: e.config.Version}})
+	e.tx.Note(state.Booted{BridgeID: id, Epoch: randomName(5), Oldest: records.Oldest(e.journal), FiledTurns: e.ledger.Highest()})
+	e.tx.Emit(&protocol.BridgeStarted{Bridge: protocol.Bridge{ID: id, Incarnation: s.Bridge.Incarnation + 1, Version: e.config.Version}})
 	if cut := e.journal.Repaired(); cut > 0 {
-		e.emit(&protocol.JournalRepaired{Bytes: cut})
+		e.tx.Emit(&protocol.JournalRepaired{Bytes: cut})
 	}
-	if s.Writer.Connected {
-		e.emit(&protocol.WriterDetached{Generation: s.Writer.Generation})
-	}
+	e.rules.DetachWriter()
 	if e.config.PodID == "" || e.config.PodID != s.PodID {
-		e.otherPodsProcess = s.Pi.Number
-		e.note(state.PodChanged{ID: e.config.PodID})
-		e.configure(e.config.Settings)
+		e.launcher.PodChanged()
+		e.rules.EnterPod(e.config.PodID, e.config.Settings)
 	}
-	e.rewind()
+	return e.commit()
 }
 
-// Close closes the files, which ends all Records. Run must have returned.
+// Close closes the files, which ends all readers of records. Run must have returned.
 func (e *Engine) Close() error {
-	errs := []error{e.closeHistory()}
+	var errs []error
+	if e.store != nil {
+		errs = append(errs, e.store.Close())
+	}
 	if e.journal != nil {
 		errs = append(errs, e.journal.Close())
 	}
 	if e.ledger != nil {
 		errs = append(errs, e.ledger.Close())
 	}
-	if e.spool != nil {
-		errs = append(errs, e.spool.Close())
+	if e.intake != nil {
+		errs = append(errs, e.intake.Close())
 	}
 	return errors.Join(errs...)
 }
-
-// oldest is the lowest record that a reader can start after.
-func (e *Engine) oldest() uint64 { return e.journal.First() - 1 }
 
 func randomName(bytes int) string {
 	random := make([]byte, bytes)

@@ -184,24 +184,13 @@ func TestTheBridgeAnswersWhileARevertCopies(t *testing.T) {
 	r := readyRig(t)
 	r.havePiWrite("{}")
 	r.until(atRest)
-	copying, proceed := make(chan struct{}), make(chan struct{})
-	release := sync.OnceFunc(func() { close(proceed) })
-	defer release()
-	hold := sync.OnceFunc(func() {
-		close(copying)
-		<-proceed
-	})
-	r.beforeOpen.Store(new(func(name string) {
-		if name == "history/000002.log" {
-			hold()
-		}
-	}))
+	copying, release := r.stall("history/00000[2-9].log")
 	outcome := make(chan error, 1)
 	go func() {
 		_, err := r.writer.Perform(t.Context(), &protocol.Revert{Key: "revert", Turn: 1})
 		outcome <- err
 	}()
-	<-copying
+	copying()
 
 	fenced, err := r.engine.Fence(bt.Context(t), nil, "")
 	bt.Must(t, err)

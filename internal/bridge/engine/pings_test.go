@@ -3,7 +3,6 @@ package engine_test
 import (
 	"log/slog"
 	"net"
-	"path"
 	"sync"
 	"testing"
 
@@ -29,18 +28,8 @@ func TestAConnectionAnswersPingsDuringItsRevertAndKeepsItsOrder(t *testing.T) {
 		_ = server.Serve(listener, server.Config{Engine: r.engine, PingInterval: protocol.PingInterval, Log: slog.New(slog.DiscardHandler)})
 	})
 
-	copying, proceed := make(chan struct{}), make(chan struct{})
-	release := sync.OnceFunc(func() { close(proceed) })
+	copying, release := r.stall("history/*")
 	defer release()
-	hold := sync.OnceFunc(func() {
-		close(copying)
-		<-proceed
-	})
-	r.beforeOpen.Store(new(func(name string) {
-		if path.Dir(name) == "history" {
-			hold()
-		}
-	}))
 
 	ctx := bt.Context(t)
 	conn, _, err := websocket.Dial(ctx, "ws://"+listener.Addr().String()+protocol.PathAttach, nil)
@@ -63,11 +52,7 @@ func TestAConnectionAnswersPingsDuringItsRevertAndKeepsItsOrder(t *testing.T) {
 	send(`{"op":"hello","role":"writer","instance":"daemon","after":"last"}`)
 	send(`{"op":"revert","key":"revert","turn":1}`)
 	send(`{"op":"command","key":"next","frame":` + prompt("hello") + `}`)
-	select {
-	case <-copying:
-	case <-ctx.Done():
-		t.Fatal("the revert copies nothing")
-	}
+	copying()
 	bt.Must(t, conn.Ping(ctx))
 	bt.Equal(t, "answers during the revert", len(accepted), 0)
 

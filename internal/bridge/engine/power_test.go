@@ -59,14 +59,10 @@ func runStorm(t *testing.T, seed uint64, trace io.Writer) (cuts int) {
 	dir := t.TempDir()
 	dir = filepath.Join(dir, strings.Repeat("v", 250-len(dir)))
 	synctest.Test(t, func(t *testing.T) {
-		random := rand.New(rand.NewPCG(seed, 0))
 		r := &rig{t: t, disk: faultfs.New(seed), volume: volume.Volume(dir), limit: protocol.MinJournalBytes, stopGrace: time.Minute, stop: func() {}}
-		bt.Must(t, r.volume.MakeShared())
 		defer func() { r.stop() }()
-		s := &stormySession{
-			rig: r, random: random, trace: trace, launcherDies: seed%2 == 0, accepted: map[string]uint64{},
-			launcher: &simulatedLauncher{random: random, pi: &simulatedPi{t: t, dir: r.volume.Sessions()}},
-		}
+		s := newStormySession(r, rand.New(rand.NewPCG(seed, 0)), trace)
+		s.launcherDies = seed%2 == 0
 		s.run()
 		cuts = s.cuts
 	})
@@ -88,6 +84,12 @@ type stormySession struct {
 	faulty bool
 }
 
+func newStormySession(r *rig, random *rand.Rand, trace io.Writer) *stormySession {
+	bt.Must(r.t, r.volume.MakeShared())
+	launcher := &simulatedLauncher{random: random, pi: &simulatedPi{t: r.t, dir: r.volume.Sessions()}}
+	return &stormySession{rig: r, random: random, trace: trace, launcher: launcher, accepted: map[string]uint64{}}
+}
+
 // rest waits until the engine has nothing more to do. Each call to the engine follows one, or it would
 // race with the end of the last cycle.
 func (s *stormySession) rest() {
@@ -107,10 +109,14 @@ func (s *stormySession) advance() {
 	s.rest()
 }
 
-func (s *stormySession) boot() error {
+func (s *stormySession) start() error {
 	config := s.config(slowDisk{s.disk, s.trace}, s.launcher.listen())
 	config.LauncherGone = func() bool { return false }
-	if err := s.runEngine(config); err != nil {
+	return s.runEngine(config)
+}
+
+func (s *stormySession) boot() error {
+	if err := s.start(); err != nil {
 		return err
 	}
 	defer s.rest()

@@ -19,6 +19,7 @@ import (
 	"github.com/pi-operator/pi-operator/bridge-sidecar/protocol"
 	"github.com/pi-operator/pi-operator/internal/bridge/disk"
 	"github.com/pi-operator/pi-operator/internal/bridge/engine"
+	"github.com/pi-operator/pi-operator/internal/bridge/records"
 	"github.com/pi-operator/pi-operator/internal/bridge/unixsocket"
 	"github.com/pi-operator/pi-operator/internal/bridge/volume"
 	bt "github.com/pi-operator/pi-operator/test/bridgetest"
@@ -152,6 +153,7 @@ func (r *rig) runEngine(config engine.Config) error {
 	if err != nil {
 		return errors.Join(err, config.Launchers.Close())
 	}
+	e.DelayJobs(time.Microsecond)
 	ctx, cancel := context.WithCancel(context.Background())
 	var running sync.WaitGroup
 	running.Go(func() { _ = e.Run(ctx) })
@@ -173,7 +175,7 @@ func (r *rig) attachWriter() (err error) {
 	return err
 }
 
-func decodeNext(records *engine.Records) (*protocol.Record, error) {
+func decodeNext(records *records.Reader) (*protocol.Record, error) {
 	entry, err := records.Next()
 	data := append([]byte(nil), entry.Data...)
 	if err == nil && entry.Body != nil {

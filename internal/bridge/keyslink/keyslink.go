@@ -12,7 +12,8 @@ import (
 	"github.com/pi-operator/pi-operator/internal/pi/rpc"
 )
 
-// Link belongs to one goroutine. A nil Link is that of a session with no keys container.
+// Link belongs to one goroutine. A nil Link is that of a session with no keys container, and can
+// do all but count and take prices.
 type Link struct {
 	configFile string
 	dir        control.Dir
@@ -36,9 +37,6 @@ func New(configFile, dir string, log *slog.Logger) *Link {
 
 // Counted returns what keys has counted in this pod, if there is a count that can be read.
 func (l *Link) Counted() (_ protocol.Spend, ok bool) {
-	if l == nil {
-		return protocol.Spend{}, false
-	}
 	usage, err := l.dir.Usage()
 	if err != nil {
 		l.log.Warn("the count of keys can't be read", "error", err)
@@ -49,9 +47,6 @@ func (l *Link) Counted() (_ protocol.Spend, ok bool) {
 
 // AddPrices gives prices for the next Allow.
 func (l *Link) AddPrices(prices map[string]rpc.Price) {
-	if l == nil {
-		return
-	}
 	// The old map is part of given.
 	all := budget.Prices{}
 	maps.Copy(all, l.prices)
@@ -62,8 +57,11 @@ func (l *Link) AddPrices(prices map[string]rpc.Price) {
 }
 
 // Allow tells keys how far it may go, if that has changed. After a failure the next call tries again.
-func (l *Link) Allow(standing budget.Standing, counted protocol.Spend, model string) {
-	allowance := standing.Allowance(counted, l.prices, model)
+func (l *Link) Allow(balance budget.Balance, counted protocol.Spend, model string) {
+	if l == nil {
+		return
+	}
+	allowance := balance.Allowance(counted, l.prices, model)
 	if reflect.DeepEqual(allowance, l.given) {
 		return
 	}

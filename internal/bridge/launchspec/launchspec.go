@@ -58,7 +58,8 @@ func Encode(launch *protocol.Launch) ([]byte, error) {
 func (s Spec) checkSize() error {
 	total := 0
 	for _, text := range slices.Concat(s.Args, s.Environ()) {
-		if total += len(text) + 8; len(text) > maxStringBytes || total > maxStringsBytes {
+		total += len(text) + 8
+		if len(text) > maxStringBytes || total > maxStringsBytes {
 			return fmt.Errorf("an argument or variable may have %d bytes, and all of them %d; put long text in a file", maxStringBytes, maxStringsBytes)
 		}
 	}
@@ -108,7 +109,8 @@ func (s Spec) checkFiles() error {
 
 // Save stores what Encode gave, under its digest.
 func Save(store disk.FS, digest string, encoded []byte) error {
-	if err := store.MkdirAll(storeDir); err != nil || encoded == nil {
+	err := store.MkdirAll(storeDir)
+	if err != nil || encoded == nil {
 		return err
 	}
 	return disk.WriteFile(store, path.Join(storeDir, digest), encoded)

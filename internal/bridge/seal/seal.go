@@ -41,7 +41,8 @@ func Exists(fsys disk.FS) (bool, error) {
 		return false, err
 	}
 	// A writer that was killed may have given the file its name, and not have synced that.
-	if err = fsys.SyncDir("."); errors.Is(err, syscall.EROFS) || errors.Is(err, syscall.EINVAL) {
+	err = fsys.SyncDir(".")
+	if errors.Is(err, syscall.EROFS) || errors.Is(err, syscall.EINVAL) {
 		err = nil // A read-only volume has nothing to sync.
 	}
 	return true, errors.Join(err, file.Close())

@@ -11,8 +11,8 @@ import (
 
 	"github.com/pi-operator/pi-operator/bridge-sidecar/protocol"
 	"github.com/pi-operator/pi-operator/internal/bridge/credentials"
-	"github.com/pi-operator/pi-operator/internal/bridge/engine"
 	"github.com/pi-operator/pi-operator/internal/bridge/history"
+	"github.com/pi-operator/pi-operator/internal/bridge/historysync"
 )
 
 const downloadBufferBytes = 64 << 10
@@ -76,7 +76,7 @@ func reading[T any](s *Server, read func(historyQuery) (T, error)) handler {
 		if err == nil {
 			value, err = read(q)
 		}
-		return value, engine.ExplainHistory(err)
+		return value, historysync.Explain(err)
 	})
 }
 
@@ -102,7 +102,7 @@ func (s *Server) getEntries(w http.ResponseWriter, r *http.Request) error {
 	}
 	page, err := q.store.Entries(q.conversation, protocol.EntryID(q.after), q.limit)
 	if err != nil {
-		return engine.ExplainHistory(err)
+		return historysync.Explain(err)
 	}
 	return s.download(w, "application/json", page.Write)
 }
@@ -110,7 +110,7 @@ func (s *Server) getEntries(w http.ResponseWriter, r *http.Request) error {
 func (s *Server) getExport(w http.ResponseWriter, r *http.Request) error {
 	cut, err := s.exported(r)
 	if err != nil {
-		return engine.ExplainHistory(err)
+		return historysync.Explain(err)
 	}
 	return s.download(w, contentTypeLines, func(out io.Writer) error {
 		w.Header().Set("Content-Length", strconv.FormatInt(cut.Size(), 10))
@@ -172,7 +172,7 @@ func (s *Server) download(w http.ResponseWriter, contentType string, write func(
 	out := bufio.NewWriterSize(w, downloadBufferBytes)
 	if err := write(out); err != nil {
 		s.Log.Warn("a download ended early", "error", err)
-		return engine.ExplainHistory(err)
+		return historysync.Explain(err)
 	}
 	return out.Flush()
 }

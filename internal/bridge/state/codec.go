@@ -9,6 +9,7 @@ import (
 
 	"github.com/pi-operator/pi-operator/bridge-sidecar/protocol"
 	"github.com/pi-operator/pi-operator/internal/bridge/journal"
+	"github.com/pi-operator/pi-operator/internal/bridge/records"
 )
 
 // Note is a change of state that clients have no use for, or must not see. It is stored as its name, a
@@ -17,16 +18,11 @@ type Note interface {
 	apply(*State)
 }
 
-var (
-	noteTypes = map[string]reflect.Type{}
-	noteNames = map[reflect.Type]string{}
-)
+var noteNames = map[reflect.Type]string{}
 
-// register gives notes the names that they are stored under.
-func register(notes map[string]Note) {
+func init() {
 	for name, note := range notes {
-		t := reflect.TypeOf(note)
-		noteTypes[name], noteNames[t] = t, name
+		noteNames[reflect.TypeOf(note)] = name
 	}
 }
 
@@ -34,7 +30,7 @@ func register(notes map[string]Note) {
 func (s *State) Note(note Note) ([]byte, error) {
 	name, known := noteNames[reflect.TypeOf(note)]
 	if !known {
-		return nil, fmt.Errorf("note %T is not registered", note)
+		return nil, fmt.Errorf("note %T has no name", note)
 	}
 	body, err := json.Marshal(note)
 	if err != nil {
@@ -46,23 +42,19 @@ func (s *State) Note(note Note) ([]byte, error) {
 
 // Replay folds a stored entry into the state.
 func (s *State) Replay(entry journal.Entry) error {
-	data := entry.Data
-	if entry.Body != nil {
-		var err error
-		if data, err = readUnlessFrame(entry); err != nil {
-			return err
+	if entry.Seq == 0 {
+		return s.replayNote(entry)
+	}
+	parts, err := records.Split(entry)
+	if err != nil {
+		return err
+	}
+	record := protocol.Record{Seq: entry.Seq}
+	if parts.Kind == protocol.KindEvent {
+		record.Time = parts.Time()
+		if record.Event, err = parts.Event(); err != nil {
+			return fmt.Errorf("record %d: %w", entry.Seq, err)
 		}
-	}
-	switch {
-	case entry.Seq == 0:
-		return s.replayNote(data)
-	case !isEvent(data):
-		s.Apply(&protocol.Record{Seq: entry.Seq})
-		return nil
-	}
-	var record protocol.Record
-	if err := record.UnmarshalJSON(data); err != nil {
-		return fmt.Errorf("record %d: %w", entry.Seq, err)
 	}
 	if unknown, ok := record.Event.(*protocol.UnknownEvent); ok {
 		return fmt.Errorf("record %d is a %q event, from a later release", entry.Seq, unknown.Type)
@@ -71,28 +63,19 @@ func (s *State) Replay(entry journal.Entry) error {
 	return nil
 }
 
-// readUnlessFrame reads a large entry whole only if the fold needs it.
-func readUnlessFrame(entry journal.Entry) ([]byte, error) {
-	head := make([]byte, 512)
-	if _, err := io.ReadFull(entry.Body, head); err != nil || entry.Seq != 0 && !isEvent(head) {
-		return head, err
+func (s *State) replayNote(entry journal.Entry) (err error) {
+	data := entry.Data
+	if entry.Body != nil {
+		if data, err = io.ReadAll(entry.Body); err != nil {
+			return err
+		}
 	}
-	return io.ReadAll(io.MultiReader(bytes.NewReader(head), entry.Body))
-}
-
-// isEvent relies on "kind" standing before any text that a client or Pi chose.
-func isEvent(record []byte) bool {
-	_, kind, _ := bytes.Cut(record, []byte(`"kind":"`))
-	return bytes.HasPrefix(kind, []byte(protocol.KindEvent))
-}
-
-func (s *State) replayNote(data []byte) error {
 	name, body, _ := bytes.Cut(data, []byte{' '})
-	t, known := noteTypes[string(name)]
+	kind, known := notes[string(name)]
 	if !known {
 		return fmt.Errorf("the journal holds a %.40q note, from a later release", name)
 	}
-	note := reflect.New(t)
+	note := reflect.New(reflect.TypeOf(kind))
 	if err := json.Unmarshal(body, note.Interface()); err != nil {
 		return fmt.Errorf("note %s: %w", name, err)
 	}

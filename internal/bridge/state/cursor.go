@@ -16,8 +16,7 @@ type Epoch struct {
 
 // Cursor returns the cursor of a record, or for 0 the one before all records.
 func (s *State) Cursor(seq uint64) protocol.Cursor {
-	var digits [20]byte
-	return protocol.Cursor(s.Bridge.ID + "." + s.epochOf(seq) + "." + string(strconv.AppendUint(digits[:0], seq, 10)))
+	return protocol.Cursor(s.Bridge.ID + "." + s.epochOf(seq) + "." + strconv.FormatUint(seq, 10))
 }
 
 // epochOf gives the oldest epoch for a record that is older still.

@@ -36,7 +36,7 @@ func (s *State) applySession(event protocol.Event) {
 	case *protocol.RecordsDropped:
 		s.Drops++
 	case *protocol.LifecycleChanged:
-		s.Pi.forgive()
+		s.Pi.resetBackoff()
 	case *protocol.Suspended:
 		s.Suspended = true
 	case *protocol.ShuttingDown:
@@ -94,18 +94,18 @@ func (s *State) applyPi(event protocol.Event, at time.Time) {
 		s.Conversation = new(e.Conversation)
 	case *protocol.LaunchSet:
 		s.Launch = e.Digest
-		s.Pi.forgive()
+		s.Pi.resetBackoff()
 	}
 }
 
-// forgive ends the back-off, when something has changed that may have been its cause.
-func (p *Pi) forgive() { p.Failures, p.CrashLoop, p.NextStart = 0, false, time.Time{} }
+// resetBackoff ends the back-off, when something has changed that may have been its cause.
+func (p *Pi) resetBackoff() { p.Failures, p.CrashLoop, p.NextStart = 0, false, time.Time{} }
 
 func (s *State) applyWork(event protocol.Event, at time.Time) {
 	switch e := event.(type) {
 	case *protocol.TurnStarted:
 		s.Active, s.LastTurn = &Turn{Turn: e.Turn, StartSeq: s.Seq}, e.Number
-		s.startStretch(e.Turn)
+		s.startPeriod(e.Turn)
 		if e.Name != "" && s.Submitted != nil {
 			s.Active.Digest, s.Submitted = s.Submitted.Digest, nil
 		}
@@ -122,7 +122,7 @@ func (s *State) applyWork(event protocol.Event, at time.Time) {
 		for _, command := range s.Commands {
 			command.Overtaken = command.IsOpenPrompt()
 		}
-		s.renewStretch()
+		s.renewPeriod()
 	case *protocol.SubmissionEnded:
 		s.endTurn(s.Submitted, e.Turn)
 		s.Submitted = nil

@@ -31,11 +31,11 @@ func TestEachKindOfNoteHasAFixtureAndLosesNothing(t *testing.T) {
 	for _, file := range files {
 		for line := range bytes.Lines(readFile(t, file)) {
 			name, stored, _ := bytes.Cut(line, []byte(" "))
-			kind := noteTypes[string(name)]
+			kind := notes[string(name)]
 			if kind == nil {
 				t.Fatalf("the note %s is not known", name)
 			}
-			note := reflect.New(kind).Interface()
+			note := reflect.New(reflect.TypeOf(kind)).Interface()
 			if err := json.Unmarshal(stored, note); err != nil {
 				t.Fatalf("%s: %v", name, err)
 			}
@@ -43,7 +43,7 @@ func TestEachKindOfNoteHasAFixtureAndLosesNothing(t *testing.T) {
 			seen[string(name)] = true
 		}
 	}
-	for name := range noteTypes {
+	for name := range notes {
 		if !seen[name] {
 			t.Errorf("the note %s has no fixture; add a file testdata/notes-NAME.txt", name)
 		}

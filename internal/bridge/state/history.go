@@ -5,16 +5,6 @@ import (
 	"github.com/pi-operator/pi-operator/internal/bridge/history"
 )
 
-func init() {
-	register(map[string]Note{
-		"trail_extended":   TrailExtended{},
-		"history_copied":   HistoryCopied{},
-		"copies_behind":    CopiesBehind{},
-		"anchor_withdrawn": AnchorWithdrawn{},
-		"head_moved":       HeadMoved{},
-	})
-}
-
 // History is how the bridge's copy of the conversation stands.
 type History struct {
 	protocol.History
@@ -67,15 +57,15 @@ func (s *State) applyHistory(event protocol.Event) {
 
 func (s *State) moveTo(conversation protocol.Conversation, head protocol.TurnNumber) {
 	if s.Pi.Alive {
-		s.History.Leaving = &Leaving{Conversation: s.PisConversation(), Head: head}
+		s.History.Leaving = &Leaving{Conversation: s.PiConversation(), Head: head}
 	}
 	s.Conversation, s.HeadTurn = &conversation, head
 	// The cause of a crash loop may have been in the conversation.
-	s.Pi.forgive()
+	s.Pi.resetBackoff()
 }
 
-// PisConversation returns the conversation that Pi's process was last known to be on.
-func (s *State) PisConversation() protocol.Conversation {
+// PiConversation returns the conversation that Pi's process was last known to be on.
+func (s *State) PiConversation() protocol.Conversation {
 	switch {
 	case s.History.Leaving != nil:
 		return s.History.Leaving.Conversation
@@ -129,3 +119,6 @@ func (n HeadMoved) apply(s *State) {
 		s.Active.Parent = n.Turn
 	}
 }
+
+// SameConversation compares two conversations by what identifies one: its id and its file.
+func SameConversation(a, b protocol.Conversation) bool { return a.ID == b.ID && a.File == b.File }

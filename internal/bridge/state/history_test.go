@@ -21,11 +21,11 @@ func TestAWakeInThePiThatARevertIsEndingDoesNotUndoTheRevert(t *testing.T) {
 		t.Fatal(err)
 	}
 	apply(&protocol.PiExited{})
-	if s.PisConversation() != old {
-		t.Fatalf("the wake would be anchored in %+v", s.PisConversation())
+	if s.PiConversation() != old {
+		t.Fatalf("the wake would be anchored in %+v", s.PiConversation())
 	}
 	apply(&protocol.TurnEnded{Turn: s.Active.Turn}, &protocol.PiStarted{Process: 2})
-	if s.HeadTurn != 1 || s.PisConversation() != reverted {
-		t.Fatalf("Pi resumes turn %d in %+v", s.HeadTurn, s.PisConversation())
+	if s.HeadTurn != 1 || s.PiConversation() != reverted {
+		t.Fatalf("Pi resumes turn %d in %+v", s.HeadTurn, s.PiConversation())
 	}
 }

@@ -8,40 +8,44 @@ import (
 	"github.com/pi-operator/pi-operator/internal/pi/rpc"
 )
 
-func init() {
-	register(map[string]Note{
-		"booted":             Booted{},
-		"pod_changed":        PodChanged{},
-		"configured":         Configured{},
-		"writer_chose":       WriterChose{},
-		"suspend_cancelled":  SuspendCancelled{},
-		"writer_identified":  WriterIdentified{},
-		"token_revoked":      TokenRevoked{},
-		"acked":              Acked{},
-		"key_used":           KeyUsed{},
-		"keys_forgotten":     KeysForgotten{},
-		"launcher_changed":   LauncherChanged{},
-		"pi_planned":         PiPlanned{},
-		"pi_spawned":         PiSpawned{},
-		"pi_ending":          PiEnding{},
-		"pi_lost":            PiLost{},
-		"output_taken":       OutputTaken{},
-		"command_taken":      CommandTaken{},
-		"command_dispatched": CommandDispatched{},
-		"command_answered":   CommandAnswered{},
-		"queue_changed":      QueueChanged{},
-		"dialog_options":     DialogOptions{},
-		"displayed":          Displayed{},
-		"compaction_changed": CompactionChanged{},
-		"submission_changed": SubmissionChanged{},
-		"turn_prompted":      TurnPrompted{},
-		"turn_replied":       TurnReplied{},
-		"spent":              Spent{},
-		"turns_filed":        TurnsFiled{},
-		"stop_sent":          StopSent{},
-		"stop_finished":      StopFinished{},
-		"idled":              Idled{},
-	})
+// notes gives each kind of note the name that it is stored under.
+var notes = map[string]Note{
+	"booted":             Booted{},
+	"pod_changed":        PodChanged{},
+	"configured":         Configured{},
+	"writer_chose":       WriterChose{},
+	"suspend_cancelled":  SuspendCancelled{},
+	"writer_identified":  WriterIdentified{},
+	"token_revoked":      TokenRevoked{},
+	"acked":              Acked{},
+	"key_used":           KeyUsed{},
+	"keys_forgotten":     KeysForgotten{},
+	"launcher_changed":   LauncherChanged{},
+	"pi_planned":         PiPlanned{},
+	"pi_spawned":         PiSpawned{},
+	"pi_ending":          PiEnding{},
+	"pi_lost":            PiLost{},
+	"output_taken":       OutputTaken{},
+	"command_taken":      CommandTaken{},
+	"command_dispatched": CommandDispatched{},
+	"command_answered":   CommandAnswered{},
+	"queue_changed":      QueueChanged{},
+	"dialog_options":     DialogOptions{},
+	"displayed":          Displayed{},
+	"compaction_changed": CompactionChanged{},
+	"submission_changed": SubmissionChanged{},
+	"turn_prompted":      TurnPrompted{},
+	"turn_replied":       TurnReplied{},
+	"spent":              Spent{},
+	"turns_filed":        TurnsFiled{},
+	"stop_sent":          StopSent{},
+	"stop_finished":      StopFinished{},
+	"idled":              Idled{},
+	"trail_extended":     TrailExtended{},
+	"history_copied":     HistoryCopied{},
+	"copies_behind":      CopiesBehind{},
+	"anchor_withdrawn":   AnchorWithdrawn{},
+	"head_moved":         HeadMoved{},
 }
 
 // Booted opens a run of the bridge, before its first record.
@@ -70,7 +74,7 @@ type PodChanged struct {
 func (n PodChanged) apply(s *State) {
 	s.PodID, s.Suspended, s.ShutdownAt = n.ID, false, time.Time{}
 	s.resetIdleness()
-	s.Pi.forgive()
+	s.Pi.resetBackoff()
 	s.Meter.Settle(s.reported())
 }
 
@@ -146,7 +150,8 @@ type LauncherChanged struct {
 }
 
 func (n LauncherChanged) apply(s *State) {
-	if s.Pi.LauncherID = n.ID; n.ID != "" {
+	s.Pi.LauncherID = n.ID
+	if n.ID != "" {
 		s.ShutdownAt = time.Time{}
 	}
 }
@@ -221,7 +226,7 @@ func (n CommandTaken) apply(s *State) {
 		s.resetIdleness()
 	}
 	if n.WillCallModel() {
-		s.renewStretch()
+		s.renewPeriod()
 	}
 }
 
@@ -310,7 +315,7 @@ type SubmissionChanged struct {
 func (n SubmissionChanged) apply(s *State) {
 	s.Submitted = n.Turn
 	if n.Turn != nil && s.Active == nil {
-		s.Stretch.Limit = n.Turn.Budget
+		s.Period.Limit = n.Turn.Budget
 	}
 }
 

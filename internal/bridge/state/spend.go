@@ -6,9 +6,9 @@ import (
 	"github.com/pi-operator/pi-operator/internal/pi/rpc"
 )
 
-// Stretch is the span that the limit per turn applies to. It lasts until the next prompt or turn, so that
+// Period is the span that the limit per turn applies to. It lasts until the next prompt or turn, so that
 // what a turn leaves running in the background can't spend without bound.
-type Stretch struct {
+type Period struct {
 	Spent protocol.Spend `json:"spent,omitzero"`
 	// Limit is the turn's own.
 	Limit protocol.Limit `json:"limit,omitzero"`
@@ -33,14 +33,15 @@ func (n Spent) apply(s *State) {
 	} else {
 		s.Usage = s.Usage.Add(n.Usage)
 	}
-	if bypassed := s.Meter.Update(s.reported(), n.Counted); bypassed && !wasSpent {
+	bypassed := s.Meter.Update(s.reported(), n.Counted)
+	if bypassed && !wasSpent {
 		s.Pi.BypassesKeys = true
 	}
-	s.Stretch.Spent = budget.Sum(s.Stretch.Spent, budget.Excess(s.Spend(), before))
+	s.Period.Spent = budget.Sum(s.Period.Spent, budget.Excess(s.Spend(), before))
 	if turn := s.Active; turn != nil {
 		// The count of keys can overtake the frame that starts the turn, and then only Pi's count has those calls.
-		s.Stretch.Spent = budget.Larger(s.Stretch.Spent, turn.Usage.Spend())
-		turn.Spend = s.Stretch.Spent
+		s.Period.Spent = budget.Larger(s.Period.Spent, turn.Usage.Spend())
+		turn.Spend = s.Period.Spent
 	}
 }
 
@@ -56,32 +57,32 @@ func (s *State) Spend() protocol.Spend { return s.Meter.Total(s.reported()) }
 
 // HasBudget reports that some limit applies.
 func (s *State) HasBudget() bool {
-	return s.Settings.Budget != (protocol.Budget{}) || s.Stretch.Limit != (protocol.Limit{})
+	return s.Settings.Budget != (protocol.Budget{}) || s.Period.Limit != (protocol.Limit{})
 }
 
-// Standing returns how the session stands against its budget.
-func (s *State) Standing() budget.Standing { return s.standing(s.Stretch) }
+// Balance returns how the session stands against its budget.
+func (s *State) Balance() budget.Balance { return s.balance(s.Period) }
 
 // Refusal returns why the budget lets no new prompt run, or nil. own is the prompt's own limit.
 func (s *State) Refusal(own protocol.Limit) *protocol.Error {
-	return s.standing(Stretch{Limit: own}).Exceeded()
+	return s.balance(Period{Limit: own}).Exceeded()
 }
 
 // TotalIsSpent reports that the session has reached its total budget.
 func (s *State) TotalIsSpent() bool {
-	return budget.Standing{Total: s.Standing().Total}.Exceeded() != nil
+	return budget.Balance{Total: s.Balance().Total}.Exceeded() != nil
 }
 
-func (s *State) standing(stretch Stretch) budget.Standing {
+func (s *State) balance(period Period) budget.Balance {
 	limits := s.Settings.Budget
-	standing := budget.Standing{
+	balance := budget.Balance{
 		Total: budget.Account{Limit: limits.Total, Spent: s.Spend()},
-		Turn:  budget.Account{Limit: budget.Lower(limits.PerTurn, stretch.Limit), Spent: stretch.Spent},
+		Turn:  budget.Account{Limit: budget.Lower(limits.PerTurn, period.Limit), Spent: period.Spent},
 	}
-	if s.Pi.Unpriced != "" && s.Pi.Ready() && s.Pi.Launch == s.Launch && s.FindCommand((*Command).mayTellOfAnotherModel) == nil {
-		standing.Unpriced = s.Pi.Unpriced
+	if s.Pi.Unpriced != "" && s.Pi.Ready() && s.Pi.Launch == s.Launch && !s.HasCommand((*Command).mayTellOfAnotherModel) {
+		balance.Unpriced = s.Pi.Unpriced
 	}
-	return standing
+	return balance
 }
 
 func (c *Command) mayTellOfAnotherModel() bool {
@@ -91,19 +92,19 @@ func (c *Command) mayTellOfAnotherModel() bool {
 // WillCallModel reports a command that is about to have Pi call the model.
 func (c *Command) WillCallModel() bool { return c.Type.CallsModel() && !c.Queued }
 
-// startStretch gives a turn its allowance. A turn that an extension starts carries on the work of the last prompt,
+// startPeriod gives a turn its allowance. A turn that an extension starts carries on the work of the last prompt,
 // as when a subagent reports back, and so keeps that prompt's own limit.
-func (s *State) startStretch(turn protocol.Turn) {
+func (s *State) startPeriod(turn protocol.Turn) {
 	limit := turn.Budget
 	if turn.Origin == protocol.OriginExtension {
-		limit = s.Stretch.Limit
+		limit = s.Period.Limit
 	}
-	s.Stretch = Stretch{Limit: limit}
+	s.Period = Period{Limit: limit}
 }
 
-// renewStretch runs before Pi gets a command that calls the model, as keys must be open by then.
-func (s *State) renewStretch() {
-	if s.Active == nil && s.FindCommand((*Command).WillCallModel) != nil {
-		s.Stretch = Stretch{}
+// renewPeriod runs before Pi gets a command that calls the model, as keys must be open by then.
+func (s *State) renewPeriod() {
+	if s.Active == nil && s.HasCommand((*Command).WillCallModel) {
+		s.Period = Period{}
 	}
 }

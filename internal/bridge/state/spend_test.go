@@ -20,7 +20,7 @@ func TestATurnsOwnLimitHoldsForTheTurnsThatExtensionsStartAfterIt(t *testing.T) 
 		{protocol.Turn{Origin: protocol.OriginWriter}, protocol.Limit{}},
 	} {
 		s.Apply(&protocol.Record{Event: &protocol.TurnStarted{Turn: step.turn}})
-		if got := s.Standing().Turn.Limit; got != step.want {
+		if got := s.Balance().Turn.Limit; got != step.want {
 			t.Errorf("turn %d has the limit %+v, want %+v", i+1, got, step.want)
 		}
 		s.Apply(&protocol.Record{Event: &protocol.TurnEnded{Turn: step.turn}})

@@ -1,7 +1,7 @@
 // Package state is the fold over the journal: all that the bridge knows, as a pure function of the
 // events and notes that it has committed. The same code runs live and in recovery.
 //
-// Frames change nothing here. The engine reads them once and commits what it concludes along with
+// Frames change nothing here. The session's rules read them once and commit what they conclude along with
 // them, so a later release that reads frames differently still recovers the same state.
 //
 // The JSON of State is the checkpoint, and the JSON of each note is stored too: add fields freely, but
@@ -21,6 +21,9 @@ import (
 
 // Format is the version of checkpoints and notes.
 const Format = 1
+
+// MaxMessageBytes bounds the errors and other messages that the state holds.
+const MaxMessageBytes = 4 << 10
 
 // State is what the journal says as of record Seq.
 type State struct {
@@ -71,7 +74,7 @@ type State struct {
 	Outcomes map[protocol.Outcome]int64 `json:"outcomes,omitempty"`
 	Usage    protocol.Usage             `json:"usage,omitzero"`
 	Meter    budget.Meter               `json:"meter,omitzero"`
-	Stretch  Stretch                    `json:"stretch,omitzero"`
+	Period   Period                     `json:"stretch,omitzero"`
 	// Unfiled are ended turns that the ledger may not hold yet.
 	Unfiled []Turn `json:"unfiled,omitempty"`
 }
@@ -155,6 +158,26 @@ func (p Process) Ready() bool { return !p.ReadyAt.IsZero() && p.Ending == "" }
 // Purpose says why the bridge sent a command of its own, and so what to do with the response.
 type Purpose string
 
+// The names of the purposes are stored.
+const (
+	// These follow one another as Pi starts: its state, the chosen model and level, and its state again.
+	PurposeHello    Purpose = "hello"
+	PurposeModel    Purpose = "model"
+	PurposeLevel    Purpose = "level"
+	PurposeRestored Purpose = "restored"
+
+	PurposePrices        Purpose = "prices"
+	PurposeSlashCommands Purpose = "slash_commands"
+	PurposeCursor        Purpose = "cursor"
+	PurposeCursorRetry   Purpose = "cursor_retry"
+	PurposeConversation  Purpose = "conversation"
+	PurposeReopen        Purpose = "reopen"
+	PurposeReopened      Purpose = "reopened"
+	PurposeForgotten     Purpose = "forgotten"
+	PurposeReceipt       Purpose = "receipt"
+	PurposeStop          Purpose = "stop"
+)
+
 // Command is a command whose fate is not final.
 type Command struct {
 	Seq        uint64              `json:"seq"`
@@ -175,8 +198,16 @@ type Command struct {
 	Overtaken bool `json:"overtaken,omitempty"`
 }
 
-// IsOpenPrompt reports a prompt that Pi has been sent and has not answered.
-func (c *Command) IsOpenPrompt() bool { return c.Type == rpc.Prompt && c.Number != 0 && !c.Queued }
+// AwaitsResponse reports that Pi has been sent the command and has not answered it.
+func (c *Command) AwaitsResponse() bool { return c.Number != 0 && !c.Queued }
+
+// IsOpenPrompt reports a prompt that AwaitsResponse.
+func (c *Command) IsOpenPrompt() bool { return c.Type == rpc.Prompt && c.AwaitsResponse() }
+
+// IsSubmission reports the prompt of a submitted turn.
+func (c *Command) IsSubmission() bool {
+	return c.Origin == protocol.OriginPiTurn && c.Type == rpc.Prompt
+}
 
 // Queued is a message in Pi's queue.
 type Queued struct {
@@ -262,6 +293,11 @@ func (s *State) FindCommand(match func(*Command) bool) *Command {
 	return nil
 }
 
+// HasCommand reports whether an unresolved command matches.
+func (s *State) HasCommand(match func(*Command) bool) bool {
+	return slices.ContainsFunc(s.Commands, match)
+}
+
 // Dialog returns an open dialog, or nil.
 func (s *State) Dialog(id protocol.DialogID) *Dialog {
 	if i := slices.IndexFunc(s.Dialogs, func(d Dialog) bool { return d.ID == id }); i >= 0 {
@@ -280,17 +316,17 @@ func (s *State) Key(hash uint64) *KeyMemo {
 
 // Running reports work that Pi has begun and that a stop would end.
 func (s *State) Running() bool {
-	return s.Active != nil || s.Compacting || len(s.Dialogs) > 0 || s.FindCommand((*Command).IsOpenPrompt) != nil
+	return s.Active != nil || s.Compacting || len(s.Dialogs) > 0 || s.HasCommand((*Command).IsOpenPrompt)
 }
 
 // Occupied reports work that taking Pi away would lose: what is Running, and any other command that
 // Pi has been given and that is more than a read.
 func (s *State) Occupied() bool {
-	return s.Running() || s.Stop != nil || s.FindCommand(func(c *Command) bool { return c.isWork() && c.Number != 0 }) != nil
+	return s.Running() || s.Stop != nil || s.HasCommand(func(c *Command) bool { return c.isWork() && c.Number != 0 })
 }
 
 // Busy reports that the session is Occupied, or that work waits for Pi.
-func (s *State) Busy() bool { return s.Occupied() || s.FindCommand((*Command).isWork) != nil }
+func (s *State) Busy() bool { return s.Occupied() || s.HasCommand((*Command).isWork) }
 
 // isWork leaves out a queued message, which can wait for a next prompt that never comes.
 func (c *Command) isWork() bool {
@@ -299,6 +335,17 @@ func (c *Command) isWork() bool {
 
 // resetIdleness makes the time without work count anew.
 func (s *State) resetIdleness() { s.IdleSince, s.JobsHoldUntil = time.Time{}, time.Time{} }
+
+// TurnsNotInLedger returns a copy of the turns that only the state knows, oldest first.
+func (s *State) TurnsNotInLedger() []Turn {
+	turns := slices.Clone(s.Unfiled)
+	for _, open := range []*Turn{s.Active, s.Submitted} {
+		if open != nil {
+			turns = append(turns, Turn{Turn: *open.view(), Digest: open.Digest})
+		}
+	}
+	return turns
+}
 
 // EndedTurns counts all outcomes.
 func (s *State) EndedTurns() (n int64) {

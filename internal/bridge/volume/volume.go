@@ -12,25 +12,26 @@ import (
 	"golang.org/x/sys/unix"
 
 	"github.com/pi-operator/pi-operator/internal/bridge/disk"
+	"github.com/pi-operator/pi-operator/internal/podspec"
 )
 
 // Volume is the root folder of a session's data.
 type Volume string
 
 // Store is the bridge's own folder, which Pi's container does not mount.
-func (v Volume) Store() string { return v.Path("bridge") }
+func (v Volume) Store() string { return v.Path(podspec.StoreFolder) }
 
 // Sessions holds Pi's session files in a pod.
-func (v Volume) Sessions() string { return v.Path("sessions") }
+func (v Volume) Sessions() string { return v.Path(podspec.SessionsFolder) }
 
 // Launch holds the files of a writer's launch.
-func (v Volume) Launch() string { return v.Path("launch") }
+func (v Volume) Launch() string { return v.Path(podspec.LaunchFolder) }
 
 // Workspace is Pi's working folder, unless the session brings a claim for that.
-func (v Volume) Workspace() string { return v.Path("workspace") }
+func (v Volume) Workspace() string { return v.Path(podspec.WorkspaceFolder) }
 
 // LauncherLock is the file that the launcher holds a lock on while it lives.
-func (v Volume) LauncherLock() string { return filepath.Join(v.Sessions(), ".launcher.lock") }
+func (v Volume) LauncherLock() string { return filepath.Join(v.Sessions(), podspec.LauncherLockFile) }
 
 // Path returns the path of a name in the volume's root.
 func (v Volume) Path(name string) string { return filepath.Join(string(v), name) }
@@ -40,10 +41,11 @@ func (v Volume) Path(name string) string { return filepath.Join(string(v), name)
 func (v Volume) MakeShared() error {
 	defer unix.Umask(unix.Umask(0o007))
 	var err error
-	for _, dir := range []string{v.Path("agent"), v.Path("home"), v.Sessions(), v.Launch(), v.Workspace()} {
+	for _, dir := range []string{v.Path(podspec.AgentFolder), v.Path(podspec.HomeFolder), v.Sessions(), v.Launch(), v.Workspace()} {
 		// A full volume that lacks a folder can still be read.
-		if made := os.MkdirAll(dir, 0o770); !disk.IsFull(made) {
-			err = errors.Join(err, made)
+		failure := os.MkdirAll(dir, 0o770)
+		if !disk.IsFull(failure) {
+			err = errors.Join(err, failure)
 		}
 	}
 	return err
@@ -108,7 +110,7 @@ func Unlocked(dir string) bool {
 
 // InstallSelf copies this program into dir, from where Pi's container runs it as the launcher.
 func InstallSelf(dir string) error {
-	target := filepath.Join(dir, "pi-bridge")
+	target := filepath.Join(dir, podspec.Program)
 	if _, err := os.Stat(target); err == nil {
 		return nil
 	}
