@@ -52,6 +52,8 @@ func TestAnAbortRightBehindItsPromptStillStopsIt(t *testing.T) {
 		bt.Must(t, err)
 		w.Send(client.Abort())
 		bt.Ended(t, w.AwaitTurn(), protocol.OutcomeAborted, protocol.ReasonAborted)
+		// A prompt that comes before this is held back, and its abort then drops it with no turn.
+		b.AwaitState("the end of the stop", func(state *protocol.State) bool { return state.Stopping == "" })
 	}
 	bt.Equal(t, "an abort with nothing to stop", w.Call(client.Abort()).Get("success").Bool(), true)
 	bt.Succeeded(t, w.Run("hello"))
