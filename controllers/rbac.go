@@ -2,7 +2,7 @@ package controllers
 
 // The manager writes only a PiSession's status and finalizer. It deletes no Service itself, but
 // where owner references are enforced, as on OpenShift, changing an object's owner takes that right.
-// Every resource here is namespaced, so the same rules serve as a Role.
+// The same rules serve as a Role. The chart then grants the kinds of policy that have no namespace in a ClusterRole.
 //
 // +kubebuilder:rbac:groups=pi-operator.dev,resources=pisessions,verbs=get;list;watch;patch
 // +kubebuilder:rbac:groups=pi-operator.dev,resources=pisessions/status;piturns/status,verbs=update
@@ -11,4 +11,7 @@ package controllers
 // +kubebuilder:rbac:groups="",resources=pods;persistentvolumeclaims;secrets;services,verbs=get;list;watch;create;patch;delete
 // +kubebuilder:rbac:groups="",resources=configmaps,verbs=get;list;watch
 // +kubebuilder:rbac:groups=networking.k8s.io,resources=networkpolicies,verbs=get;list;watch;create;patch;delete
+// +kubebuilder:rbac:groups=cilium.io,resources=ciliumnetworkpolicies;ciliumclusterwidenetworkpolicies,verbs=list;watch
+// +kubebuilder:rbac:groups=crd.projectcalico.org;projectcalico.org,resources=networkpolicies;globalnetworkpolicies,verbs=list;watch
+// +kubebuilder:rbac:groups=policy.networking.k8s.io,resources=baselineadminnetworkpolicies;clusternetworkpolicies,verbs=list;watch
 // +kubebuilder:rbac:groups=events.k8s.io,resources=events,verbs=create;patch

@@ -12,6 +12,7 @@ import (
 	. "github.com/onsi/gomega"
 	corev1 "k8s.io/api/core/v1"
 	rbacv1 "k8s.io/api/rbac/v1"
+	apiextensionsv1 "k8s.io/apiextensions-apiserver/pkg/apis/apiextensions/v1"
 	"k8s.io/apimachinery/pkg/api/meta"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/runtime"
@@ -34,6 +35,9 @@ var (
 	kube client.WithWatch
 	// managerLogin has the generated role and nothing more.
 	managerLogin *rest.Config
+	managerRole  string
+	// tenantLogin has no rights until a spec gives it some.
+	tenantLogin *rest.Config
 	// programs maps an image to the program in it.
 	programs map[string]string
 
@@ -67,6 +71,7 @@ var _ = BeforeSuite(func(ctx context.Context) {
 	env := &envtest.Environment{
 		BinaryAssetsDirectory:    filepath.Dir(testenv.Tool(t, "kube-apiserver")),
 		CRDDirectoryPaths:        []string{testenv.Root(t, "config", "crd", "bases")},
+		CRDs:                     foreignKinds(),
 		CRDInstallOptions:        envtest.CRDInstallOptions{MaxTime: patience},
 		ControlPlaneStartTimeout: patience,
 	}
@@ -77,6 +82,7 @@ var _ = BeforeSuite(func(ctx context.Context) {
 	DeferCleanup(env.Stop)
 	Expect(err).NotTo(HaveOccurred())
 	Expect(v1alpha1.AddToScheme(scheme.Scheme)).To(Succeed())
+	Expect(apiextensionsv1.AddToScheme(scheme.Scheme)).To(Succeed())
 	kube, err = client.NewWithWatch(admin, client.Options{})
 	Expect(err).NotTo(HaveOccurred())
 
@@ -92,7 +98,10 @@ var _ = BeforeSuite(func(ctx context.Context) {
 	})).To(Succeed())
 	user, err := env.AddUser(envtest.User{Name: "manager"}, admin)
 	Expect(err).NotTo(HaveOccurred())
-	managerLogin = user.Config()
+	managerLogin, managerRole = user.Config(), role.Name
+	user, err = env.AddUser(envtest.User{Name: "tenant"}, admin)
+	Expect(err).NotTo(HaveOccurred())
+	tenantLogin = user.Config()
 })
 
 var _ = BeforeEach(func() {

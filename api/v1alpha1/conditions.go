@@ -104,7 +104,7 @@ const (
 
 // Reasons of EgressLimited, beside the values of Egress.
 const (
-	// ReasonOtherPolicy says that a NetworkPolicy other than the session's own decides.
+	// ReasonOtherPolicy says that a network policy other than the session's own decides.
 	ReasonOtherPolicy = "OtherPolicy"
 	// ReasonOldPod says that the pod is from a release that did not limit egress or spend. WithinBudget has it too.
 	ReasonOldPod = "OldPod"

@@ -17,7 +17,8 @@ imagePullSecrets: []
 replicas: 2
 
 # The namespaces whose PiSessions the manager serves. Empty means all, through a ClusterRole. With a list,
-# the manager gets a Role in each, and nothing outside them but its Lease. The namespaces must exist.
+# the manager gets a Role in each, and nothing outside them but its Lease and the right to read cluster-wide
+# network policies, where the cluster has such kinds. The namespaces must exist.
 watchNamespaces: []
 
 # debug, info or error.

@@ -27,6 +27,23 @@ rules:
   - patch
   - watch
 - apiGroups:
+  - cilium.io
+  resources:
+  - ciliumclusterwidenetworkpolicies
+  - ciliumnetworkpolicies
+  verbs:
+  - list
+  - watch
+- apiGroups:
+  - crd.projectcalico.org
+  - projectcalico.org
+  resources:
+  - globalnetworkpolicies
+  - networkpolicies
+  verbs:
+  - list
+  - watch
+- apiGroups:
   - events.k8s.io
   resources:
   - events
@@ -71,4 +88,12 @@ rules:
   - get
   - list
   - patch
+  - watch
+- apiGroups:
+  - policy.networking.k8s.io
+  resources:
+  - baselineadminnetworkpolicies
+  - clusternetworkpolicies
+  verbs:
+  - list
   - watch

@@ -14,6 +14,7 @@ import (
 	networkingv1 "k8s.io/api/networking/v1"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	"k8s.io/apimachinery/pkg/types"
+	"k8s.io/client-go/dynamic"
 	"k8s.io/client-go/metadata"
 	"k8s.io/client-go/tools/events"
 	ctrl "sigs.k8s.io/controller-runtime"
@@ -28,6 +29,7 @@ import (
 	"github.com/pi-operator/pi-operator/api/v1alpha1"
 	"github.com/pi-operator/pi-operator/controllers/internal/bridges"
 	"github.com/pi-operator/pi-operator/controllers/internal/children"
+	"github.com/pi-operator/pi-operator/controllers/internal/foreign"
 	"github.com/pi-operator/pi-operator/controllers/internal/index"
 	"github.com/pi-operator/pi-operator/controllers/internal/references"
 	"github.com/pi-operator/pi-operator/controllers/internal/trigger"
@@ -49,6 +51,7 @@ type reconciler struct {
 	builder    children.Builder
 	bridges    *bridges.Pool
 	references *references.Tracker
+	foreign    *foreign.Watcher
 	seeder     *seeder
 	census     *census
 	deletions  deletions
@@ -75,6 +78,15 @@ func Setup(mgr ctrl.Manager, options Options) error {
 	if err != nil {
 		return err
 	}
+	dynamicClient, err := dynamic.NewForConfigAndClient(mgr.GetConfig(), mgr.GetHTTPClient())
+	if err != nil {
+		return err
+	}
+	r.foreign = foreign.NewWatcher(dynamicClient, mgr.GetRESTMapper(), options.Namespaces, func(ctx context.Context, namespace string) {
+		for _, session := range r.sessionsIn(ctx, namespace) {
+			options.Trigger.Fire(session.NamespacedName)
+		}
+	})
 	watchReferences := manager.RunnableFunc(func(ctx context.Context) error {
 		r.references.Watch(ctx, metadataClient, options.Namespaces)
 		return nil
@@ -82,7 +94,7 @@ func Setup(mgr ctrl.Manager, options Options) error {
 
 	// Children are traced by label, since a volume has no owner.
 	byLabel := enqueue(func(child client.Object) string { return child.GetLabels()[v1alpha1.LabelSession] })
-	return errors.Join(mgr.Add(watchReferences), mgr.Add(r.seeder), ctrl.NewControllerManagedBy(mgr).
+	return errors.Join(mgr.Add(watchReferences), mgr.Add(r.foreign), mgr.Add(r.seeder), ctrl.NewControllerManagedBy(mgr).
 		For(&v1alpha1.PiSession{}, builder.WithPredicates(predicate.Funcs{DeleteFunc: r.deletions.note})).
 		Watches(&corev1.Pod{}, byLabel).
 		Watches(&corev1.PersistentVolumeClaim{}, byLabel).

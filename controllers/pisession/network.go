@@ -60,10 +60,11 @@ func (r *reconciler) observeEgress(ctx context.Context, f *facts, addresses []eg
 		addresses = append(started, added...)
 		podLabels = f.pod.Labels
 	}
-	var policyErr, serviceErr error
+	var policyErr, foreignErr, serviceErr error
 	known.Others, policyErr = r.otherPolicies(ctx, f.session, podLabels)
+	known.Foreign, foreignErr = r.foreign.Limit(ctx, f.session.Namespace, podLabels)
 	known.Services, serviceErr = r.services(ctx, addresses)
-	return known, errors.Join(policyErr, serviceErr)
+	return known, errors.Join(policyErr, foreignErr, serviceErr)
 }
 
 // otherPolicies returns those, beside the session's own, that limit the egress of a pod with these labels.
@@ -119,15 +120,20 @@ func (r *reconciler) subjectsOf(ctx context.Context, policy client.Object) []ctr
 	if !index.IsOtherPolicy(policy.(*networkingv1.NetworkPolicy)) {
 		return nil
 	}
+	return r.sessionsIn(ctx, policy.GetNamespace())
+}
+
+// sessionsIn returns the sessions of a namespace, or all if that is empty.
+func (r *reconciler) sessionsIn(ctx context.Context, namespace string) []ctrl.Request {
 	var sessions v1alpha1.PiSessionList
-	if err := r.kube.List(ctx, &sessions, client.InNamespace(policy.GetNamespace()), client.UnsafeDisableDeepCopy); err != nil {
-		ctrl.LoggerFrom(ctx).Error(err, "Could not list the sessions beside a NetworkPolicy")
+	if err := r.kube.List(ctx, &sessions, client.InNamespace(namespace), client.UnsafeDisableDeepCopy); err != nil && ctx.Err() == nil {
+		ctrl.LoggerFrom(ctx).Error(err, "Could not list the sessions beside a network policy")
 	}
-	var names []string
+	var result []ctrl.Request
 	for i := range sessions.Items {
-		names = append(names, sessions.Items[i].Name)
+		result = append(result, ctrl.Request{NamespacedName: client.ObjectKeyFromObject(&sessions.Items[i])})
 	}
-	return requests(policy.GetNamespace(), names...)
+	return result
 }
 
 func (f *facts) concludeEgress() {

@@ -82,6 +82,14 @@ rbac: {aggregateToView: false, aggregateToEdit: false}`))
 		Expect(can(manager, "default", "patch pisessions")).To(Equal("no"))
 	})
 
+	It("may read cluster-wide network policies when it watches some namespaces, where the cluster has such a kind", func() {
+		manifests := must(run("helm", "watchNamespaces: [default]", "template", "reader", "charts/pi-operator", "--namespace", "default", "--values", "-",
+			"--api-versions", "cilium.io/v2", "--show-only", "templates/policy-reader.yaml"))
+		must(kubectl(manifests, "apply", "--filename", "-"))
+		Eventually(kubectl, "1m").WithArguments("", "auth", "can-i", "--list", "--as=system:serviceaccount:default:reader-pi-operator").
+			Should(MatchRegexp(`ciliumclusterwidenetworkpolicies\.cilium\.io .*\[list watch\]`))
+	})
+
 	It("gives viewers and editors neither tokens nor the status to write", func() {
 		for _, role := range []string{"view", "edit"} {
 			Expect(kubectl("", "get", "clusterroles", "--output=name", "--selector=rbac.authorization.k8s.io/aggregate-to-"+role+"=true")).

@@ -23,6 +23,8 @@ type Facts struct {
 	OldPod bool
 	// Others are the policies, beside the session's own, that limit the pod's egress, in the order of their names.
 	Others []*networkingv1.NetworkPolicy
+	// Foreign describes a policy of another kind that limits the pod's egress, or that may.
+	Foreign string
 	// Services are those that the session's configuration names.
 	Services []Service
 }
@@ -49,6 +51,8 @@ func Decide(f Facts) Plan {
 		return Plan{Reason: v1alpha1.ReasonOldPod, Message: "The pod is from a release that did not limit egress; the next pod is limited"}
 	case len(f.Others) > 0:
 		return besideOthers(f)
+	case f.Foreign != "":
+		return besideForeign(f)
 	default:
 		return alone(f, mode)
 	}

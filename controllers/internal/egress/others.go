@@ -39,6 +39,15 @@ func besideOthers(f Facts) Plan {
 	return plan
 }
 
+// besideForeign still isolates the pod. The other policy may not select it after all, or may close only a little.
+func besideForeign(f Facts) Plan {
+	return Plan{
+		Managed: true, Rules: listed(f.Spec.To), Limited: true, Reason: v1alpha1.ReasonOtherPolicy,
+		Message: "The operator opens only spec.network.to. List DNS and the model there, " +
+			"or set spec.network.egress to Unmanaged to leave egress to other policies. " + f.Foreign,
+	}
+}
+
 func opensMetadataServer(rule networkingv1.NetworkPolicyEgressRule) bool {
 	covers := func(cidr string) bool {
 		prefix, err := netip.ParsePrefix(cidr)
