@@ -144,7 +144,7 @@ func (b *Reader) unpack(root *os.Root, to Workspace) (err error) {
 		member := b.member
 		member.Name = strings.TrimPrefix(member.Name, workspacePrefix)
 		dir := path.Dir(member.Name)
-		if open, err = leave(root, open, dir); err != nil {
+		if open, err = finishFolders(root, open, dir); err != nil {
 			return err
 		}
 		plain := filepath.IsLocal(member.Name) && member.Name == path.Clean(member.Name) && member.Name != "."
@@ -166,15 +166,15 @@ func (b *Reader) unpack(root *os.Root, to Workspace) (err error) {
 			return err
 		}
 	}
-	_, err = leave(root, open, ".")
+	_, err = finishFolders(root, open, ".")
 	return err
 }
 
-// leave gives the open folders below dir their modes, which may forbid writing.
-func leave(root *os.Root, open []*tar.Header, dir string) ([]*tar.Header, error) {
+// finishFolders gives the open folders below dir their modes, which may forbid writing.
+func finishFolders(root *os.Root, open []*tar.Header, dir string) ([]*tar.Header, error) {
 	for len(open) > 0 && open[len(open)-1].Name != dir {
 		folder := open[len(open)-1]
-		if err := stamp(root, folder); err != nil {
+		if err := setTimeAndMode(root, folder); err != nil {
 			return nil, err
 		}
 		open = open[:len(open)-1]
@@ -182,7 +182,7 @@ func leave(root *os.Root, open []*tar.Header, dir string) ([]*tar.Header, error)
 	return open, nil
 }
 
-func stamp(root *os.Root, member *tar.Header) error {
+func setTimeAndMode(root *os.Root, member *tar.Header) error {
 	return errors.Join(root.Chtimes(member.Name, member.ModTime, member.ModTime), root.Chmod(member.Name, fs.FileMode(member.Mode).Perm()))
 }
 
@@ -198,7 +198,7 @@ func unpackItem(root *os.Root, member *tar.Header, content io.Reader) error {
 			return err
 		}
 		_, err = io.Copy(file, content)
-		return errors.Join(err, file.Close(), stamp(root, member))
+		return errors.Join(err, file.Close(), setTimeAndMode(root, member))
 	}
 	return invalid("%q is no folder, file or link", member.Name)
 }

@@ -19,31 +19,31 @@ const (
 	maxCandidates = 32
 )
 
-// sighting is what a frame says of an entry: its mark, and between which times it was written.
-type sighting struct {
+// announcement is what a frame says of an entry: its mark, and between which times it was written.
+type announcement struct {
 	Mark  sessionfile.Mark `json:"mark"`
 	Since int64            `json:"since,omitempty"`
 	Until int64            `json:"until,omitempty"`
 }
 
-func sight(entry sessionfile.Entry) sighting {
-	return sighting{Mark: entry.Mark(), Since: max(entry.Time.UnixMilli(), 0), Until: max(entry.Seen.Add(writeDelay).UnixMilli(), 0)}
+func announcementOf(entry sessionfile.Entry) announcement {
+	return announcement{Mark: entry.Mark(), Since: max(entry.Time.UnixMilli(), 0), Until: max(entry.Seen.Add(writeDelay).UnixMilli(), 0)}
 }
 
 // Trail is what a turn's frames say of its entries, in a fixed size. It starts at the first message.
 type Trail struct {
-	First sighting `json:"first,omitzero"`
-	Count int64    `json:"count,omitempty"`
+	First announcement `json:"first,omitzero"`
+	Count int64        `json:"count,omitempty"`
 	// Sum adds up the marks. It takes no account of order, as a hook's entry can overtake a frame.
 	Sum sessionfile.Mark `json:"sum,omitempty"`
 }
 
 // Add takes the next entry that a frame of the turn announces. Its long strings may be cut short.
 func (t *Trail) Add(entry sessionfile.Entry) {
-	if t.Count == 0 && !entry.Kind().Spoken() {
+	if t.Count == 0 && !entry.Kind().IsDialogue() {
 		return
 	}
-	seen := sight(entry)
+	seen := announcementOf(entry)
 	if t.Count == 0 {
 		t.First = seen
 	}
@@ -102,24 +102,24 @@ func (s *Store) Settle(run Run) (Anchor, error) {
 	if !whole {
 		return p.rebuild(run)
 	}
-	if first == none && run.Interrupted {
-		p.crossAll()
-		first = p.unannounced(run)
+	if first == noRow && run.Interrupted {
+		p.mendGaps()
+		first = p.firstUnannounced(run)
 		last = first
 	}
-	return p.anchor(run, first, p.extend(run, last)), p.finish()
+	return p.anchor(run, first, p.includeUnannounced(run, last)), p.finish()
 }
 
 // search begins a pass over the conversation that holds the turn's first message, or else over the
 // one that the journal knows.
 func (s *Store) search(run Run) (*pass, int, error) {
 	p, first, err := s.searchIn(run.Conversation, run)
-	if err != nil || first != none || run.Trail.Count == 0 {
+	if err != nil || first != noRow || run.Trail.Count == 0 {
 		return p, first, err
 	}
-	other, ok := s.discover(run)
+	other, ok := s.searchOtherFiles(run)
 	if !ok {
-		return p, none, nil
+		return p, noRow, nil
 	}
 	_ = p.commit() // no turn depends on what is new there, and a later pass reads it again
 	return s.searchIn(other, run)
@@ -128,45 +128,45 @@ func (s *Store) search(run Run) (*pass, int, error) {
 func (s *Store) searchIn(c protocol.Conversation, run Run) (*pass, int, error) {
 	p, err := s.begin(c)
 	if err != nil || run.Trail.Count == 0 {
-		return p, none, err
+		return p, noRow, err
 	}
-	from := p.floor(run) + 1
+	from := p.previousTurnEnd(run) + 1
 	for {
-		if first := p.match(from, run.Trail.First); first != none {
+		if first := p.match(from, run.Trail.First); first != noRow {
 			return p, first, nil
 		}
 		if !p.gapBefore(run.Trail.First) {
-			return p, none, nil
+			return p, noRow, nil
 		}
 		from = len(p.rows)
-		p.cross()
+		p.mendGap()
 	}
 }
 
-// floor returns the last row that is known to belong to an earlier turn.
-func (p *pass) floor(run Run) int {
+// previousTurnEnd returns the last row that is known to belong to an earlier turn.
+func (p *pass) previousTurnEnd(run Run) int {
 	if run.Previous.Last == "" {
-		return none
+		return noRow
 	}
 	return p.rowOf(run.Previous.Last)
 }
 
 // fits reports whether an entry can be the one that was announced.
-func fits(r row, seen sighting) bool {
+func fits(r row, seen announcement) bool {
 	return r.mark == seen.Mark && (r.kind != sessionfile.KindCustom || r.millis >= seen.Since)
 }
 
-func (p *pass) match(from int, seen sighting) int {
+func (p *pass) match(from int, seen announcement) int {
 	for i := from; i < len(p.rows); i++ {
 		if fits(p.rows[i], seen) {
 			return i
 		}
 	}
-	return none
+	return noRow
 }
 
 // gapBefore reports whether reading stopped at a gap that lies before an announced entry.
-func (p *pass) gapBefore(seen sighting) bool {
+func (p *pass) gapBefore(seen announcement) bool {
 	if p.gap == nil {
 		return false
 	}
@@ -175,8 +175,8 @@ func (p *pass) gapBefore(seen sighting) bool {
 	return p.gap.at.UnixMilli() < seen.Since || fits(next, seen) && (next.kind != sessionfile.KindCustom || next.millis <= seen.Until)
 }
 
-// discover looks for the turn in other files, as an extension can move Pi to one without a word.
-func (s *Store) discover(run Run) (protocol.Conversation, bool) {
+// searchOtherFiles looks for the turn in other files, as an extension can move Pi to one without a word.
+func (s *Store) searchOtherFiles(run Run) (protocol.Conversation, bool) {
 	since := run.StartedAt
 	if run.Trail.First.Since > 0 {
 		since = time.UnixMilli(run.Trail.First.Since)
@@ -185,7 +185,7 @@ func (s *Store) discover(run Run) (protocol.Conversation, bool) {
 	names = names[:min(len(names), maxCandidates)]
 	// The turn is also in files that were forked later from the one that it ran in.
 	for _, name := range slices.Backward(names) {
-		id := s.holder(name, run.Trail)
+		id := s.conversationWithTrail(name, run.Trail)
 		if id != "" && (id != run.Conversation.ID || name != run.Conversation.File) {
 			return protocol.Conversation{ID: id, File: name}, true
 		}
@@ -193,8 +193,8 @@ func (s *Store) discover(run Run) (protocol.Conversation, bool) {
 	return protocol.Conversation{}, false
 }
 
-// holder returns the id of the conversation in a file, if the trail starts there.
-func (s *Store) holder(name string, trail Trail) (id string) {
+// conversationWithTrail returns the id of the conversation in a file, if the trail starts there.
+func (s *Store) conversationWithTrail(name string, trail Trail) (id string) {
 	file, err := s.Sessions.Open(name)
 	if err != nil {
 		return ""
@@ -210,7 +210,7 @@ func (s *Store) holder(name string, trail Trail) (id string) {
 			if !entry.IsHeader() || !sessionfile.ValidConversationID(id) {
 				return ""
 			}
-		case fits(traits(entry), trail.First):
+		case fits(rowForMatching(entry), trail.First):
 			return id
 		}
 	}
@@ -219,8 +219,8 @@ func (s *Store) holder(name string, trail Trail) (id string) {
 
 // followTrail returns the row at which the trail ends, and whether the rows up to it are the trail's.
 func (p *pass) followTrail(trail Trail, first int) (last int, whole bool) {
-	if first == none {
-		return none, trail.Count == 0
+	if first == noRow {
+		return noRow, trail.Count == 0
 	}
 	count, sum := int64(1), p.rows[first].mark
 	last = first
@@ -236,24 +236,24 @@ func (p *pass) followTrail(trail Trail, first int) (last int, whole bool) {
 	return last, count == trail.Count && sum == trail.Sum
 }
 
-// unannounced returns the first message of a turn whose Pi died before it could announce one.
-func (p *pass) unannounced(run Run) int {
-	first, floor := none, p.floor(run)
-	for i := p.leaf(); i > floor && p.rows[i].millis >= run.StartedAt.Add(-slack).UnixMilli(); i = int(p.rows[i].parent) {
-		if p.rows[i].kind.Spoken() {
+// firstUnannounced returns the first message of a turn whose Pi died before it could announce one.
+func (p *pass) firstUnannounced(run Run) int {
+	first, previousTurnEnd := noRow, p.previousTurnEnd(run)
+	for i := p.leaf(); i > previousTurnEnd && p.rows[i].millis >= run.StartedAt.Add(-slack).UnixMilli(); i = int(p.rows[i].parent) {
+		if p.rows[i].kind.IsDialogue() {
 			first = i
 		}
 	}
 	return first
 }
 
-// extend takes in the entries that came after the last announced one, but before the turn's end.
-func (p *pass) extend(run Run, last int) int {
-	if last == none {
-		return none
+// includeUnannounced takes in the entries that came after the last announced one, but before the turn's end.
+func (p *pass) includeUnannounced(run Run, last int) int {
+	if last == noRow {
+		return noRow
 	}
 	if run.Interrupted {
-		p.crossAll()
+		p.mendGaps()
 	}
 	for i := last + 1; i < len(p.rows) && int(p.rows[i].parent) == last; i++ {
 		if r := p.rows[i]; !run.Interrupted && (r.mark != 0 || r.millis > run.EndedAt.UnixMilli()) {
@@ -264,28 +264,28 @@ func (p *pass) extend(run Run, last int) int {
 	return last
 }
 
-func (p *pass) descends(i int, run Run) bool {
-	floor := p.floor(run)
-	if floor == none {
+func (p *pass) continuesPrevious(i int, run Run) bool {
+	previousTurnEnd := p.previousTurnEnd(run)
+	if previousTurnEnd == noRow {
 		return run.Previous.Last == "" && p.ID == run.Conversation.ID
 	}
-	for i > floor {
+	for i > previousTurnEnd {
 		i = int(p.rows[i].parent)
 	}
-	return i == floor
+	return i == previousTurnEnd
 }
 
 func (p *pass) anchor(run Run, first, last int) Anchor {
 	a := Anchor{Conversation: run.Conversation, Entries: protocol.TurnEntries{ConversationID: p.ID}}
 	a.Conversation.ID, a.Conversation.File = p.ID, p.File
-	if first == none {
+	if first == noRow {
 		if run.Previous.Last != "" {
 			a.Entries.ConversationID, a.Entries.Last = run.Previous.ConversationID, run.Previous.Last
 		}
 		return a
 	}
 	a.Entries.First, a.Entries.Last = p.idOf(first), p.idOf(last)
-	a.Astray = !p.descends(first, run)
+	a.Astray = !p.continuesPrevious(first, run)
 	rebuilt := 0
 	for i := last; i >= first; i = int(p.rows[i].parent) {
 		if p.rows[i].rebuilt && p.rows[i].kind != sessionfile.KindSilent {

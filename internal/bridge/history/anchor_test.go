@@ -19,7 +19,7 @@ func TestTurnsAreAnchoredByTheirMessagesWhileTheFileIsFarAhead(t *testing.T) {
 	r.pi.say("assistant", "re one")
 	runs := []history.Run{r.pi.end()}
 	for _, reply := range []string{"a", "b"} {
-		r.pi.wake("same")
+		r.pi.trigger("same")
 		r.pi.say("assistant", reply)
 		runs = append(runs, r.pi.end())
 	}
@@ -99,7 +99,7 @@ func TestLostEntriesAreRebuiltAndLaterTurnsStillFork(t *testing.T) {
 				r.settle(r.pi.turn("one"))
 				steps := []func(){
 					func() { r.pi.say("user", "two") }, func() { r.pi.say("assistant", "call") }, r.pi.note,
-					func() { r.pi.wake("nudge") }, func() { r.pi.say("assistant", "re two") },
+					func() { r.pi.trigger("nudge") }, func() { r.pi.say("assistant", "re two") },
 				}
 				for i, step := range steps {
 					if step(); i+1 == lossAfter {

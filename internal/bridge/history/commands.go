@@ -40,7 +40,7 @@ func (s *Store) SetCommands(bySource map[string][]protocol.SlashCommand) error {
 	slices.SortStableFunc(file.Commands, func(a, b command) int {
 		return cmp.Or(cmp.Compare(a.Source, b.Source), cmp.Compare(a.Command, b.Command))
 	})
-	file.Commands, _ = window(file.Commands, 0, maxCommands)
+	file.Commands, _ = pageOf(file.Commands, 0, maxCommands)
 	data, err := json.Marshal(file)
 	if err != nil {
 		return err
@@ -78,7 +78,7 @@ func (s *Store) Commands(offset, limit int) (protocol.CommandPage, error) {
 	if err != nil {
 		return page, err
 	}
-	file.Commands, page.More = window(file.Commands, offset, limit)
+	file.Commands, page.More = pageOf(file.Commands, offset, limit)
 	for i, c := range file.Commands {
 		if i == 0 || c.Source != file.Commands[i-1].Source {
 			page.Groups = append(page.Groups, protocol.CommandGroup{Source: c.Source})

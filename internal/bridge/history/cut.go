@@ -39,7 +39,7 @@ func (s *Store) Cut(anchor protocol.TurnEntries) (*Cut, error) {
 		view, err := s.view(r, anchor.Last != "")
 		failure = cmp.Or(failure, err)
 		last := view.rowOf(anchor.Last)
-		if err == nil && (last != none || anchor.Last == "") {
+		if err == nil && (last != noRow || anchor.Last == "") {
 			cut.view, cut.rows = view, view.branch(last)
 			cut.fresh.Version = max(cut.fresh.Version, view.Header.Version)
 			return cut, nil
@@ -59,7 +59,7 @@ func (s *Store) Whole(c protocol.Conversation) (*Cut, error) {
 	}
 	header := view.ownHeader("")
 	header.Cwd, header.Parent = "", ""
-	return &Cut{store: s, view: view, rows: view.everything(), fresh: header}, nil
+	return &Cut{store: s, view: view, rows: view.allRows(), fresh: header}, nil
 }
 
 // Active returns the branch that Pi continues when it opens a conversation.
@@ -77,7 +77,7 @@ func (c *Cut) Silent(butLast bool) bool {
 	if butLast && len(rows) > 0 {
 		rows = rows[:len(rows)-1]
 	}
-	return !slices.ContainsFunc(rows, func(i int32) bool { return c.view.rows[i].kind.Spoken() })
+	return !slices.ContainsFunc(rows, func(i int32) bool { return c.view.rows[i].kind.IsDialogue() })
 }
 
 // Source returns the id of the conversation that was cut.

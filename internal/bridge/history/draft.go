@@ -22,7 +22,7 @@ func (d *Draft) Conversation() protocol.Conversation { return d.conversation() }
 
 // Publish makes a draft one of the store's conversations, durably.
 func (s *Store) Publish(d *Draft) error {
-	if err := s.settleTrunk(d.trunk); err != nil {
+	if err := s.syncTrunk(d.trunk); err != nil {
 		return err
 	}
 	return s.register(d.record)

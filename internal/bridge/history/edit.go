@@ -58,16 +58,16 @@ func (e *edit) lookup(id protocol.EntryID) int {
 	if i, ok := e.byID[id]; ok {
 		return int(i)
 	}
-	return none
+	return noRow
 }
 
 // parentOf returns the row of an entry's parent, and false if it names one that the copy lacks.
 func (e *edit) parentOf(entry sessionfile.Entry) (int, bool) {
 	if entry.ParentID == "" {
-		return none, true
+		return noRow, true
 	}
 	parent := e.lookup(entry.ParentID)
-	return parent, parent != none
+	return parent, parent != noRow
 }
 
 // add appends a line of source, whose entry has passed Check and is new.
@@ -75,8 +75,8 @@ func (e *edit) add(source io.ReaderAt, line sessionfile.Line, entry sessionfile.
 	if len(e.rows) >= sessionfile.MaxEntries || e.Shared+e.Size+line.Size >= sessionfile.MaxFileBytes {
 		return sessionfile.ErrTooLarge
 	}
-	r := traits(entry)
-	r.id, r.parent = own(entry.ID), int32(parent)
+	r := rowForMatching(entry)
+	r.id, r.parent = cloneID(entry.ID), int32(parent)
 	r.copy, r.offset, r.size, r.checksum = int32(e.Number), uint32(e.Size), uint32(line.Size), line.Checksum
 	if e.err == nil {
 		e.err = e.write(source, line)

@@ -60,8 +60,8 @@ type pass struct {
 	gap      *gap
 	gaps     int
 	origin   *origin
-	// unread is why Pi's file could not be read to its end.
-	unread error
+	// readErr is why Pi's file could not be read to its end.
+	readErr error
 }
 
 // begin makes c the conversation that is followed, and reads what is new in its file.
@@ -72,7 +72,7 @@ func (s *Store) begin(c protocol.Conversation) (*pass, error) {
 		}
 	}
 	p := &pass{edit: s.edit(s.active.snapshot), follower: s.active}
-	p.pull()
+	p.readNew()
 	return p, nil
 }
 
@@ -80,7 +80,7 @@ func (s *Store) follow(c protocol.Conversation) (err error) {
 	f := &follower{}
 	r, listed := s.newest(func(r record) bool { return r.ID == c.ID && r.File == c.File })
 	if listed {
-		if err := s.settleCatalog(); err != nil {
+		if err := s.syncCatalog(); err != nil {
 			return err
 		}
 		f.record = r
@@ -138,7 +138,7 @@ func (p *pass) saveIndex() (err error) {
 	if parent, ok := s.copyOfFile(p.Header.Parent); ok {
 		p.ParentID = parent.ID
 	}
-	if err := s.settleTrunk(p.trunk); err != nil {
+	if err := s.syncTrunk(p.trunk); err != nil {
 		return err
 	}
 	if f.index, err = s.newIndex(p.record); err != nil {
@@ -155,7 +155,7 @@ func (p *pass) finish() error {
 	if err := p.commit(); err != nil {
 		return fmt.Errorf("copy conversation %s: %w", p.ID, err)
 	}
-	return p.unread
+	return p.readErr
 }
 
 // Sync copies what is new in a conversation's file. Entries that follow a lost one wait for Settle
@@ -168,15 +168,15 @@ func (s *Store) Sync(c protocol.Conversation) error {
 	return p.finish()
 }
 
-// pull reads on until the file ends or has a gap.
-func (p *pass) pull() {
-	p.gap, p.unread = nil, nil
+// readNew reads on until the file ends or has a gap.
+func (p *pass) readNew() {
+	p.gap, p.readErr = nil, nil
 	if p.File == "" {
 		return
 	}
 	f := p.follower
 	if f.source != nil {
-		p.unread = p.read(f.source)
+		p.readErr = p.read(f.source)
 		if p.gap != nil {
 			return
 		}
@@ -185,13 +185,13 @@ func (p *pass) pull() {
 	switch {
 	case errors.Is(err, fs.ErrNotExist):
 	case err != nil:
-		p.unread = err
+		p.readErr = err
 	case sameFile(file, f.source):
 		_ = file.Close() // it was only read
 	default:
 		f.dropSource()
 		f.source = file
-		p.unread = p.read(file)
+		p.readErr = p.read(file)
 	}
 }
 
@@ -241,7 +241,7 @@ func firstMarked(entry sessionfile.Entry, rest *sessionfile.Scanner) row {
 	for ahead := 0; entry.Mark() == 0 && ahead < 16 && rest.Scan(); ahead++ {
 		entry, _ = rest.Line().Parse() // a bad line has no mark
 	}
-	return traits(entry)
+	return rowForMatching(entry)
 }
 
 // take adds a line of Pi's file, unless the copy has it or it is no entry of this conversation.
@@ -254,21 +254,21 @@ func (p *pass) take(file io.ReaderAt, line sessionfile.Line, entry sessionfile.E
 		}
 		return nil
 	}
-	if entry.Check() != nil || p.lookup(entry.ID) != none {
+	if entry.Check() != nil || p.lookup(entry.ID) != noRow {
 		return nil
 	}
 	parent, known := p.parentOf(entry)
 	switch {
-	case p.Read.Foreign && parent == none:
+	case p.Read.Foreign && parent == noRow:
 		return nil
 	case !known:
-		p.gap = &gap{missing: own(entry.ParentID), at: entry.Time}
+		p.gap = &gap{missing: cloneID(entry.ParentID), at: entry.Time}
 		return nil
 	}
 	if p.shareWithOrigin(line, entry) {
 		return nil
 	}
-	if keep := p.keptInstead(entry, parent); keep != none {
+	if keep := p.replacementForFirstKept(entry, parent); keep != noRow {
 		changed, source, err := line.With(file, entry.KeepFrom(p.idOf(keep)))
 		// The line may no longer be the one that was checked.
 		again, _ := changed.Parse()
@@ -280,46 +280,46 @@ func (p *pass) take(file io.ReaderAt, line sessionfile.Line, entry sessionfile.E
 	return p.add(file, line, entry, parent)
 }
 
-// keptInstead is for a compaction that keeps entries from one that is lost: Pi would keep none. It
+// replacementForFirstKept is for a compaction that keeps entries from one that is lost: Pi would keep none. It
 // returns the start of the last turn that has rebuilt entries.
-func (p *pass) keptInstead(entry sessionfile.Entry, parent int) int {
+func (p *pass) replacementForFirstKept(entry sessionfile.Entry, parent int) int {
 	if !entry.IsCompaction() {
-		return none
+		return noRow
 	}
 	id := entry.FirstKept()
 	kept := p.lookup(id)
-	if id == entry.ID || kept != none && (!p.rows[kept].rebuilt || p.rows[kept].kind != sessionfile.KindSilent) {
-		return none
+	if id == entry.ID || kept != noRow && (!p.rows[kept].rebuilt || p.rows[kept].kind != sessionfile.KindSilent) {
+		return noRow
 	}
 	passed := false
-	for i := parent; i != none; i = int(p.rows[i].parent) {
+	for i := parent; i != noRow; i = int(p.rows[i].parent) {
 		r := p.rows[i]
-		passed = passed || r.rebuilt && r.kind.Spoken()
+		passed = passed || r.rebuilt && r.kind.IsDialogue()
 		if passed && r.kind == sessionfile.KindUser {
 			return i
 		}
 	}
-	return none
+	return noRow
 }
 
-// cross joins what follows the gap to the newest entry, and reads on.
-func (p *pass) cross() {
+// mendGap joins what follows the gap to the newest entry, and reads on.
+func (p *pass) mendGap() {
 	var err error
 	p.gaps++
 	if p.gaps > maxGaps {
 		err = fmt.Errorf("the session file has more than %d breaks", maxGaps)
-	} else if p.lookup(p.gap.missing) == none {
+	} else if p.lookup(p.gap.missing) == noRow {
 		err = p.addGap(p.gap.missing, p.leaf(), p.gap.at)
 	}
 	if err != nil {
-		p.gap, p.unread = nil, err
+		p.gap, p.readErr = nil, err
 		return
 	}
-	p.pull()
+	p.readNew()
 }
 
-func (p *pass) crossAll() {
+func (p *pass) mendGaps() {
 	for p.gap != nil {
-		p.cross()
+		p.mendGap()
 	}
 }

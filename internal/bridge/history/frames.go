@@ -108,7 +108,7 @@ func (s *Store) Held(anchors []protocol.TurnEntries) (map[protocol.TurnEntries]b
 		}
 		view, err := s.view(r, true)
 		if err == nil {
-			err = s.settleCopy(r.Number)
+			err = s.syncCopy(r.Number)
 		}
 		if errors.Is(err, ErrDamaged) {
 			continue

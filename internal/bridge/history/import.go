@@ -27,7 +27,7 @@ func (s *Store) Import(file io.Reader) (*Draft, error) {
 // Inherit is Import for what a Cut of another store wrote, out of its conversation parentID. What
 // that store took from Pi, this one takes too.
 func (s *Store) Inherit(file io.Reader, parentID string) (*Draft, error) {
-	draft, err := s.receive(file, &importer{vetted: true})
+	draft, err := s.receive(file, &importer{fromBridge: true})
 	if err == nil {
 		draft.ParentID = parentID
 	}
@@ -71,10 +71,10 @@ func (s *Store) receive(text io.Reader, in *importer) (*Draft, error) {
 }
 
 type importer struct {
-	source  io.ReaderAt
-	lines   *sessionfile.Scanner
-	vetted  bool
-	version int64
+	source     io.ReaderAt
+	lines      *sessionfile.Scanner
+	fromBridge bool
+	version    int64
 	// position counts entries, and torn is the newest line that was skipped.
 	position int64
 	torn     int
@@ -98,7 +98,7 @@ func (in *importer) next() (sessionfile.Entry, error) {
 			continue
 		case err != nil:
 			return entry, in.refuse("%v; a session file has one whole JSON object on each line", err)
-		case !in.vetted && !utf8.Valid(line.JSON):
+		case !in.fromBridge && !utf8.Valid(line.JSON):
 			return entry, in.refuse("the text is not UTF-8; save the file as UTF-8")
 		}
 		return entry, nil
@@ -115,7 +115,7 @@ func (in *importer) header() (sessionfile.Header, error) {
 		return sessionfile.Header{}, err
 	case !entry.IsHeader():
 		return sessionfile.Header{}, in.refuse(`the file must start with Pi's header, {"type":"session",…}`)
-	case !in.vetted && entry.Version() > sessionfile.Version:
+	case !in.fromBridge && entry.Version() > sessionfile.Version:
 		return sessionfile.Header{}, in.refuse("format version %d is newer than this bridge knows (%d)", entry.Version(), sessionfile.Version)
 	}
 	in.version = entry.Version()
@@ -158,11 +158,11 @@ func (in *importer) take(e *edit, entry sessionfile.Entry) (err error) {
 	if err := entry.Check(); err != nil {
 		return in.refuse("%v", err)
 	}
-	if err := entry.CheckReply(); err != nil && !in.vetted {
+	if err := entry.CheckReply(); err != nil && !in.fromBridge {
 		return in.refuse("%v", err)
 	}
-	if twin := e.lookup(entry.ID); twin != none {
-		if e.rows[twin].checksum == line.Checksum {
+	if duplicate := e.lookup(entry.ID); duplicate != noRow {
+		if e.rows[duplicate].checksum == line.Checksum {
 			return nil
 		}
 		return in.refuse("an earlier entry has the id %q too", entry.ID)

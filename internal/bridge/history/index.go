@@ -13,8 +13,8 @@ import (
 	"github.com/pi-operator/pi-operator/internal/pi/sessionfile"
 )
 
-// none stands for no row.
-const none = -1
+// noRow stands for no row.
+const noRow = -1
 
 // row is all that stays in memory of an entry.
 type row struct {
@@ -27,7 +27,7 @@ type row struct {
 	mark     sessionfile.Mark
 	size     uint32
 	checksum uint32
-	// parent is an earlier row, or none.
+	// parent is an earlier row, or noRow.
 	parent int32
 	kind   sessionfile.Kind
 	// rebuilt is set on a line that the bridge wrote in the place of Pi's.
@@ -38,8 +38,8 @@ func (r row) isLine(line sessionfile.Line) bool {
 	return r.checksum == line.Checksum && int64(r.size) == line.Size
 }
 
-// traits returns as much of a row as matching it to a frame takes.
-func traits(entry sessionfile.Entry) row {
+// rowForMatching returns as much of a row as matching it to a frame takes.
+func rowForMatching(entry sessionfile.Entry) row {
 	return row{mark: entry.Mark(), kind: entry.Kind(), millis: max(entry.Time.UnixMilli(), 0)}
 }
 
@@ -85,13 +85,13 @@ func (s *summary) count(e sessionfile.Entry, id protocol.EntryID) {
 		s.UpdatedAt = e.Time.UTC()
 	}
 	if model := e.Model(); model != "" && model != s.Model {
-		s.Model = sessionfile.Squeeze(model, sessionfile.DetailChars)
+		s.Model = sessionfile.OneLine(model, sessionfile.DetailChars)
 	}
 	switch e.Type {
 	case "session_info":
-		s.Name = sessionfile.Squeeze(e.Field("name"), sessionfile.DetailChars)
+		s.Name = sessionfile.OneLine(e.Field("name"), sessionfile.DetailChars)
 	case "thinking_level_change":
-		s.Thinking = sessionfile.Squeeze(e.Field("thinkingLevel"), sessionfile.NameChars)
+		s.Thinking = sessionfile.OneLine(e.Field("thinkingLevel"), sessionfile.NameChars)
 	}
 	switch e.Role {
 	case "", sessionfile.RoleSystem:
@@ -116,7 +116,7 @@ func (s *summary) count(e sessionfile.Entry, id protocol.EntryID) {
 func branchPoints(rows []row) (points int64) {
 	children := make([]uint8, len(rows))
 	for _, r := range rows {
-		if r.parent != none && children[r.parent] < 2 {
+		if r.parent != noRow && children[r.parent] < 2 {
 			children[r.parent]++
 			points += int64(children[r.parent] - 1)
 		}
@@ -131,11 +131,11 @@ func (s *snapshot) rowOf(id protocol.EntryID) int {
 			return i
 		}
 	}
-	return none
+	return noRow
 }
 
 func (s *snapshot) idOf(i int) protocol.EntryID {
-	if i == none {
+	if i == noRow {
 		return ""
 	}
 	return s.rows[i].id
@@ -147,14 +147,14 @@ func (s *snapshot) leaf() int { return len(s.rows) - 1 }
 // branch returns the rows from the root to last.
 func (s *snapshot) branch(last int) []int32 {
 	var path []int32
-	for i := int32(last); i != none; i = s.rows[i].parent {
+	for i := int32(last); i != noRow; i = s.rows[i].parent {
 		path = append(path, i)
 	}
 	slices.Reverse(path)
 	return path
 }
 
-func (s *snapshot) everything() []int32 {
+func (s *snapshot) allRows() []int32 {
 	all := make([]int32, len(s.rows))
 	for i := range all {
 		all[i] = int32(i)
@@ -231,7 +231,7 @@ func (s *snapshot) load(batch []byte, rows bool) error {
 			s.trunk = trunkOf(r)
 			continue
 		}
-		if r.parent < none || int(r.parent) >= s.trunk.rows+len(s.rows) {
+		if r.parent < noRow || int(r.parent) >= s.trunk.rows+len(s.rows) {
 			return fmt.Errorf("%w: row %d has no earlier parent", ErrDamaged, len(s.rows))
 		}
 		s.rows = append(s.rows, r)
@@ -240,5 +240,7 @@ func (s *snapshot) load(batch []byte, rows bool) error {
 	return nil
 }
 
-// own copies an id out of the line that it points into, which would otherwise stay in memory.
-func own(id protocol.EntryID) protocol.EntryID { return protocol.EntryID(strings.Clone(string(id))) }
+// cloneID copies an id out of the line that it points into, which would otherwise stay in memory.
+func cloneID(id protocol.EntryID) protocol.EntryID {
+	return protocol.EntryID(strings.Clone(string(id)))
+}

@@ -45,7 +45,7 @@ func (l *laggard) turn() {
 		case kind == "note" && i > 0:
 			l.pi.note()
 		case kind == "wake":
-			l.pi.wake("same")
+			l.pi.trigger("same")
 			l.dialogue = append(l.dialogue, "same")
 		default:
 			l.pi.say(map[bool]string{true: "assistant", false: "user"}[kind == "assistant"], text)

@@ -31,7 +31,7 @@ func (s *Store) Info(c protocol.Conversation) (protocol.SessionInfo, error) {
 func (s *Store) Standing(c protocol.Conversation) (protocol.Counts, protocol.EntryID, error) {
 	view, err := s.viewOf(c, true)
 	newest := view.leaf()
-	for newest != none && view.rows[newest].rebuilt {
+	for newest != noRow && view.rows[newest].rebuilt {
 		newest--
 	}
 	return view.Counts, view.idOf(newest), err
@@ -59,7 +59,7 @@ func (s *Store) Conversations(after string, limit int) (protocol.ConversationPag
 	if start == 0 && after != "" {
 		return page, protocol.Errorf(protocol.CodeNotFound, "the session has no conversation %q", after)
 	}
-	ids, page.More = window(ids, start, limit)
+	ids, page.More = pageOf(ids, start, limit)
 	for _, id := range ids {
 		view, err := s.view(newest[id], false)
 		if err != nil {
@@ -70,19 +70,19 @@ func (s *Store) Conversations(after string, limit int) (protocol.ConversationPag
 	return page, nil
 }
 
-func window[T any](all []T, start, limit int) (page []T, more bool) {
+func pageOf[T any](all []T, start, limit int) (page []T, more bool) {
 	rest := all[min(start, len(all)):]
 	return rest[:min(limit, len(rest))], limit < len(rest)
 }
 
-// locate returns a conversation and the row of an entry that a request names, or none for no entry.
+// locate returns a conversation and the row of an entry that a request names, or noRow for no entry.
 func (s *Store) locate(c protocol.Conversation, id protocol.EntryID) (snapshot, int, error) {
 	view, err := s.viewOf(c, true)
 	if err != nil || id == "" {
-		return view, none, err
+		return view, noRow, err
 	}
 	at := view.rowOf(id)
-	if at == none {
+	if at == noRow {
 		err = protocol.Errorf(protocol.CodeNotFound, "conversation %s has no entry %q", c.ID, id)
 	}
 	return view, at, err
@@ -161,12 +161,12 @@ func (s *Store) Timeline(c protocol.Conversation, before protocol.EntryID, limit
 		return page, err
 	}
 	next := int32(view.leaf())
-	if at != none {
+	if at != noRow {
 		next = view.rows[at].parent
 	}
 	r := s.reader(view)
 	defer r.close()
-	for ; next != none && len(page.Items) < limit; next = view.rows[next].parent {
+	for ; next != noRow && len(page.Items) < limit; next = view.rows[next].parent {
 		var item protocol.TimelineItem
 		if err := r.inspect(next, func(entry sessionfile.Entry) { item = entry.Item() }); err != nil {
 			return page, err
@@ -175,7 +175,7 @@ func (s *Store) Timeline(c protocol.Conversation, before protocol.EntryID, limit
 		page.Items = append(page.Items, item)
 	}
 	slices.Reverse(page.Items)
-	page.More = next != none
+	page.More = next != noRow
 	return page, nil
 }
 
@@ -196,7 +196,7 @@ func (s *Store) Tools(c protocol.Conversation, offset, limit int) (protocol.Tool
 	sorted := slices.SortedFunc(maps.Values(tools), func(a, b protocol.ToolSummary) int {
 		return cmp.Or(cmp.Compare(b.Count, a.Count), cmp.Compare(a.Name, b.Name))
 	})
-	sorted, page.More = window(sorted, offset, limit)
+	sorted, page.More = pageOf(sorted, offset, limit)
 	page.Tools = append(page.Tools, sorted...)
 	return page, err
 }
@@ -221,12 +221,12 @@ func (t toolSet) add(entry sessionfile.Entry) {
 }
 
 func (t toolSet) update(name, detail string, change func(*protocol.ToolSummary)) {
-	name = sessionfile.Squeeze(name, sessionfile.NameChars)
+	name = sessionfile.OneLine(name, sessionfile.NameChars)
 	tool, known := t[name]
 	if !known && len(t) >= maxTools {
 		return
 	}
-	tool.Name, tool.LastDetail = name, cmp.Or(sessionfile.Squeeze(detail, toolDetailChars), tool.LastDetail)
+	tool.Name, tool.LastDetail = name, cmp.Or(sessionfile.OneLine(detail, toolDetailChars), tool.LastDetail)
 	change(&tool)
 	t[name] = tool
 }

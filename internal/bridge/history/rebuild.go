@@ -22,21 +22,21 @@ type walk struct {
 
 // rebuild is Settle for a turn whose frames and entries disagree.
 func (p *pass) rebuild(run Run) (Anchor, error) {
-	w := walk{pass: p, run: run, first: none, last: p.floor(run)}
+	w := walk{pass: p, run: run, first: noRow, last: p.previousTurnEnd(run)}
 	err := w.all()
-	if err == nil && w.first == none && w.skipped {
+	if err == nil && w.first == noRow && w.skipped {
 		err = p.finish()
 		if err == nil {
 			return p.store.rebuildApart(run)
 		}
 	}
-	if w.first == none && err != nil {
+	if w.first == noRow && err != nil {
 		return Anchor{Conversation: run.Conversation}, errors.Join(err, p.finish())
 	}
-	if w.first == none {
-		w.last = none
+	if w.first == noRow {
+		w.last = noRow
 	}
-	return p.anchor(run, w.first, p.extend(run, w.last)), errors.Join(err, p.finish())
+	return p.anchor(run, w.first, p.includeUnannounced(run, w.last)), errors.Join(err, p.finish())
 }
 
 // rebuildApart is for a turn that is nowhere, while its conversation has gone on without it.
@@ -62,7 +62,7 @@ func (s *Store) Remake(previous protocol.TurnEntries, runs ...Run) ([]protocol.T
 	draft, err := s.draft(cut.header(), "", func(e *edit) error {
 		err := cut.shareWith(e)
 		for i := 0; i < len(runs) && err == nil; i++ {
-			w := walk{pass: &pass{edit: e}, run: runs[i], first: none, last: e.leaf()}
+			w := walk{pass: &pass{edit: e}, run: runs[i], first: noRow, last: e.leaf()}
 			err = w.all()
 			anchors = append(anchors, protocol.TurnEntries{ConversationID: e.ID, First: e.idOf(w.first), Last: e.idOf(w.last), Rebuilt: true})
 		}
@@ -88,20 +88,20 @@ func (w *walk) all() error {
 }
 
 func (w *walk) step(entry sessionfile.Entry) error {
-	seen := sight(entry)
+	seen := announcementOf(entry)
 	from := w.last + 1
-	if entry.Kind() == sessionfile.KindNote && w.first != none {
+	if entry.Kind() == sessionfile.KindNote && w.first != noRow {
 		from = w.first // a hook's entry can overtake its frame
 	}
 	found := w.match(from, seen)
-	for found == none && w.gapBefore(seen) {
+	for found == noRow && w.gapBefore(seen) {
 		from = len(w.rows)
-		w.cross()
+		w.mendGap()
 		found = w.match(from, seen)
 	}
-	if found == none {
+	if found == noRow {
 		// If the file goes on from here with no gap, Pi itself has dropped the entry.
-		if w.goesOn(seen.Since) {
+		if w.hasMessageSince(seen.Since) {
 			w.skipped = true
 			return nil
 		}
@@ -110,17 +110,17 @@ func (w *walk) step(entry sessionfile.Entry) error {
 		}
 		found = w.leaf()
 	}
-	if w.first == none && entry.Kind().Spoken() {
+	if w.first == noRow && entry.Kind().IsDialogue() {
 		w.first = found
 	}
 	w.last = max(w.last, found)
 	return nil
 }
 
-// goesOn reports whether the copy has a message that came after one of this time.
-func (w *walk) goesOn(millis int64) bool {
+// hasMessageSince reports whether the copy has a message that came after one of this time.
+func (w *walk) hasMessageSince(millis int64) bool {
 	for _, r := range w.rows[w.last+1:] {
-		if r.kind.Spoken() && r.millis >= millis {
+		if r.kind.IsDialogue() && r.millis >= millis {
 			return true
 		}
 	}
@@ -130,7 +130,7 @@ func (w *walk) goesOn(millis int64) bool {
 // remake appends the entry that a frame announced.
 func (w *walk) remake(entry sessionfile.Entry) (bool, error) {
 	at, parent := cmp.Or(entry.Time, entry.Seen), w.leaf()
-	if entry.IsCompaction() && w.lookup(entry.FirstKept()) == none {
+	if entry.IsCompaction() && w.lookup(entry.FirstKept()) == noRow {
 		// It would hide the messages that it meant to keep. Without it, Pi compacts again.
 		return false, nil
 	}
@@ -143,7 +143,7 @@ func (w *walk) remake(entry sessionfile.Entry) (bool, error) {
 
 // restore appends an entry that its frame held whole.
 func (w *walk) restore(entry sessionfile.Entry, at time.Time) (bool, error) {
-	if w.lookup(entry.ID) != none {
+	if w.lookup(entry.ID) != noRow {
 		return false, nil
 	}
 	parent, known := w.parentOf(entry)

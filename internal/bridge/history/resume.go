@@ -33,8 +33,8 @@ func (s *Store) Prepare(c protocol.Conversation) (Resume, error) {
 	if err != nil {
 		return resume, err
 	}
-	p.crossAll()
-	if errors.Is(p.unread, sessionfile.ErrOutside) || errors.Is(p.unread, sessionfile.ErrTooLarge) {
+	p.mendGaps()
+	if errors.Is(p.readErr, sessionfile.ErrOutside) || errors.Is(p.readErr, sessionfile.ErrTooLarge) {
 		return resume, p.finish()
 	}
 	fault := p.compare()
@@ -67,7 +67,7 @@ func (s *Store) Prepare(c protocol.Conversation) (Resume, error) {
 
 // copyIsWhole reports whether the stored lines still match their checksums.
 func (p *pass) copyIsWhole() bool {
-	cut := Cut{store: p.store, view: p.base, rows: p.base.everything()}
+	cut := Cut{store: p.store, view: p.base, rows: p.base.allRows()}
 	return !errors.Is(cut.write(io.Discard, p.Header), ErrDamaged)
 }
 
@@ -153,7 +153,7 @@ func (s *snapshot) ownHeader(cwd string) sessionfile.Header {
 
 // writeFile gives Pi the whole of a copy, and notes that the file has nothing more to read.
 func (s *Store) writeFile(view *snapshot) error {
-	cut := &Cut{store: s, view: *view, rows: view.everything()}
+	cut := &Cut{store: s, view: *view, rows: view.allRows()}
 	err := s.Sessions.Replace(view.File, func(w io.Writer) error { return cut.write(w, view.Header) })
 	if err != nil {
 		return err

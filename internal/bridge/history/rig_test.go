@@ -91,7 +91,7 @@ func (s *scribe) say(role, text string) protocol.EntryID {
 	return protocol.EntryID(s.leaf)
 }
 
-func (s *scribe) wake(text string) protocol.EntryID {
+func (s *scribe) trigger(text string) protocol.EntryID {
 	sent := s.tick().UnixMilli()
 	s.entry("custom_message", fmt.Sprintf(`"customType":"wake","content":%q`, text))
 	s.frame(`{"type":"message_end","message":{"role":"custom","customType":"wake","content":%q,"timestamp":%d}}`, text, sent)

@@ -49,7 +49,7 @@ func (s *Store) attachTrunk(view *snapshot) error {
 	if err != nil {
 		return err
 	}
-	rows := earlier.cutDown(earlier.rowOf(t.last))
+	rows := earlier.takeBranch(earlier.rowOf(t.last))
 	if len(rows) != t.rows {
 		return fmt.Errorf("%w: copy %d lacks entries that copy %d continues", ErrDamaged, t.copy, view.Number)
 	}
@@ -57,9 +57,9 @@ func (s *Store) attachTrunk(view *snapshot) error {
 	return nil
 }
 
-// cutDown returns the rows from the root to last, and spoils the snapshot. It leaves the trunk in
+// takeBranch returns the rows from the root to last, and spoils the snapshot. It leaves the trunk in
 // place, so a long chain of copies costs no more to read than the rows that they have added.
-func (s *snapshot) cutDown(last int) []row {
+func (s *snapshot) takeBranch(last int) []row {
 	var own []row
 	for ; last >= s.trunk.rows; last = int(s.rows[last].parent) {
 		own = append(own, s.rows[last])
@@ -72,12 +72,12 @@ func (s *snapshot) cutDown(last int) []row {
 	return rows
 }
 
-// settleTrunk comes before a copy is listed, so that no power cut leaves it without its beginning.
-func (s *Store) settleTrunk(t trunk) error {
+// syncTrunk comes before a copy is listed, so that no power cut leaves it without its beginning.
+func (s *Store) syncTrunk(t trunk) error {
 	if t.rows == 0 {
 		return nil
 	}
-	return s.settleCopy(t.copy)
+	return s.syncCopy(t.copy)
 }
 
 // origin is the copy of the file that Pi forked or cloned the followed one from.
@@ -96,7 +96,7 @@ func (p *pass) findOrigin() {
 		return
 	}
 	if view, err := s.view(parent, true); err == nil {
-		p.origin = &origin{rows: view.rows, last: none}
+		p.origin = &origin{rows: view.rows, last: noRow}
 	}
 }
 

@@ -170,9 +170,9 @@ func (s *Store) register(r record) error {
 	return nil
 }
 
-// settleCatalog makes the records that Open read durable. A process that died before its sync may
+// syncCatalog makes the records that Open read durable. A process that died before its sync may
 // have left one in the page cache alone, and turns must not come to rest on that.
-func (s *Store) settleCatalog() error {
+func (s *Store) syncCatalog() error {
 	catalog, err := logfile.Open(s.FS, s.name(catalogName), nil)
 	if err != nil {
 		return err
@@ -180,8 +180,8 @@ func (s *Store) settleCatalog() error {
 	return catalog.Close()
 }
 
-// settleCopy makes durable all that view shows of a copy, as settleCatalog does for its record.
-func (s *Store) settleCopy(number int) error {
+// syncCopy makes durable all that view shows of a copy, as syncCatalog does for its record.
+func (s *Store) syncCopy(number int) error {
 	if s.active != nil && s.active.Number == number {
 		return nil
 	}
@@ -189,7 +189,7 @@ func (s *Store) settleCopy(number int) error {
 	if err != nil {
 		return markDamage(err)
 	}
-	return errors.Join(index.Close(), s.settleCatalog())
+	return errors.Join(index.Close(), s.syncCatalog())
 }
 
 // newest returns the last record that fits.

@@ -12,9 +12,9 @@ import (
 // span is a turn that was found in a file: the rows from first down to last.
 type span struct {
 	first, last int32
-	// spoken is its last message.
-	spoken int32
-	parent protocol.TurnNumber
+	// lastMessage is its last message.
+	lastMessage int32
+	parent      protocol.TurnNumber
 }
 
 // spans divides a tree into turns. A file does not say where a run ended, so every message of the
@@ -23,21 +23,21 @@ func (s *snapshot) spans() (spans []span, head protocol.TurnNumber) {
 	turnOf := make([]int32, len(s.rows))
 	for i, r := range s.rows {
 		var turn int32
-		if r.parent != none {
+		if r.parent != noRow {
 			turn = turnOf[r.parent]
 		}
 		at := int32(i)
 		switch r.kind {
 		case sessionfile.KindUser:
-			spans = append(spans, span{first: at, last: at, spoken: at, parent: protocol.TurnNumber(turn)})
+			spans = append(spans, span{first: at, last: at, lastMessage: at, parent: protocol.TurnNumber(turn)})
 			turn = int32(len(spans))
 		case sessionfile.KindAssistant, sessionfile.KindToolResult:
-			before, wake := s.dialogueBefore(at)
-			if turn == 0 || spans[turn-1].spoken != before || wake != at {
-				spans = append(spans, span{first: wake, parent: protocol.TurnNumber(turn)})
+			before, trigger := s.dialogueBefore(at)
+			if turn == 0 || spans[turn-1].lastMessage != before || trigger != at {
+				spans = append(spans, span{first: trigger, parent: protocol.TurnNumber(turn)})
 				turn = int32(len(spans))
 			}
-			spans[turn-1].last, spans[turn-1].spoken = at, at
+			spans[turn-1].last, spans[turn-1].lastMessage = at, at
 		case sessionfile.KindNote:
 			if turn > 0 && spans[turn-1].last == r.parent {
 				spans[turn-1].last = at
@@ -50,22 +50,22 @@ func (s *snapshot) spans() (spans []span, head protocol.TurnNumber) {
 
 // dialogueBefore returns the last message above a row that is not an extension's. If an extension
 // spoke after a finished reply, wake is its message, and otherwise the row itself.
-func (s *snapshot) dialogueBefore(at int32) (before, wake int32) {
+func (s *snapshot) dialogueBefore(at int32) (before, trigger int32) {
 	const maxDistance = 1000
-	wake = at
+	trigger = at
 	before = s.rows[at].parent
-	for distance := 0; before != none && distance < maxDistance; distance++ {
+	for distance := 0; before != noRow && distance < maxDistance; distance++ {
 		switch s.rows[before].kind {
 		case sessionfile.KindCustom:
-			wake = before
+			trigger = before
 		case sessionfile.KindAssistant:
-			return before, wake
+			return before, trigger
 		case sessionfile.KindUser, sessionfile.KindToolResult:
 			return before, at
 		}
 		before = s.rows[before].parent
 	}
-	return none, wake
+	return noRow, trigger
 }
 
 // Turns returns the turns that are found in a draft, numbered from 1, and the one that it continues.
@@ -103,24 +103,24 @@ func (r *reader) turn(found span) (protocol.Turn, error) {
 		if i == found.last {
 			turn.EndedAt = entry.Time
 		}
-		if i == found.spoken && rows[i].kind == sessionfile.KindAssistant {
-			conclude(&turn, entry)
+		if i == found.lastMessage && rows[i].kind == sessionfile.KindAssistant {
+			setOutcome(&turn, entry)
 		}
 		if i == found.first {
-			turn.StartedAt, turn.Prompt = entry.Time, sessionfile.Squeeze(entry.Text(), sessionfile.DetailChars)
+			turn.StartedAt, turn.Prompt = entry.Time, sessionfile.OneLine(entry.Text(), sessionfile.DetailChars)
 		}
 	}
 	return turn, nil
 }
 
-func conclude(turn *protocol.Turn, reply sessionfile.Entry) {
+func setOutcome(turn *protocol.Turn, reply sessionfile.Entry) {
 	text := reply.Reply()
 	turn.Reply = strings.ToValidUTF8(text[:min(len(text), protocol.MaxReplyBytes)], "")
 	turn.ReplyTruncated = len(text) > protocol.MaxReplyBytes
 	switch reason, message := reply.Stop(); reason {
 	case sessionfile.StopToolUse:
 	case sessionfile.StopError:
-		turn.Reason, turn.Message = protocol.ReasonModelError, sessionfile.Squeeze(message, sessionfile.DetailChars)
+		turn.Reason, turn.Message = protocol.ReasonModelError, sessionfile.OneLine(message, sessionfile.DetailChars)
 	case sessionfile.StopLength:
 		turn.Reason, turn.Message = protocol.ReasonOutputLimit, rpc.LengthMessage
 	case sessionfile.StopAborted:

@@ -92,8 +92,8 @@ func (d *decoder) take(k kind, length int64, e *Entry) (uint32, error) {
 
 func (d *decoder) checksumLarge(k kind, length int64) (got, want uint32, err error) {
 	d.release()
-	buf := borrow(4 * readBufferSize)
-	defer giveBack(buf)
+	buf := borrowBuffer(4 * readBufferSize)
+	defer returnBuffer(buf)
 	got = d.pos.seed(d.salt, k)
 	offset, end := d.pos.offset, d.pos.offset+tagSize+length
 	for offset < end {
@@ -117,7 +117,7 @@ func (d *decoder) fill(n int) error {
 	if d.pos.offset+int64(n) > d.limit {
 		return d.cutShort()
 	}
-	d.buf = borrow(n)
+	d.buf = borrowBuffer(n)
 	buf := (*d.buf)[:min(int64(len(*d.buf)), d.limit-d.pos.offset)]
 	got, err := d.readAtLeast(buf, d.pos.offset, n)
 	d.window = buf[:got]
@@ -138,7 +138,7 @@ func (d *decoder) readAtLeast(buf []byte, offset int64, n int) (int, error) {
 // release gives up the buffer. The decoder stays usable.
 func (d *decoder) release() {
 	if d.buf != nil {
-		giveBack(d.buf)
+		returnBuffer(d.buf)
 		d.buf, d.window = nil, nil
 	}
 }
@@ -151,7 +151,7 @@ func (d *decoder) damage(reason string) *DamageError {
 
 func sizeClass(n int) int { return bits.Len(uint(max(n-EntryOverhead, readBufferSize) - 1)) }
 
-func borrow(n int) *[]byte {
+func borrowBuffer(n int) *[]byte {
 	class := sizeClass(n)
 	if buf, ok := readBuffers[class].Get().(*[]byte); ok {
 		return buf
@@ -160,4 +160,4 @@ func borrow(n int) *[]byte {
 	return &buf
 }
 
-func giveBack(buf *[]byte) { readBuffers[sizeClass(len(*buf))].Put(buf) }
+func returnBuffer(buf *[]byte) { readBuffers[sizeClass(len(*buf))].Put(buf) }

@@ -13,15 +13,15 @@ const writeBufferSize = 256 << 10
 // encoder writes entries to one segment through a buffer of fixed size. Its
 // first error stops all further writing.
 type encoder struct {
-	file      disk.File
-	salt      uint64
-	chain     uint64
-	pos       position // after the last entry, which may still be in buf
-	buf       []byte
-	bufOffset int64 // where buf belongs in the file
-	allocated int64
-	landmarks landmarks
-	err       error
+	file       disk.File
+	salt       uint64
+	chain      uint64
+	pos        position // after the last entry, which may still be in buf
+	buf        []byte
+	bufOffset  int64 // where buf belongs in the file
+	allocated  int64
+	seekPoints seekPoints
+	err        error
 }
 
 // add writes an entry made of parts.
@@ -79,7 +79,7 @@ func (e *encoder) finish(k kind, size int64, crc uint32) {
 	e.makeRoom(crcSize)
 	e.buf = le.AppendUint32(e.buf, crc)
 	e.chain = extendChain(e.chain, crc)
-	e.landmarks.note(e.pos)
+	e.seekPoints.note(e.pos)
 	e.pos.advance(k, size)
 }
 
@@ -98,9 +98,9 @@ func (e *encoder) sync() error {
 	return e.err
 }
 
-// previewMark writes the mark that is alone in the buffer. It stays there to be
+// writeMarkEarly writes the mark that is alone in the buffer. It stays there to be
 // written again with the next commit, so a failure here loses nothing.
-func (e *encoder) previewMark() {
+func (e *encoder) writeMarkEarly() {
 	_, _ = e.file.WriteAt(e.buf, e.bufOffset)
 }
 

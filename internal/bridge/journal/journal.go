@@ -77,12 +77,12 @@ func (j *Journal) Commit() error {
 
 	j.mu.Lock()
 	seg := j.active()
-	seg.end, seg.landmarks = j.enc.pos, j.enc.landmarks
+	seg.end, seg.seekPoints = j.enc.pos, j.enc.seekPoints
 	j.last.Store(seg.end.next - 1)
 	j.wake()
 	j.mu.Unlock()
 
-	j.enc.previewMark()
+	j.enc.writeMarkEarly()
 	return nil
 }
 

@@ -183,7 +183,7 @@ func TestEntriesOfEverySizeComeBackWhole(t *testing.T) {
 func TestAReaderCanStartAfterAnyRecord(t *testing.T) {
 	t.Parallel()
 	fsys := faultfs.New(1)
-	opts := Options{SegmentSize: 3 * landmarkSpacing}
+	opts := Options{SegmentSize: 3 * seekPointSpacing}
 	j, _ := open(t, fsys, opts)
 	record := func(seq uint64) string { return fmt.Sprintf("%02000d", seq) }
 	for j.Next() <= 190 {

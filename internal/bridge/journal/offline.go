@@ -27,7 +27,7 @@ type Report struct {
 // of each whole commit to visit, if not nil. It stops at the first damage, which
 // it returns as a *DamageError beside the report of what precedes it.
 func Verify(fsys disk.FS, dir string, visit func(Entry) error) (Report, error) {
-	report, err := examine(fsys, dir, visit, func(*survey) error { return nil })
+	report, err := scanSegments(fsys, dir, visit, func(*segmentScan) error { return nil })
 	if err == nil && report.Damage != nil {
 		return report, report.Damage
 	}
@@ -48,15 +48,15 @@ func Salvage(from, to disk.FS, dir string) (Report, error) {
 	if len(l.segments) > 0 || l.gap != nil {
 		return Report{}, fmt.Errorf("the destination already has a journal in %s: %w", dir, os.ErrExist)
 	}
-	report, err := examine(from, dir, nil, func(s *survey) error { return s.copyTo(to) })
+	report, err := scanSegments(from, dir, nil, func(s *segmentScan) error { return s.copyTo(to) })
 	if err == nil && len(report.Segments) == 0 {
 		return report, fmt.Errorf("nothing precedes the damage: %w", report.Damage)
 	}
 	return report, err
 }
 
-// examine calls each for every segment that has a whole commit, up to any damage.
-func examine(fsys disk.FS, dir string, visit func(Entry) error, each func(*survey) error) (Report, error) {
+// scanSegments calls each for every segment that has a whole commit, up to any damage.
+func scanSegments(fsys disk.FS, dir string, visit func(Entry) error, each func(*segmentScan) error) (Report, error) {
 	var report Report
 	l, err := list(fsys, dir)
 	if err != nil {
@@ -70,7 +70,7 @@ func examine(fsys disk.FS, dir string, visit func(Entry) error, each func(*surve
 		if err != nil {
 			return report, err
 		}
-		s, err := surveySegment(file, seg)
+		s, err := scanSegment(file, seg)
 		if errors.As(err, &report.Damage) {
 			err = nil
 		}
@@ -86,7 +86,7 @@ func examine(fsys disk.FS, dir string, visit func(Entry) error, each func(*surve
 	return report, nil
 }
 
-func (r *Report) add(s *survey, visit func(Entry) error) error {
+func (r *Report) add(s *segmentScan, visit func(Entry) error) error {
 	seg := Segment{First: s.seg.first, Last: s.committed.next - 1, Size: s.committed.offset + controlSize}
 	r.Segments = append(r.Segments, seg)
 	r.First, r.Last = r.Segments[0].First, seg.Last
@@ -106,7 +106,7 @@ func (r *Report) add(s *survey, visit func(Entry) error) error {
 
 // copyTo copies the whole commits and ends them with a mark, never a seal, as
 // the segment may be the last of the copy.
-func (s *survey) copyTo(to disk.FS) error {
+func (s *segmentScan) copyTo(to disk.FS) error {
 	temp := s.seg.name + disk.TempSuffix
 	file, err := to.OpenFile(temp, os.O_RDWR|os.O_CREATE|os.O_TRUNC)
 	if err != nil {

@@ -75,7 +75,7 @@ func (j *Journal) open(r Recovery) error {
 		return err
 	}
 	if j.opts.ReadOnly {
-		err = j.freeze(s)
+		err = j.makeReadOnly(s)
 	} else {
 		err = j.repair(s, l.temps)
 	}
@@ -88,7 +88,7 @@ func (j *Journal) open(r Recovery) error {
 func errNoJournal(dir string) error { return fmt.Errorf("no journal in %s: %w", dir, fs.ErrNotExist) }
 
 // resume places the encoder after the last whole commit and its mark.
-func (j *Journal) resume() (*survey, error) {
+func (j *Journal) resume() (*segmentScan, error) {
 	flag := os.O_RDWR
 	if j.opts.ReadOnly {
 		flag = os.O_RDONLY
@@ -99,21 +99,21 @@ func (j *Journal) resume() (*survey, error) {
 		return nil, err
 	}
 	j.enc = encoder{file: file, buf: make([]byte, 0, writeBufferSize)}
-	s, err := surveySegment(file, seg)
+	s, err := scanSegment(file, seg)
 	if err != nil {
 		return nil, err
 	}
-	j.enc.salt, j.enc.chain, j.enc.landmarks = s.salt, s.chain, s.landmarks
+	j.enc.salt, j.enc.chain, j.enc.seekPoints = s.salt, s.chain, s.seekPoints
 	j.enc.pos, j.enc.bufOffset, j.enc.allocated = s.committed, s.committed.offset, s.size
 	j.enc.control(kindMark, s.salt)
-	seg.end, seg.landmarks = j.enc.pos, s.landmarks
+	seg.end, seg.seekPoints = j.enc.pos, s.seekPoints
 	j.repaired = s.tornTo - s.tornFrom
 	return s, nil
 }
 
-// freeze refuses all writing. It first flushes a last commit that a killed
+// makeReadOnly refuses all writing. It first flushes a last commit that a killed
 // writer may have left in the page cache, which changes nothing in the file.
-func (j *Journal) freeze(s *survey) error {
+func (j *Journal) makeReadOnly(s *segmentScan) error {
 	j.enc.err = ErrReadOnly
 	if s.synced < s.committed.offset {
 		if err := s.file.Sync(); !errors.Is(err, syscall.EROFS) {
@@ -124,7 +124,7 @@ func (j *Journal) freeze(s *survey) error {
 }
 
 // repair clears away what a crash left unfinished, and syncs the rest.
-func (j *Journal) repair(s *survey, temps []string) error {
+func (j *Journal) repair(s *segmentScan, temps []string) error {
 	for _, name := range temps {
 		if err := j.fsys.Remove(name); err != nil {
 			return err
@@ -139,7 +139,7 @@ func (j *Journal) repair(s *survey, temps []string) error {
 	if err := disk.Resync(s.file, s.synced, max(s.tornFrom, s.committed.offset)); err != nil {
 		return err
 	}
-	j.enc.previewMark()
+	j.enc.writeMarkEarly()
 	return nil
 }
 
@@ -160,7 +160,7 @@ func (j *Journal) erase(from, to int64) error {
 	return nil
 }
 
-func (j *Journal) replay(s *survey, r Recovery) error {
+func (j *Journal) replay(s *segmentScan, r Recovery) error {
 	return s.visit(func(k kind, e Entry) error {
 		if k == kindCheckpoint {
 			j.checkpointSize = e.Size

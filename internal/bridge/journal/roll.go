@@ -72,7 +72,7 @@ func (j *Journal) startSegment(id segmentID, checkpoint []byte, reserve int64) e
 	j.mu.Lock()
 	defer j.mu.Unlock()
 	if n := len(j.segments); n > 1 {
-		j.segments[n-2].landmarks = nil // so that memory does not grow with the journal
+		j.segments[n-2].seekPoints = nil // so that memory does not grow with the journal
 	}
 	j.segments = append(j.segments, &segment{segmentID: id, name: name, end: enc.pos})
 	return nil

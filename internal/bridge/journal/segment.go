@@ -12,8 +12,8 @@ import (
 
 const (
 	segmentSuffix = ".seg"
-	// landmarkSpacing bounds what a new reader near the end has to skip.
-	landmarkSpacing = 32 << 10
+	// seekPointSpacing bounds what a new reader near the end has to skip.
+	seekPointSpacing = 32 << 10
 )
 
 // Segment describes one file of the journal. Last is First-1 if it has no record.
@@ -54,9 +54,9 @@ func parseSegmentName(name string) (segmentID, bool) {
 // segment is a file of an open journal. Journal.mu guards what can change.
 type segment struct {
 	segmentID
-	name      string
-	end       position // after the mark of the last synced commit
-	landmarks landmarks
+	name       string
+	end        position // after the mark of the last synced commit
+	seekPoints seekPoints
 
 	// Readers share one handle, so that trimming can close it and a stuck
 	// reader can't keep a removed file's space.
@@ -107,21 +107,21 @@ func (l *listing) add(dir, file string) {
 	l.segments = append(l.segments, &segment{segmentID: id, name: name})
 }
 
-// landmarks are places from which a reader may start, in order.
-type landmarks []position
+// seekPoints are places from which a reader may start, in order.
+type seekPoints []position
 
-// note adds p if it is far enough from the last landmark.
-func (l *landmarks) note(p position) {
-	if n := len(*l); n == 0 || p.offset-(*l)[n-1].offset >= landmarkSpacing {
+// note adds p if it is far enough from the last one.
+func (l *seekPoints) note(p position) {
+	if n := len(*l); n == 0 || p.offset-(*l)[n-1].offset >= seekPointSpacing {
 		*l = append(*l, p)
 	}
 }
 
 // seek returns the latest known place from which record seq lies ahead.
 func (s *segment) seek(seq uint64) position {
-	i := sort.Search(len(s.landmarks), func(i int) bool { return s.landmarks[i].next > seq })
+	i := sort.Search(len(s.seekPoints), func(i int) bool { return s.seekPoints[i].next > seq })
 	if i == 0 {
 		return s.start()
 	}
-	return s.landmarks[i-1]
+	return s.seekPoints[i-1]
 }

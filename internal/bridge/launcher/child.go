@@ -18,8 +18,8 @@ import (
 
 const groupPollInterval = 10 * time.Millisecond
 
-// ending is how a child ended. It serves as the error of a tool that failed.
-type ending struct {
+// childExit is how a child ended. It serves as the error of a tool that failed.
+type childExit struct {
 	at          time.Time
 	code        int
 	signal      string
@@ -27,7 +27,7 @@ type ending struct {
 	stderr      string
 }
 
-func (e *ending) Error() string {
+func (e *childExit) Error() string {
 	if e.signal != "" {
 		return "ended by " + e.signal
 	}
@@ -61,14 +61,14 @@ func (p *process) runTool(ctx context.Context, args, env []string, stdout *os.Fi
 }
 
 // await waits for child to end, and stops it when ctx ends.
-func (p *process) await(ctx context.Context, child *proctree.Child) *ending {
+func (p *process) await(ctx context.Context, child *proctree.Child) *childExit {
 	oom := watchOOM(os.DirFS("/"))
 	ticker := time.NewTicker(oomMemory)
 	defer ticker.Stop()
 	for {
 		select {
 		case <-child.Done():
-			end := endingOf(child.Status())
+			end := childExitOf(child.Status())
 			// A wrapper script reports its child's SIGKILL as an exit status.
 			killed := end.signal == "SIGKILL" || end.code == 128+int(syscall.SIGKILL)
 			end.outOfMemory = killed && oom.recentKill()
@@ -86,7 +86,7 @@ func (p *process) await(ctx context.Context, child *proctree.Child) *ending {
 
 // terminate gives child until a Stop's deadline, or its own, to end after SIGTERM. It waits for the child's
 // whole group, because a wrapper script dies at once while the Pi behind it is still saving its session.
-func (p *process) terminate(child *proctree.Child, deadline <-chan time.Time) *ending {
+func (p *process) terminate(child *proctree.Child, deadline <-chan time.Time) *childExit {
 	p.tree.Terminate(child)
 	poll := time.NewTicker(groupPollInterval)
 	defer poll.Stop()
@@ -98,18 +98,18 @@ func (p *process) terminate(child *proctree.Child, deadline <-chan time.Time) *e
 		case <-poll.C:
 		case <-deadline:
 			waiting = false
-		case <-p.overdue.Done():
+		case <-p.killDue.Done():
 			waiting = false
 		}
 	}
 	if exited != nil {
 		child.SignalGroup(syscall.SIGKILL)
 	}
-	return endingOf(child.Status())
+	return childExitOf(child.Status())
 }
 
-func endingOf(status syscall.WaitStatus) *ending {
-	end := &ending{at: time.Now(), code: status.ExitStatus()}
+func childExitOf(status syscall.WaitStatus) *childExit {
+	end := &childExit{at: time.Now(), code: status.ExitStatus()}
 	if status.Signaled() {
 		end.signal = cmp.Or(unix.SignalName(status.Signal()), status.Signal().String())
 	}

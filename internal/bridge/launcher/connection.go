@@ -16,8 +16,8 @@ const (
 	lastRedial  = 50 * time.Millisecond
 )
 
-// stayLinked keeps a connection to the bridge until ctx ends.
-func (l *launcher) stayLinked(ctx context.Context) {
+// stayConnected keeps a connection to the bridge until ctx ends.
+func (l *launcher) stayConnected(ctx context.Context) {
 	complained := false
 	for delay := firstRedial; ctx.Err() == nil; delay = min(2*delay, lastRedial) {
 		socket, err := unixsocket.Dial(ctx, l.config.Socket)
@@ -135,7 +135,7 @@ func (c *connection) resume(m link.Resume) {
 		c.sent = c.current.out.resume(m)
 	}
 	c.mu.Unlock()
-	c.news.raise()
+	c.moreToSend.raise()
 	if !c.resumed {
 		c.resumed = true
 		c.setLinked(true)
@@ -159,7 +159,7 @@ func (c *connection) send() {
 			return
 		default:
 			select {
-			case <-c.news:
+			case <-c.moreToSend:
 			case <-c.closed:
 				return
 			}

@@ -12,7 +12,7 @@ import (
 )
 
 // The time between two looks for jobs, while there are some and while there are none.
-const busyLookInterval, idleLookInterval = time.Second, 5 * time.Second
+const busyScanInterval, idleScanInterval = time.Second, 5 * time.Second
 
 // jobWatch tells the bridge of the work in the background of one Pi.
 type jobWatch struct {
@@ -39,31 +39,31 @@ func (w *jobWatch) beforeSending(output []byte) {
 	}
 	if w.runs.Take(output) {
 		w.locks.Settle()
-		w.look()
+		w.scanJobs()
 	}
 }
 
 // run looks now and then, for jobs that end and for those that an extension starts by itself.
 func (w *jobWatch) run() {
-	for interval := idleLookInterval; ; {
+	for interval := idleScanInterval; ; {
 		select {
 		case <-time.After(interval):
 		case <-w.listed:
-			interval = busyLookInterval
+			interval = busyScanInterval
 			continue
 		case <-w.over.Done():
 			return
 		}
 		w.mu.Lock()
-		w.look()
+		w.scanJobs()
 		if len(w.jobs) == 0 {
-			interval = idleLookInterval
+			interval = idleScanInterval
 		}
 		w.mu.Unlock()
 	}
 }
 
-func (w *jobWatch) look() {
+func (w *jobWatch) scanJobs() {
 	if w.finder == nil || w.over.Err() != nil {
 		return
 	}
@@ -74,7 +74,7 @@ func (w *jobWatch) look() {
 	}
 	jobs := w.finder.Jobs(tree, w.runs.Active, time.Now())
 	for i := range jobs {
-		jobs[i].Command = harmlessStart(jobs[i].Command, link.MaxName)
+		jobs[i].Command = printableHead(jobs[i].Command, link.MaxName)
 	}
 	if !slices.Equal(jobs, w.jobs) {
 		w.jobs = jobs
@@ -83,8 +83,8 @@ func (w *jobWatch) look() {
 	}
 }
 
-// harmlessStart returns at most the first limit bytes of text, made harmless and on one line.
-func harmlessStart(text string, limit int) string {
-	clean, _ := appendHarmless(nil, []byte(strings.Join(strings.Fields(text), " ")))
+// printableHead returns at most the first limit bytes of text, made harmless and on one line.
+func printableHead(text string, limit int) string {
+	clean, _ := appendPrintable(nil, []byte(strings.Join(strings.Fields(text), " ")))
 	return strings.ToValidUTF8(string(clean[:min(len(clean), limit)]), "")
 }

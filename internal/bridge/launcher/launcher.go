@@ -70,7 +70,7 @@ type host struct {
 	locks       *gitlock.Cleaner
 	log         *slog.Logger
 	logOutput   io.Writer
-	asked       askedVersion
+	asked       cachedVersion
 }
 
 type launcher struct {
@@ -79,8 +79,8 @@ type launcher struct {
 	id     string
 	ring   []byte
 
-	news, quit, flushed signal
-	processes           sync.WaitGroup
+	moreToSend, quit, flushed signal
+	processes                 sync.WaitGroup
 
 	mu          sync.Mutex
 	current     *process
@@ -102,7 +102,7 @@ func Run(ctx context.Context, config Config) error {
 		return fmt.Errorf("set Pi's environment: %w", err)
 	}
 	if config.inPod() {
-		release := holdFolder(filepath.Dir(config.Socket))
+		release := lockFolderShared(filepath.Dir(config.Socket))
 		defer release()
 	}
 	id := rand.Text()
@@ -113,7 +113,7 @@ func Run(ctx context.Context, config Config) error {
 			return fmt.Errorf("only one Pi may run on a volume: %w", err)
 		}
 		defer func() { _ = lock.Close() }()
-		if owner, err = identify(config.Lock); err != nil {
+		if owner, err = lockIdentity(config.Lock); err != nil {
 			return err
 		}
 	}
@@ -179,9 +179,9 @@ func setEnvironment(config *Config) error {
 	return err
 }
 
-// holdFolder is a second sign to the bridge that the launcher lives. Under gVisor two containers share the locks
+// lockFolderShared is a second sign to the bridge that the launcher lives. Under gVisor two containers share the locks
 // of the socket's folder, but not those of the volume.
-func holdFolder(dir string) (release func()) {
+func lockFolderShared(dir string) (release func()) {
 	folder, err := os.Open(dir)
 	if err != nil {
 		return func() {}
@@ -200,8 +200,8 @@ func takeLock(path string) (*os.File, error) {
 	}
 }
 
-// identify names a lock file in a way that holds across launchers and differs between volumes.
-func identify(lock string) (string, error) {
+// lockIdentity names a lock file in a way that holds across launchers and differs between volumes.
+func lockIdentity(lock string) (string, error) {
 	var stat syscall.Stat_t
 	path, err := filepath.Abs(lock)
 	if err == nil {
@@ -229,7 +229,7 @@ func newLauncher(config Config, id string, tree *proctree.Tree) *launcher {
 			log: slog.New(slog.NewTextHandler(config.Log, nil)).With("component", "launcher"), logOutput: config.Log,
 		},
 		config: config, id: id, ring: make([]byte, link.Window),
-		news: newSignal(), quit: newSignal(), flushed: newSignal(), orphaned: time.NewTimer(config.OrphanTimeout),
+		moreToSend: newSignal(), quit: newSignal(), flushed: newSignal(), orphaned: time.NewTimer(config.OrphanTimeout),
 	}
 	l.locks = gitlock.New(l.log)
 	l.setLinked(false)
@@ -239,7 +239,7 @@ func newLauncher(config Config, id string, tree *proctree.Tree) *launcher {
 func (l *launcher) run(ctx context.Context) {
 	linkCtx, unlink := context.WithCancel(context.WithoutCancel(ctx))
 	var linker sync.WaitGroup
-	linker.Go(func() { l.stayLinked(linkCtx) })
+	linker.Go(func() { l.stayConnected(linkCtx) })
 
 	l.log.Info("Shutting down", "cause", l.awaitEnd(ctx))
 	l.shutDown()
@@ -274,7 +274,7 @@ func (l *launcher) beginTerminating() (busy bool) {
 	l.mu.Lock()
 	defer l.mu.Unlock()
 	l.terminating = true
-	l.news.raise()
+	l.moreToSend.raise()
 	return l.current != nil && l.current.busy()
 }
 
@@ -284,7 +284,7 @@ func (l *launcher) shutDown() {
 	l.closing = true
 	last, linked := l.current, l.linked
 	l.mu.Unlock()
-	l.news.raise()
+	l.moreToSend.raise()
 	if last != nil {
 		last.stop(errStopped, stopGrace)
 		<-last.dead
@@ -335,6 +335,6 @@ func (l *launcher) startProcess(start link.Start) {
 			l.ring = make([]byte, link.Window)
 		}
 	}
-	l.current = newProcess(l.host, start, newOutbox(start.Process, l.ring, l.news))
+	l.current = newProcess(l.host, start, newOutbox(start.Process, l.ring, l.moreToSend))
 	l.processes.Go(l.current.run)
 }

@@ -37,9 +37,9 @@ type stamp struct {
 // outbox holds what the bridge has yet to learn about one process, in the order that it must learn it:
 // progress, the latest jobs, unconfirmed output, the exit.
 type outbox struct {
-	process uint64
-	news    signal // raised when there is more to send
-	room    signal // raised when output was confirmed
+	process    uint64
+	moreToSend signal // raised when there is more to send
+	room       signal // raised when output was confirmed
 
 	mu       sync.Mutex
 	progress []link.Message
@@ -61,15 +61,15 @@ type position struct {
 	exit     bool
 }
 
-func newOutbox(process uint64, ring []byte, news signal) *outbox {
-	return &outbox{process: process, ring: ring, news: news, room: newSignal()}
+func newOutbox(process uint64, ring []byte, moreToSend signal) *outbox {
+	return &outbox{process: process, ring: ring, moreToSend: moreToSend, room: newSignal()}
 }
 
 func (o *outbox) report(progress link.Message) {
 	o.mu.Lock()
 	defer o.mu.Unlock()
 	o.progress = append(o.progress, progress)
-	o.news.raise()
+	o.moreToSend.raise()
 }
 
 func (o *outbox) list(jobs []link.Job) {
@@ -77,7 +77,7 @@ func (o *outbox) list(jobs []link.Job) {
 	defer o.mu.Unlock()
 	o.jobs = jobs
 	o.lists++
-	o.news.raise()
+	o.moreToSend.raise()
 }
 
 func (o *outbox) finish(exit link.Exited) {
@@ -85,7 +85,7 @@ func (o *outbox) finish(exit link.Exited) {
 	defer o.mu.Unlock()
 	exit.Process, exit.Offset = o.process, o.end
 	o.exit = &exit
-	o.news.raise()
+	o.moreToSend.raise()
 }
 
 func (o *outbox) finished() bool {
@@ -103,8 +103,8 @@ func (o *outbox) held() int64 {
 // full is only for the goroutine that fills the ring, and so may widen it.
 func (o *outbox) full() bool { return o.held() == int64(len(o.ring)) }
 
-// widen moves a full ring's output to one with room for n bytes more.
-func (o *outbox) widen(n int) {
+// grow moves a full ring's output to one with room for n bytes more.
+func (o *outbox) grow(n int) {
 	o.mu.Lock()
 	defer o.mu.Unlock()
 	o.ring, o.head = slices.Concat(o.ring[o.head:], o.ring[:o.head], make([]byte, n)), 0
@@ -132,7 +132,7 @@ func (o *outbox) add(n int, at time.Time) {
 		o.stamps = append(o.stamps, stamp{nanos: at.UnixNano()})
 	}
 	o.stamps[len(o.stamps)-1].end = o.end
-	o.news.raise()
+	o.moreToSend.raise()
 }
 
 func (o *outbox) confirm(offset int64) {

@@ -21,8 +21,8 @@ import (
 
 const (
 	// maxAnswer bounds what is kept of a command's output.
-	maxAnswer      = 16 << 20
-	answerPatience = 5 * time.Second
+	maxAnswer     = 16 << 20
+	answerTimeout = 5 * time.Second
 )
 
 var errStopped = errors.New("stopped before Pi started")
@@ -39,7 +39,7 @@ type process struct {
 	dead    chan struct{} // closed once nothing of it runs, though its output may still be draining
 
 	// stopping ends when SIGTERM is due, and overdue when SIGKILL is.
-	stopping, overdue context.Context
+	stopping, killDue context.Context
 	beginStop         context.CancelCauseFunc
 	forceStop         context.CancelFunc
 
@@ -51,7 +51,7 @@ type process struct {
 func newProcess(h *host, start link.Start, out *outbox) *process {
 	p := &process{host: h, start: start, out: out, in: &inbox{arrived: newSignal()}, dead: make(chan struct{})}
 	p.stopping, p.beginStop = context.WithCancelCause(context.Background())
-	p.overdue, p.forceStop = context.WithCancel(context.Background())
+	p.killDue, p.forceStop = context.WithCancel(context.Background())
 	return p
 }
 
@@ -70,14 +70,14 @@ func (p *process) stop(cause error, grace time.Duration) {
 }
 
 func (p *process) run() {
-	exit, err := p.live(p.stopping)
+	exit, err := p.prepareAndRun(p.stopping)
 	if err != nil {
-		p.bury()
+		p.reap()
 		exit = failedExit(err)
 	}
 	p.in.close()
-	exit.Step = harmlessEnd(exit.Step, link.MaxName)
-	exit.Detail = harmlessEnd(exit.Detail, link.MaxDetail)
+	exit.Step = printableTail(exit.Step, link.MaxName)
+	exit.Detail = printableTail(exit.Detail, link.MaxDetail)
 	p.out.finish(exit)
 	attrs := []any{"process", p.start.Process, "code", exit.Code, "signal", exit.Signal, "outOfMemory", exit.OutOfMemory}
 	if err != nil {
@@ -87,8 +87,8 @@ func (p *process) run() {
 	}
 }
 
-// live returns an error if Pi never ran.
-func (p *process) live(ctx context.Context) (_ link.Exited, err error) {
+// prepareAndRun returns an error if Pi never ran.
+func (p *process) prepareAndRun(ctx context.Context) (_ link.Exited, err error) {
 	if p.stderr, err = startLogPump(p.logOutput); err != nil {
 		return link.Exited{}, err
 	}
@@ -126,7 +126,7 @@ func (p *process) prepare(ctx context.Context) ([]link.Omission, error) {
 // Begin implements prepare.Runner.
 func (p *process) Begin(step string) {
 	p.log.Info("Preparing", "process", p.start.Process, "step", step)
-	p.out.report(link.Preparing{Process: p.start.Process, Step: harmlessEnd(step, link.MaxName)})
+	p.out.report(link.Preparing{Process: p.start.Process, Step: printableTail(step, link.MaxName)})
 }
 
 // Run implements prepare.Runner.
@@ -150,7 +150,7 @@ func (p *process) Output(ctx context.Context, args, env []string) (string, error
 	err = p.runTool(ctx, args, env, answer.w)
 	_ = answer.w.Close()
 	// Something that the command left running may hold the pipe open.
-	_ = answer.r.SetReadDeadline(time.Now().Add(answerPatience))
+	_ = answer.r.SetReadDeadline(time.Now().Add(answerTimeout))
 	return string(<-read), err
 }
 
@@ -190,7 +190,7 @@ func (p *process) runPi(ctx context.Context, started link.Started) (link.Exited,
 	endWatch()
 	p.in.close()
 	_ = stdin.Close()
-	p.bury()
+	p.reap()
 	exit := end.exited(link.StagePi)
 	exit.Written, exit.Detail = <-written, p.stderr.takeTail()
 	if cause := context.Cause(ctx); errors.Is(cause, errBacklog) {
@@ -201,8 +201,8 @@ func (p *process) runPi(ctx context.Context, started link.Started) (link.Exited,
 	return exit, nil
 }
 
-// bury kills whatever is left of the process.
-func (p *process) bury() {
+// reap kills whatever is left of the process.
+func (p *process) reap() {
 	if err := p.tree.Kill(); err != nil {
 		p.log.Error("Could not end all that Pi left behind", "error", err)
 	}
@@ -214,13 +214,13 @@ func (p *process) busy() bool {
 	return p.spawned.Load() && (!p.out.finished() || p.out.held() > 0)
 }
 
-func (e *ending) exited(stage string) link.Exited {
+func (e *childExit) exited(stage string) link.Exited {
 	return link.Exited{Time: e.at, Stage: stage, Code: e.code, Signal: e.signal, OutOfMemory: e.outOfMemory}
 }
 
 // failedExit describes an error that kept Pi from running.
 func failedExit(err error) link.Exited {
-	end, failure := &ending{at: time.Now(), code: -1}, &prepare.Failure{Stage: link.StageSpawn, Err: err}
+	end, failure := &childExit{at: time.Now(), code: -1}, &prepare.Failure{Stage: link.StageSpawn, Err: err}
 	errors.As(err, &end)
 	errors.As(err, &failure)
 	exit := end.exited(failure.Stage)

@@ -53,7 +53,7 @@ func (l *logPump) copySome(fd uintptr) int {
 		return 0
 	}
 	var rest []byte
-	l.clean, rest = appendHarmless(l.clean[:0], l.raw[:l.pending+n])
+	l.clean, rest = appendPrintable(l.clean[:0], l.raw[:l.pending+n])
 	l.pending = copy(l.raw[:], rest)
 	// A log that can't be written is no reason to disturb Pi.
 	_, _ = l.log.Write(l.clean)
@@ -79,9 +79,9 @@ func (l *logPump) takeTail() string {
 	return strings.TrimSpace(strings.ToValidUTF8(tail, ""))
 }
 
-// appendHarmless appends text with everything that a terminal would obey spelled out. It returns the start of
+// appendPrintable appends text with everything that a terminal would obey spelled out. It returns the start of
 // an unfinished last character as rest.
-func appendHarmless(dst, text []byte) (_, rest []byte) {
+func appendPrintable(dst, text []byte) (_, rest []byte) {
 	for utf8.FullRune(text) {
 		r, size := utf8.DecodeRune(text)
 		switch {
@@ -99,8 +99,8 @@ func appendHarmless(dst, text []byte) (_, rest []byte) {
 	return dst, text
 }
 
-// harmlessEnd returns at most the last limit bytes of text, made harmless.
-func harmlessEnd(text string, limit int) string {
-	clean, _ := appendHarmless(nil, []byte(text))
+// printableTail returns at most the last limit bytes of text, made harmless.
+func printableTail(text string, limit int) string {
+	clean, _ := appendPrintable(nil, []byte(text))
 	return strings.ToValidUTF8(string(clean[max(len(clean)-limit, 0):]), "")
 }

@@ -73,7 +73,7 @@ func (s *stdoutPump) run() {
 	// The bridge may have no room until it learns of the exit, so this waits for nothing.
 	for left, n := link.MaxLeftOver, 1; left > 0 && n > 0; left -= n {
 		if s.out.full() {
-			s.out.widen(left)
+			s.out.grow(left)
 		}
 		n = s.read()
 	}

@@ -26,8 +26,8 @@ const (
 	versionTimeout = 30 * time.Second
 )
 
-// askedVersion remembers the answer to --version for as long as the executable stays the same.
-type askedVersion struct {
+// cachedVersion remembers the answer to --version for as long as the executable stays the same.
+type cachedVersion struct {
 	executable os.FileInfo
 	version    string
 }
@@ -113,7 +113,7 @@ func (p *process) askVersion(ctx context.Context, program []string) string {
 		version = validVersion(text)
 	}
 	if ctx.Err() == nil {
-		p.asked = askedVersion{info, version}
+		p.asked = cachedVersion{info, version}
 	}
 	return version
 }

@@ -132,16 +132,16 @@ func (d *decoder) message(k kind) Message {
 	}
 }
 
-// firstFault remembers the first bad field, so that a message's fields can be handled in one expression.
-type firstFault struct{ err error }
+// stickyError remembers the first bad field, so that a message's fields can be handled in one expression.
+type stickyError struct{ err error }
 
-func (f *firstFault) fail(format string, args ...any) {
+func (f *stickyError) fail(format string, args ...any) {
 	if f.err == nil {
 		f.err = fmt.Errorf("%w: %s", ErrMalformed, fmt.Sprintf(format, args...))
 	}
 }
 
-func (f *firstFault) within(what string, n, limit int64) bool {
+func (f *stickyError) within(what string, n, limit int64) bool {
 	if n < 0 || n > limit {
 		f.fail("%s is %d, outside 0 to %d", what, n, limit)
 	}
@@ -152,7 +152,7 @@ func (f *firstFault) within(what string, n, limit int64) bool {
 const maxOffset = 1 << 62
 
 type encoder struct {
-	firstFault
+	stickyError
 	buf []byte
 }
 
@@ -207,7 +207,7 @@ func (e *encoder) list(items []string) *encoder {
 }
 
 type decoder struct {
-	firstFault
+	stickyError
 	buf []byte
 }
 

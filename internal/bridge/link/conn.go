@@ -101,13 +101,13 @@ func (c *Conn) writeCommand(m Command) error {
 	fields, inline := len(c.out.buf), min(m.Size, inlineBody)
 	c.out.buf = append(c.out.buf, make([]byte, inline)...)
 	if _, err := io.ReadFull(m.Body, c.out.buf[fields:]); err != nil {
-		return unexpected(err)
+		return unexpectedEOF(err)
 	}
 	if _, err := c.conn.Write(c.out.buf); err != nil || inline == m.Size {
 		return err
 	}
 	_, err := io.CopyN(c.conn, m.Body, m.Size-inline)
-	return unexpected(err)
+	return unexpectedEOF(err)
 }
 
 // Receive returns the next message, or io.EOF if the peer hung up between two messages.
@@ -147,7 +147,7 @@ func (c *Conn) readFields(size int) decoder {
 		d.buf = make([]byte, size)
 	}
 	_, err := io.ReadFull(c.in, d.buf)
-	d.err = unexpected(err)
+	d.err = unexpectedEOF(err)
 	return d
 }
 
@@ -174,7 +174,7 @@ func (c *Conn) receiveOutput(size int) (Message, error) {
 	m.Data = (*m.pooled)[:size]
 	if _, err := io.ReadFull(c.in, m.Data); err != nil {
 		m.Release()
-		return nil, unexpected(err)
+		return nil, unexpectedEOF(err)
 	}
 	return m, nil
 }
@@ -201,10 +201,10 @@ func (b *body) Read(p []byte) (int, error) {
 	}
 	n, err := b.in.Read(p[:min(int64(len(p)), b.left)])
 	b.left -= int64(n)
-	return n, unexpected(err)
+	return n, unexpectedEOF(err)
 }
 
-func unexpected(err error) error {
+func unexpectedEOF(err error) error {
 	if errors.Is(err, io.EOF) {
 		return io.ErrUnexpectedEOF
 	}

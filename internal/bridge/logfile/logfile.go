@@ -58,7 +58,7 @@ func Open(fsys disk.FS, name string, visit func(offset int64, data []byte) error
 	if err != nil {
 		return nil, err
 	}
-	if err := f.settle(fsys); err != nil {
+	if err := f.makeDurable(fsys); err != nil {
 		_ = f.file.Close()
 		return nil, err
 	}
@@ -154,8 +154,8 @@ func (f *File) read(r io.Reader, offset, end int64, buf []byte) ([]byte, error) 
 	return buf, nil
 }
 
-// settle makes durable the file that scan saw, less its torn tail.
-func (f *File) settle(fsys disk.FS) error {
+// makeDurable makes durable the file that scan saw, less its torn tail.
+func (f *File) makeDurable(fsys disk.FS) error {
 	if f.repaired > 0 {
 		if err := f.file.Truncate(f.Size()); err != nil {
 			return err

@@ -12,12 +12,12 @@ import (
 	"github.com/pi-operator/pi-operator/internal/bridge/credentials"
 )
 
-// maxStrangers bounds the connections that have shown no token, or are idle between requests.
-const maxStrangers = 128
+// maxAnonymousConns bounds the connections that have shown no token, or are idle between requests.
+const maxAnonymousConns = 128
 
-// strangers drops the oldest such connection to make room for a new one. Refusing the new one would let
+// anonymousConns drops the oldest such connection to make room for a new one. Refusing the new one would let
 // connections that never speak keep the writer out.
-type strangers struct {
+type anonymousConns struct {
 	mu    sync.Mutex
 	conns []net.Conn
 }
@@ -28,7 +28,7 @@ func withConn(ctx context.Context, conn net.Conn) context.Context {
 	return context.WithValue(ctx, connKey{}, conn)
 }
 
-func (s *strangers) track(conn net.Conn, state http.ConnState) {
+func (s *anonymousConns) track(conn net.Conn, state http.ConnState) {
 	if state == http.StateActive || state == http.StateHijacked {
 		return
 	}
@@ -39,7 +39,7 @@ func (s *strangers) track(conn net.Conn, state http.ConnState) {
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	s.conns = append(s.conns, conn)
-	if len(s.conns) > maxStrangers {
+	if len(s.conns) > maxAnonymousConns {
 		oldest := s.conns[0]
 		s.conns = slices.Delete(s.conns, 0, 1)
 		if secure, ok := oldest.(*tls.Conn); ok {
@@ -49,25 +49,25 @@ func (s *strangers) track(conn net.Conn, state http.ConnState) {
 	}
 }
 
-func (s *strangers) remove(conn any) {
+func (s *anonymousConns) remove(conn any) {
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	s.conns = slices.DeleteFunc(s.conns, func(c net.Conn) bool { return any(c) == conn })
 }
 
-// pool is a kind of reader. Each has a limit of its own, so that observers can't keep out the reads that
+// readerKind is a kind of reader. Each has a limit of its own, so that observers can't keep out the reads that
 // a writer needs.
-type pool string
+type readerKind string
 
 const (
-	uncounted pool = ""
+	uncounted readerKind = ""
 	// observers are all that follow records, and all that show the observer's token.
-	observers pool = "observers"
-	watchers  pool = "watchers of the state"
-	callers   pool = "reads in progress"
+	observers readerKind = "observers"
+	watchers  readerKind = "watchers of the state"
+	callers   readerKind = "reads in progress"
 )
 
-func poolOf(r *http.Request) pool {
+func readerKindOf(r *http.Request) readerKind {
 	watch, _ := queryFlag(r, "watch") // The route refuses a bad value.
 	switch {
 	case r.URL.Path == protocol.PathRecords:
@@ -80,16 +80,16 @@ func poolOf(r *http.Request) pool {
 
 // grant is a token's hold on one request or WebSocket.
 type grant struct {
-	token  string
-	role   credentials.Role
-	pool   pool
-	revoke context.CancelCauseFunc
+	token      string
+	role       credentials.Role
+	readerKind readerKind
+	revoke     context.CancelCauseFunc
 }
 
 type grants struct {
 	mu     sync.Mutex
 	all    map[*grant]struct{}
-	counts map[pool]int
+	counts map[readerKind]int
 }
 
 func errUnauthorized() error {
@@ -108,31 +108,31 @@ func (s *Server) roleOf(token string) credentials.Role {
 
 // admit checks a token. The context that it returns ends if the token stops being valid, and the caller
 // must call release. Only readers count against the connection limit, so they can't crowd out the others.
-func (s *Server) admit(ctx context.Context, token string, least credentials.Role, kind pool) (_ context.Context, release func(), err error) {
+func (s *Server) admit(ctx context.Context, token string, minRole credentials.Role, kind readerKind) (_ context.Context, release func(), err error) {
 	role := s.roleOf(token)
 	switch {
 	case role == credentials.Nobody:
 		return nil, nil, errUnauthorized()
-	case role < least:
+	case role < minRole:
 		return nil, nil, protocol.Errorf(protocol.CodeForbidden, "this token may not do that")
 	}
 	switch {
-	case least != credentials.Observer || role == credentials.Manager && s.Credentials != nil:
+	case minRole != credentials.Observer || role == credentials.Manager && s.Credentials != nil:
 		kind = uncounted
 	case role == credentials.Observer:
 		kind = observers
 	}
-	g := &grant{token: token, role: role, pool: kind}
+	g := &grant{token: token, role: role, readerKind: kind}
 	s.grants.mu.Lock()
 	defer s.grants.mu.Unlock()
 	if kind != uncounted && s.grants.counts[kind] == protocol.MaxConnections {
 		return nil, nil, protocol.Errorf(protocol.CodeTooManyConnections, "the bridge has %d %s, which is its limit; try again later", protocol.MaxConnections, kind)
 	}
 	if s.grants.all == nil {
-		s.grants.all, s.grants.counts = map[*grant]struct{}{}, map[pool]int{}
+		s.grants.all, s.grants.counts = map[*grant]struct{}{}, map[readerKind]int{}
 	}
 	s.grants.counts[kind]++
-	s.strangers.remove(ctx.Value(connKey{}))
+	s.anonymousConns.remove(ctx.Value(connKey{}))
 	ctx, g.revoke = context.WithCancelCause(ctx)
 	s.grants.all[g] = struct{}{}
 	return ctx, func() { s.grants.release(g) }, nil
@@ -143,7 +143,7 @@ func (all *grants) release(g *grant) {
 	all.mu.Lock()
 	defer all.mu.Unlock()
 	delete(all.all, g)
-	all.counts[g.pool]--
+	all.counts[g.readerKind]--
 }
 
 func (s *Server) endRevokedGrants() {

@@ -18,14 +18,14 @@ import (
 func TestTheOldestSocketWithNoHelloGivesWayAndTheRestTimeOut(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
 		link := &quietLink{idleLimit: never, accepted: make(chan net.Conn)}
-		web := (&Server{Config: Config{Log: slog.New(slog.DiscardHandler)}}).web(t.Context())
-		go func() { _ = web.Serve(link) }()
-		defer web.Close()
+		httpServer := (&Server{Config: Config{Log: slog.New(slog.DiscardHandler)}}).httpServer(t.Context())
+		go func() { _ = httpServer.Serve(link) }()
+		defer httpServer.Close()
 
 		options := &websocket.DialOptions{HTTPClient: &http.Client{Transport: &http.Transport{DialContext: link.dial}}}
-		lasted := make([]time.Duration, maxStrangers+1)
+		lasted := make([]time.Duration, maxAnonymousConns+1)
 		for i := range lasted {
-			if i == maxStrangers {
+			if i == maxAnonymousConns {
 				time.Sleep(time.Second)
 			}
 			began := time.Now()

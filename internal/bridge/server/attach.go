@@ -14,32 +14,32 @@ import (
 )
 
 func (s *Server) attach(w http.ResponseWriter, r *http.Request) {
-	defer s.strangers.remove(r.Context().Value(connKey{}))
+	defer s.anonymousConns.remove(r.Context().Value(connKey{}))
 	socket, err := accept(w, r)
 	if err != nil {
 		return // Accept has answered.
 	}
 	defer socket.close()
-	defer context.AfterFunc(r.Context(), socket.cut)()
-	if err := s.converse(r.Context(), socket); err != nil {
-		socket.sayLast(s.refusalOf(err))
+	defer context.AfterFunc(r.Context(), socket.closeNow)()
+	if err := s.serveSocket(r.Context(), socket); err != nil {
+		socket.sendFinal(s.refusalOf(err))
 	}
 }
 
-// converse returns an error only if the client has not been welcomed.
-func (s *Server) converse(ctx context.Context, socket *socket) error {
+// serveSocket returns an error only if the client has not been welcomed.
+func (s *Server) serveSocket(ctx context.Context, socket *socket) error {
 	hello, err := socket.readHello()
 	if err != nil || hello == nil {
 		return err
 	}
-	least := credentials.Observer
+	minRole := credentials.Observer
 	if hello.Role == protocol.RoleWriter {
-		least = credentials.Writer
+		minRole = credentials.Writer
 		if s.Credentials != nil && s.roleOf(hello.Token) == credentials.Manager {
 			return protocol.Errorf(protocol.CodeForbidden, "only the writer's token attaches as the writer")
 		}
 	}
-	ctx, release, err := s.admit(ctx, hello.Token, least, observers)
+	ctx, release, err := s.admit(ctx, hello.Token, minRole, observers)
 	if err != nil {
 		return err
 	}
@@ -77,22 +77,22 @@ func (s *Server) serveAttached(ctx context.Context, socket *socket, a *engine.At
 		readMessages(socket, role, func(data []byte, tooLarge error) {
 			answering.Lock()
 			defer answering.Unlock()
-			if answer := s.obey(ctx, a, data, tooLarge); answer != nil {
+			if answer := s.handleMessage(ctx, a, data, tooLarge); answer != nil {
 				_ = socket.send(answer) // If it fails, so does the next read.
 			}
 		})
 	})
-	helpers.Go(func() { s.watchOver(ctx, socket, a) })
+	helpers.Go(func() { s.monitor(ctx, socket, a) })
 
-	last := pump(ctx, a, socket, forever, nil)
+	last := sendRecords(ctx, a, socket, forever, nil)
 	socket.discard()
 	if last != nil {
 		answering.Lock()
-		socket.sayLast(last)
+		socket.sendFinal(last)
 		answering.Unlock()
 		socket.close()
 	}
-	socket.cut()
+	socket.closeNow()
 	hangUp()
 	helpers.Wait()
 }
@@ -109,8 +109,8 @@ func readMessages(socket *socket, role protocol.Role, handle func(data []byte, t
 	}
 }
 
-// obey returns the answer to one message, if it gets any.
-func (s *Server) obey(ctx context.Context, a *engine.Attachment, data []byte, err error) protocol.Message {
+// handleMessage returns the answer to one message, if it gets any.
+func (s *Server) handleMessage(ctx context.Context, a *engine.Attachment, data []byte, err error) protocol.Message {
 	var message protocol.Message
 	if err == nil {
 		message, err = decode(data)
@@ -138,8 +138,8 @@ func (s *Server) obey(ctx context.Context, a *engine.Attachment, data []byte, er
 // silentIntervals is how many ping intervals a client may stay silent before it is taken for gone.
 const silentIntervals = 4
 
-// watchOver pings the client, and cuts the connection if it is silent, or must end and is stuck.
-func (s *Server) watchOver(ctx context.Context, socket *socket, a *engine.Attachment) {
+// monitor pings the client, and closes the connection if it is silent, or must end and is stuck.
+func (s *Server) monitor(ctx context.Context, socket *socket, a *engine.Attachment) {
 	pings := time.NewTicker(s.PingInterval)
 	defer pings.Stop()
 	ended := a.Ended()
@@ -151,7 +151,7 @@ func (s *Server) watchOver(ctx context.Context, socket *socket, a *engine.Attach
 				silent = 0
 			}
 			if silent == silentIntervals {
-				socket.cut()
+				socket.closeNow()
 				return
 			}
 			socket.ping(ctx, s.PingInterval)
@@ -159,10 +159,10 @@ func (s *Server) watchOver(ctx context.Context, socket *socket, a *engine.Attach
 			// A goodbye waits for all records, however long a live client takes to read them.
 			ended = nil
 			if a.LastWord().Op() != "bye" {
-				socket.cutSoon()
+				socket.closeSoon()
 			}
 		case <-ctx.Done():
-			socket.cutSoon()
+			socket.closeSoon()
 			return
 		}
 	}

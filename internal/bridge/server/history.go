@@ -20,32 +20,32 @@ const downloadBufferBytes = 64 << 10
 func (s *Server) historyRoutes() []route {
 	const observer, writer, manager = credentials.Observer, credentials.Writer, credentials.Manager
 	return []route{
-		{"GET " + protocol.PathInfo, observer, reading(s, func(q historyQuery) (protocol.SessionInfo, error) {
+		{"GET " + protocol.PathInfo, observer, historyHandler(s, func(q historyQuery) (protocol.SessionInfo, error) {
 			info, err := q.store.Info(q.conversation)
 			// Pi's own word is newer than its last entry.
 			info.Model, info.ThinkingLevel = cmp.Or(q.conversation.Model, info.Model), cmp.Or(q.conversation.ThinkingLevel, info.ThinkingLevel)
 			return info, err
 		})},
-		{"GET " + protocol.PathConversations, observer, reading(s, func(q historyQuery) (protocol.ConversationPage, error) {
+		{"GET " + protocol.PathConversations, observer, historyHandler(s, func(q historyQuery) (protocol.ConversationPage, error) {
 			return q.store.Conversations(q.after, q.limit)
 		})},
-		{"GET " + protocol.PathTimeline, observer, reading(s, func(q historyQuery) (protocol.TimelinePage, error) {
+		{"GET " + protocol.PathTimeline, observer, historyHandler(s, func(q historyQuery) (protocol.TimelinePage, error) {
 			return q.store.Timeline(q.conversation, protocol.EntryID(q.before), q.limit)
 		})},
-		{"GET " + protocol.PathTools, observer, reading(s, func(q historyQuery) (protocol.ToolPage, error) {
+		{"GET " + protocol.PathTools, observer, historyHandler(s, func(q historyQuery) (protocol.ToolPage, error) {
 			return q.store.Tools(q.conversation, q.offset, q.limit)
 		})},
-		{"GET " + protocol.PathCommands, observer, reading(s, func(q historyQuery) (protocol.CommandPage, error) {
+		{"GET " + protocol.PathCommands, observer, historyHandler(s, func(q historyQuery) (protocol.CommandPage, error) {
 			return q.store.Commands(q.offset, q.limit)
 		})},
-		{"GET " + protocol.PathTurns + "/{number}" + protocol.ReplySuffix, observer, s.replying(s.getTurn)},
-		{"GET " + protocol.PathSubmissions + "/{name}" + protocol.ReplySuffix, observer, s.replying(func(r *http.Request) (protocol.Turn, error) {
+		{"GET " + protocol.PathTurns + "/{number}" + protocol.ReplySuffix, observer, s.replyHandler(s.getTurn)},
+		{"GET " + protocol.PathSubmissions + "/{name}" + protocol.ReplySuffix, observer, s.replyHandler(func(r *http.Request) (protocol.Turn, error) {
 			return s.Engine.Submission(r.Context(), r.PathValue("name"))
 		})},
 		{"GET " + protocol.PathEntries, observer, s.getEntries},
 		{"GET " + protocol.PathExport, observer, s.getExport},
 		{"GET " + protocol.PathFork, manager, s.getFork},
-		{"POST " + protocol.PathImport, writer, receiving(s.Engine.Import)},
+		{"POST " + protocol.PathImport, writer, uploadHandler(s.Engine.Import)},
 		{"POST " + protocol.PathSeed, manager, s.postSeed},
 	}
 }
@@ -70,8 +70,8 @@ func (s *Server) historyQuery(r *http.Request) (historyQuery, error) {
 	return q, err
 }
 
-func reading[T any](s *Server, read func(historyQuery) (T, error)) handler {
-	return giving(func(r *http.Request) (value T, _ error) {
+func historyHandler[T any](s *Server, read func(historyQuery) (T, error)) handler {
+	return jsonHandler(func(r *http.Request) (value T, _ error) {
 		q, err := s.historyQuery(r)
 		if err == nil {
 			value, err = read(q)
@@ -80,8 +80,8 @@ func reading[T any](s *Server, read func(historyQuery) (T, error)) handler {
 	})
 }
 
-// replying serves the whole reply of the turn that find gives.
-func (s *Server) replying(find func(*http.Request) (protocol.Turn, error)) handler {
+// replyHandler serves the whole reply of the turn that find gives.
+func (s *Server) replyHandler(find func(*http.Request) (protocol.Turn, error)) handler {
 	return func(w http.ResponseWriter, r *http.Request) error {
 		turn, err := find(r)
 		if err != nil {
@@ -160,7 +160,7 @@ func (s *Server) postSeed(w http.ResponseWriter, r *http.Request) error {
 	}
 	query := r.URL.Query()
 	source := protocol.ForkOrigin{Session: query.Get("session"), BridgeID: query.Get("bridgeId"), Workspace: workspace}
-	return receiving(func(ctx context.Context, bundle io.Reader) (protocol.State, error) {
+	return uploadHandler(func(ctx context.Context, bundle io.Reader) (protocol.State, error) {
 		return s.Engine.Seed(ctx, source, bundle)
 	})(w, r)
 }
@@ -177,10 +177,10 @@ func (s *Server) download(w http.ResponseWriter, contentType string, write func(
 	return out.Flush()
 }
 
-// receiving serves an upload, which may take any time as long as it does not stall.
-func receiving(take func(context.Context, io.Reader) (protocol.State, error)) handler {
+// uploadHandler serves an upload, which may take any time as long as it does not stall.
+func uploadHandler(take func(context.Context, io.Reader) (protocol.State, error)) handler {
 	return func(w http.ResponseWriter, r *http.Request) error {
-		return giving(func(r *http.Request) (protocol.State, error) {
+		return jsonHandler(func(r *http.Request) (protocol.State, error) {
 			return take(r.Context(), upload{r, http.NewResponseController(w)})
 		})(w, r)
 	}

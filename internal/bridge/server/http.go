@@ -46,15 +46,15 @@ func (r *response) Write(data []byte) (int, error) {
 
 func (r *response) Unwrap() http.ResponseWriter { return r.ResponseWriter }
 
-func (s *Server) guard(route route) http.HandlerFunc {
+func (s *Server) authorize(route route) http.HandlerFunc {
 	return func(w http.ResponseWriter, r *http.Request) {
 		out := &response{ResponseWriter: w}
-		ctx, release, err := s.admit(r.Context(), bearer(r), route.least, poolOf(r))
+		ctx, release, err := s.admit(r.Context(), bearer(r), route.minRole, readerKindOf(r))
 		if err == nil {
 			defer release()
 			// A handler that is stuck writing to a client that does not read must end with its token too.
 			defer context.AfterFunc(ctx, func() {
-				_ = http.NewResponseController(w).SetWriteDeadline(time.Now().Add(farewellTimeout))
+				_ = http.NewResponseController(w).SetWriteDeadline(time.Now().Add(drainTimeout))
 			})()
 			err = handleAsCaller(route.handle, out, r.WithContext(ctx))
 		}
@@ -101,8 +101,8 @@ func writeJSON(w http.ResponseWriter, value any) error {
 	return encoder.Encode(value)
 }
 
-// giving serves what get returns, as JSON.
-func giving[T any](get func(*http.Request) (T, error)) handler {
+// jsonHandler serves what get returns, as JSON.
+func jsonHandler[T any](get func(*http.Request) (T, error)) handler {
 	return func(w http.ResponseWriter, r *http.Request) error {
 		value, err := get(r)
 		if err != nil {
@@ -113,14 +113,14 @@ func giving[T any](get func(*http.Request) (T, error)) handler {
 	}
 }
 
-// taking is giving for a call with a JSON body. An empty body stands for {}.
-func taking[In, Out any](call func(context.Context, In) (Out, error)) handler {
+// jsonBodyHandler is jsonHandler for a call with a JSON body. An empty body stands for {}.
+func jsonBodyHandler[In, Out any](call func(context.Context, In) (Out, error)) handler {
 	return func(w http.ResponseWriter, r *http.Request) error {
 		var in In
 		if err := readJSON(w, r, &in); err != nil {
 			return err
 		}
-		return giving(func(r *http.Request) (Out, error) { return call(r.Context(), in) })(w, r)
+		return jsonHandler(func(r *http.Request) (Out, error) { return call(r.Context(), in) })(w, r)
 	}
 }
 

@@ -69,19 +69,19 @@ func (l *quietLink) forward(from, to net.Conn) {
 func attachQuietly(t *testing.T, bridgeInterval, clientInterval, idleLimit time.Duration) *quietLink {
 	link := &quietLink{idleLimit: idleLimit, accepted: make(chan net.Conn)}
 	bridge := &Server{Config: Config{PingInterval: bridgeInterval}}
-	web := &http.Server{Handler: http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
+	httpServer := &http.Server{Handler: http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
 		socket, err := accept(w, r)
 		if err != nil {
 			return
 		}
-		go bridge.watchOver(r.Context(), socket, new(engine.Attachment))
+		go bridge.monitor(r.Context(), socket, new(engine.Attachment))
 		_, _ = socket.readHello()
 		_ = socket.send(&protocol.Welcome{})
 		for socket.read(protocol.MaxHelloBytes, func([]byte, error) {}) == nil {
 		}
 		link.dropped.Add(1)
 	})}
-	go func() { _ = web.Serve(link) }()
+	go func() { _ = httpServer.Serve(link) }()
 
 	c, err := client.New("http://localhost", "", nil, client.WithDialer(link.dial))
 	bt.Must(t, err)
@@ -90,7 +90,7 @@ func attachQuietly(t *testing.T, bridgeInterval, clientInterval, idleLimit time.
 	t.Cleanup(func() {
 		_ = session.Close()
 		time.Sleep(time.Minute) // The clock stops with the test, and the farewell's timers need it.
-		_ = web.Close()
+		_ = httpServer.Close()
 	})
 	return link
 }

@@ -13,7 +13,7 @@ import (
 // unless the handler has begun one.
 type route struct {
 	pattern string
-	least   credentials.Role
+	minRole credentials.Role
 	handle  handler
 }
 
@@ -23,24 +23,24 @@ func (s *Server) routes() http.Handler {
 	routes := append([]route{
 		{"GET " + protocol.PathState, observer, s.getState},
 		{"GET " + protocol.PathRecords, observer, s.getRecords},
-		{"GET " + protocol.PathTurns, observer, giving(s.getTurns)},
-		{"GET " + protocol.PathTurns + "/{number}", observer, giving(s.getTurn)},
-		{"GET " + protocol.PathSubmissions + "/{name}", observer, giving(func(r *http.Request) (protocol.Turn, error) {
+		{"GET " + protocol.PathTurns, observer, jsonHandler(s.getTurns)},
+		{"GET " + protocol.PathTurns + "/{number}", observer, jsonHandler(s.getTurn)},
+		{"GET " + protocol.PathSubmissions + "/{name}", observer, jsonHandler(func(r *http.Request) (protocol.Turn, error) {
 			return e.Submission(r.Context(), r.PathValue("name"))
 		})},
-		{"POST " + protocol.PathTurns, writer, taking(e.Submit)},
-		{"POST " + protocol.PathAbort, writer, taking(e.Abort)},
-		{"POST " + protocol.PathAnswer, writer, taking(e.Answer)},
+		{"POST " + protocol.PathTurns, writer, jsonBodyHandler(e.Submit)},
+		{"POST " + protocol.PathAbort, writer, jsonBodyHandler(e.Abort)},
+		{"POST " + protocol.PathAnswer, writer, jsonBodyHandler(e.Answer)},
 		{"POST " + protocol.PathFence, writer, s.postFence},
 		{"POST " + protocol.PathRevert, writer, s.postRevert},
-		{"POST " + protocol.PathRelease, writer, controlling[protocol.Release](s)},
-		{"POST " + protocol.PathClose, writer, controlling[protocol.Close](s)},
-		{"POST " + protocol.PathOpen, writer, controlling[protocol.Open](s)},
-		{"POST " + protocol.PathArchive, writer, controlling[protocol.Archive](s)},
-		{"PUT " + protocol.PathSettings, manager, taking(e.Configure)},
-		{"POST " + protocol.PathSuspend, manager, taking(e.Suspend)},
-		{"DELETE " + protocol.PathSuspend, manager, giving(func(r *http.Request) (protocol.State, error) { return e.CancelSuspend(r.Context()) })},
-		{"POST " + protocol.PathContainerExit, manager, taking(e.ReportContainerExit)},
+		{"POST " + protocol.PathRelease, writer, controlHandler[protocol.Release](s)},
+		{"POST " + protocol.PathClose, writer, controlHandler[protocol.Close](s)},
+		{"POST " + protocol.PathOpen, writer, controlHandler[protocol.Open](s)},
+		{"POST " + protocol.PathArchive, writer, controlHandler[protocol.Archive](s)},
+		{"PUT " + protocol.PathSettings, manager, jsonBodyHandler(e.Configure)},
+		{"POST " + protocol.PathSuspend, manager, jsonBodyHandler(e.Suspend)},
+		{"DELETE " + protocol.PathSuspend, manager, jsonHandler(func(r *http.Request) (protocol.State, error) { return e.CancelSuspend(r.Context()) })},
+		{"POST " + protocol.PathContainerExit, manager, jsonBodyHandler(e.ReportContainerExit)},
 		{"/", observer, func(_ http.ResponseWriter, r *http.Request) error {
 			return protocol.Errorf(protocol.CodeNotFound, "this bridge has no route %.16s %.120q", r.Method, r.URL.Path)
 		}},
@@ -49,17 +49,17 @@ func (s *Server) routes() http.Handler {
 	mux := http.NewServeMux()
 	mux.HandleFunc("GET "+protocol.PathAttach, s.attach)
 	for _, route := range routes {
-		mux.Handle(route.pattern, s.guard(route))
+		mux.Handle(route.pattern, s.authorize(route))
 	}
 	return mux
 }
 
-// controlling serves a route that stands for one of the writer's messages.
-func controlling[T any, M interface {
+// controlHandler serves a route that stands for one of the writer's messages.
+func controlHandler[T any, M interface {
 	*T
 	protocol.Message
 }](s *Server) handler {
-	return taking(func(ctx context.Context, message T) (protocol.State, error) {
+	return jsonBodyHandler(func(ctx context.Context, message T) (protocol.State, error) {
 		return s.Engine.Control(ctx, M(&message))
 	})
 }
@@ -75,7 +75,7 @@ func errRevertNeedsTurn() error {
 }
 
 func (s *Server) postRevert(w http.ResponseWriter, r *http.Request) error {
-	return taking(func(ctx context.Context, request revertRequest) (protocol.State, error) {
+	return jsonBodyHandler(func(ctx context.Context, request revertRequest) (protocol.State, error) {
 		if request.Turn == nil {
 			return protocol.State{}, errRevertNeedsTurn()
 		}
@@ -84,7 +84,7 @@ func (s *Server) postRevert(w http.ResponseWriter, r *http.Request) error {
 }
 
 func (s *Server) postFence(w http.ResponseWriter, r *http.Request) error {
-	return taking(func(ctx context.Context, request protocol.FenceRequest) (protocol.State, error) {
+	return jsonBodyHandler(func(ctx context.Context, request protocol.FenceRequest) (protocol.State, error) {
 		var token string
 		if request.RevokeToken {
 			token = bearer(r)

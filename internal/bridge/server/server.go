@@ -19,8 +19,8 @@ import (
 const (
 	reloadEvery = time.Second
 	idleTimeout = 2 * time.Minute
-	// farewellTimeout is how long clients have to read their last records when the bridge exits.
-	farewellTimeout = 2 * time.Second
+	// drainTimeout is how long clients have to read their last records when the bridge exits.
+	drainTimeout = 2 * time.Second
 )
 
 // Config is what a Server needs.
@@ -36,14 +36,14 @@ type Config struct {
 // Server serves one engine.
 type Server struct {
 	Config
-	strangers strangers
-	grants    grants
+	anonymousConns anonymousConns
+	grants         grants
 	// handlers counts requests in progress, WebSockets too, of which http.Server loses track.
 	handlers sync.RWMutex
 }
 
-// web returns a server whose requests end with ctx.
-func (s *Server) web(ctx context.Context) *http.Server {
+// httpServer returns a server whose requests end with ctx.
+func (s *Server) httpServer(ctx context.Context) *http.Server {
 	routes := s.routes()
 	return &http.Server{
 		Handler: http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
@@ -53,7 +53,7 @@ func (s *Server) web(ctx context.Context) *http.Server {
 		}),
 		BaseContext:       func(net.Listener) context.Context { return ctx },
 		ConnContext:       withConn,
-		ConnState:         s.strangers.track,
+		ConnState:         s.anonymousConns.track,
 		ReadHeaderTimeout: protocol.HelloTimeout,
 		IdleTimeout:       idleTimeout,
 		MaxHeaderBytes:    protocol.MaxHelloBytes,
@@ -68,29 +68,29 @@ func Serve(listener net.Listener, config Config) error {
 	if s.Credentials != nil {
 		listener = tls.NewListener(listener, s.Credentials.TLSConfig())
 	}
-	ctx, cutOff := context.WithCancel(context.Background())
-	defer cutOff()
-	web := s.web(ctx)
+	ctx, cancelRequests := context.WithCancel(context.Background())
+	defer cancelRequests()
+	httpServer := s.httpServer(ctx)
 	var watching sync.WaitGroup
 	defer watching.Wait()
 	watching.Go(func() {
 		s.reloadCredentials(ctx)
 		_ = listener.Close()
 	})
-	err := web.Serve(listener)
+	err := httpServer.Serve(listener)
 
-	cut := time.AfterFunc(farewellTimeout, func() {
-		cutOff()
-		_ = web.Close()
+	cut := time.AfterFunc(drainTimeout, func() {
+		cancelRequests()
+		_ = httpServer.Close()
 	})
 	defer cut.Stop()
 	s.handlers.Lock()
 	defer s.handlers.Unlock()
-	cutOff()
+	cancelRequests()
 	if errors.Is(err, net.ErrClosed) {
 		err = nil
 	}
-	_ = web.Close()
+	_ = httpServer.Close()
 	return err
 }
 

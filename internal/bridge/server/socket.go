@@ -54,8 +54,8 @@ func accept(w http.ResponseWriter, r *http.Request) (s *socket, err error) {
 // readHello returns neither a hello nor an error if the client went away.
 func (s *socket) readHello() (hello *protocol.Hello, err error) {
 	late := time.AfterFunc(protocol.HelloTimeout, func() {
-		s.sayLast(protocol.Errorf(protocol.CodeUnavailable, "no hello came within %s", protocol.HelloTimeout))
-		s.cut()
+		s.sendFinal(protocol.Errorf(protocol.CodeUnavailable, "no hello came within %s", protocol.HelloTimeout))
+		s.closeNow()
 	})
 	defer late.Stop()
 	_ = s.read(protocol.MaxHelloBytes, func(data []byte, tooLarge error) {
@@ -87,7 +87,7 @@ func (s *socket) read(limit int, use func(data []byte, tooLarge error)) error {
 	if err != nil {
 		return err
 	}
-	body := signsOfLife{message, &s.heard}
+	body := activityReader{message, &s.heard}
 	data, err := io.ReadAll(io.LimitReader(body, int64(min(limit, fragmentBytes))+1))
 	if err == nil && len(data) > fragmentBytes && limit > fragmentBytes {
 		// Outside the heap a large message is held once, with no copies as it grows, and is gone at once.
@@ -116,12 +116,12 @@ func (s *socket) read(limit int, use func(data []byte, tooLarge error)) error {
 	return err
 }
 
-type signsOfLife struct {
+type activityReader struct {
 	io.Reader
 	heard *atomic.Bool
 }
 
-func (r signsOfLife) Read(data []byte) (int, error) {
+func (r activityReader) Read(data []byte) (int, error) {
 	defer r.heard.Store(true)
 	return r.Reader.Read(data)
 }
@@ -143,7 +143,7 @@ func (s *socket) write(data []byte) error {
 	return s.conn.Write(context.Background(), websocket.MessageText, data)
 }
 
-// writeFrom leaves the message unfinished if r fails, so the caller must then cut the connection.
+// writeFrom leaves the message unfinished if r fails, so the caller must then close the connection.
 func (s *socket) writeFrom(r io.Reader) error {
 	s.writing.Add(1)
 	defer s.writing.Add(-1)
@@ -194,7 +194,7 @@ func (s *socket) discard() {
 	}
 }
 
-// keepAlive has nothing to do, as watchOver pings.
+// keepAlive has nothing to do, as monitor pings.
 func (s *socket) keepAlive() error { return nil }
 
 // ping waits for no more than the time given. The pong shows in heard, whenever it comes.
@@ -204,12 +204,12 @@ func (s *socket) ping(ctx context.Context, wait time.Duration) {
 	_ = s.conn.Ping(ctx)
 }
 
-// sayLast sends the message that the connection ends with.
-func (s *socket) sayLast(message protocol.Message) {
+// sendFinal sends the message that the connection ends with.
+func (s *socket) sendFinal(message protocol.Message) {
 	if refusal, ok := message.(*protocol.Error); ok {
 		final := *refusal
 		final.Final, message = true, &final
-		s.cutSoon()
+		s.closeSoon()
 	}
 	_ = s.send(message) // The connection ends either way.
 }
@@ -218,7 +218,7 @@ func (s *socket) close() {
 	_ = s.conn.Close(websocket.StatusNormalClosure, "") // It closes whether or not the client answers.
 }
 
-func (s *socket) cut() { _ = s.conn.CloseNow() }
+func (s *socket) closeNow() { _ = s.conn.CloseNow() }
 
-// cutSoon bounds the wait for a client that does not take its last message.
-func (s *socket) cutSoon() { time.AfterFunc(farewellTimeout, s.cut) }
+// closeSoon bounds the wait for a client that does not take its last message.
+func (s *socket) closeSoon() { time.AfterFunc(drainTimeout, s.closeNow) }

@@ -30,7 +30,7 @@ func (s *Server) getState(w http.ResponseWriter, r *http.Request) error {
 		}
 		return s.watchState(r.Context(), w)
 	}
-	return giving(func(r *http.Request) (protocol.State, error) { return s.Engine.State(r.Context()) })(w, r)
+	return jsonHandler(func(r *http.Request) (protocol.State, error) { return s.Engine.State(r.Context()) })(w, r)
 }
 
 func (s *Server) watchState(ctx context.Context, w http.ResponseWriter) error {
@@ -82,7 +82,7 @@ func (s *Server) getRecords(w http.ResponseWriter, r *http.Request) error {
 		through = min(through, a.Welcome.AfterSeq+uint64(limit))
 	}
 	w.Header().Set("Content-Type", contentTypeLines)
-	if last := pump(r.Context(), a, lineSink{w}, through, time.Tick(s.PingInterval)); last != nil {
+	if last := sendRecords(r.Context(), a, lineSink{w}, through, time.Tick(s.PingInterval)); last != nil {
 		return writeMessage(w, last)
 	}
 	return nil
@@ -114,8 +114,8 @@ func (s lineSink) keepAlive() error {
 
 const forever = 1<<64 - 1
 
-// pump sends an attachment's records up to a number, and returns the last word to follow them, if any.
-func pump(ctx context.Context, a *engine.Attachment, out sink, through uint64, ticks <-chan time.Time) protocol.Message {
+// sendRecords sends an attachment's records up to a number, and returns the last word to follow them, if any.
+func sendRecords(ctx context.Context, a *engine.Attachment, out sink, through uint64, ticks <-chan time.Time) protocol.Message {
 	changed, ended := a.Records.Changed(), a.Ended()
 	var bye protocol.Message
 	for sent := a.Welcome.AfterSeq; sent < through; {

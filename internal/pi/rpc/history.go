@@ -46,7 +46,7 @@ func (r Response) SlashCommands() map[string][]protocol.SlashCommand {
 			for _, path := range paths {
 				first = cmp.Or(first, item.Get(path).Str)
 			}
-			return sessionfile.Squeeze(first, commandChars)
+			return sessionfile.OneLine(first, commandChars)
 		}
 		name := strings.TrimLeft(text("name"), "/")
 		if name == "" {

@@ -28,8 +28,8 @@ func member(object gjson.Result, name string) (key, value gjson.Result) {
 	return key, value
 }
 
-// put replaces a member of an object that has some, or adds one.
-func put(object gjson.Result, name, text string) Change {
+// setMember replaces a member of an object that has some, or adds one.
+func setMember(object gjson.Result, name, text string) Change {
 	if key, value := member(object, name); key.Exists() {
 		return Change{from: key.Index, to: value.Index + len(value.Raw), text: text}
 	}
@@ -39,7 +39,7 @@ func put(object gjson.Result, name, text string) Change {
 
 // KeepFrom gives a compaction another first kept entry.
 func (e Entry) KeepFrom(id protocol.EntryID) Change {
-	return put(e.doc, "firstKeptEntryId", `"firstKeptEntryId":`+quote(id))
+	return setMember(e.doc, "firstKeptEntryId", `"firstKeptEntryId":`+quote(id))
 }
 
 // Migration returns what brings an entry of an older format to the current one. Position counts the
@@ -52,13 +52,13 @@ func (e Entry) Migration(version, position int64) (changes []Change) {
 		return fmt.Sprintf(`"%08x"`, position)
 	}
 	if version < 2 && e.Type != "" {
-		changes = append(changes, put(e.doc, "id", `"id":`+idAt(position)), put(e.doc, "parentId", `"parentId":`+idAt(position-1)))
+		changes = append(changes, setMember(e.doc, "id", `"id":`+idAt(position)), setMember(e.doc, "parentId", `"parentId":`+idAt(position-1)))
 		if _, index := member(e.doc, "firstKeptEntryIndex"); index.Type == gjson.Number {
-			changes = append(changes, put(e.doc, "firstKeptEntryIndex", `"firstKeptEntryId":`+idAt(index.Int())))
+			changes = append(changes, setMember(e.doc, "firstKeptEntryIndex", `"firstKeptEntryId":`+idAt(index.Int())))
 		}
 	}
 	if version < 3 && e.Role == "hookMessage" {
-		changes = append(changes, put(e.message, "role", `"role":"custom"`))
+		changes = append(changes, setMember(e.message, "role", `"role":"custom"`))
 	}
 	return changes
 }
@@ -70,12 +70,12 @@ func (l Line) With(source io.ReaderAt, changes ...Change) (Line, io.ReaderAt, er
 		return l, source, nil
 	}
 	slices.SortStableFunc(changes, func(a, b Change) int { return cmp.Compare(a.from, b.from) })
-	var parts joined
+	var parts multiReaderAt
 	var done int64
 	for _, change := range changes {
-		parts = append(parts, io.NewSectionReader(source, l.Offset+done, l.placeOf(change.from)-done),
+		parts = append(parts, io.NewSectionReader(source, l.Offset+done, l.lineOffset(change.from)-done),
 			io.NewSectionReader(strings.NewReader(change.text), 0, int64(len(change.text))))
-		done = l.placeOf(change.to)
+		done = l.lineOffset(change.to)
 	}
 	parts = append(parts, io.NewSectionReader(source, l.Offset+done, l.Size-done))
 	lines := NewScanner(parts, 0, parts.size())
@@ -83,8 +83,8 @@ func (l Line) With(source io.ReaderAt, changes ...Change) (Line, io.ReaderAt, er
 	return lines.Line(), parts, lines.Err()
 }
 
-// placeOf turns a place in JSON that lies outside strings into one in the line itself.
-func (l Line) placeOf(at int) int64 {
+// lineOffset turns a place in JSON that lies outside strings into one in the line itself.
+func (l Line) lineOffset(at int) int64 {
 	place := int64(at)
 	for _, cut := range l.cuts {
 		if cut.at < at {
@@ -94,17 +94,17 @@ func (l Line) placeOf(at int) int64 {
 	return place
 }
 
-// joined reads its parts as one.
-type joined []*io.SectionReader
+// multiReaderAt reads its parts as one.
+type multiReaderAt []*io.SectionReader
 
-func (j joined) size() (size int64) {
+func (j multiReaderAt) size() (size int64) {
 	for _, part := range j {
 		size += part.Size()
 	}
 	return size
 }
 
-func (j joined) ReadAt(data []byte, offset int64) (n int, _ error) {
+func (j multiReaderAt) ReadAt(data []byte, offset int64) (n int, _ error) {
 	for _, part := range j {
 		if want := min(int64(len(data)-n), part.Size()-offset); want > 0 {
 			read, err := part.ReadAt(data[n:][:want], offset)

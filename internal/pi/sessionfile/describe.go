@@ -61,8 +61,8 @@ func (e Entry) Status() protocol.ItemStatus {
 func (e Entry) Item() protocol.TimelineItem {
 	label, detail := e.describe()
 	return protocol.TimelineItem{
-		ID: e.ID, ParentID: e.ParentID, Type: Squeeze(e.Type, NameChars), Timestamp: e.Time,
-		Label: Squeeze(label, NameChars), Detail: Squeeze(detail, DetailChars), Status: e.Status(),
+		ID: e.ID, ParentID: e.ParentID, Type: OneLine(e.Type, NameChars), Timestamp: e.Time,
+		Label: OneLine(label, NameChars), Detail: OneLine(detail, DetailChars), Status: e.Status(),
 	}
 }
 
@@ -73,7 +73,7 @@ func (e Entry) describe() (label, detail string) {
 	case RoleAssistant:
 		var calls []string
 		for call := range e.ToolCalls() {
-			calls = append(calls, call.Name+" "+Squeeze(call.Arguments, 2*DetailChars))
+			calls = append(calls, call.Name+" "+OneLine(call.Arguments, 2*DetailChars))
 			if len(calls) > DetailChars {
 				break
 			}
@@ -108,8 +108,8 @@ func (e Entry) describe() (label, detail string) {
 	return cmp.Or(e.Role, e.Type), ""
 }
 
-// Squeeze puts text on one line of at most limit characters, with no control characters.
-func Squeeze(text string, limit int) string {
+// OneLine puts text on one line of at most limit characters, with no control characters.
+func OneLine(text string, limit int) string {
 	var out []rune
 	space := false
 	for _, r := range text {

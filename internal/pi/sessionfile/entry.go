@@ -62,8 +62,8 @@ const (
 	KindNote
 )
 
-// Spoken reports whether the kind is a message of the dialogue itself.
-func (k Kind) Spoken() bool { return KindUser <= k && k <= KindCustom }
+// IsDialogue reports whether the kind is a message of the dialogue itself.
+func (k Kind) IsDialogue() bool { return KindUser <= k && k <= KindCustom }
 
 // Entry is a parsed line: the header, or a node of the session tree.
 type Entry struct {

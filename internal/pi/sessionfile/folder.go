@@ -44,8 +44,8 @@ func (f Folder) Holds(name string) bool {
 	return filepath.IsAbs(name) && (f.Root == "" || err == nil && filepath.IsLocal(relative))
 }
 
-// enter returns a root, which the caller closes, and name inside it.
-func (f Folder) enter(name string) (*os.Root, string, error) {
+// openRoot returns a root, which the caller closes, and name inside it.
+func (f Folder) openRoot(name string) (*os.Root, string, error) {
 	if !f.Holds(name) {
 		return nil, "", &fs.PathError{Op: "open", Path: name, Err: ErrOutside}
 	}
@@ -63,7 +63,7 @@ func (f Folder) enter(name string) (*os.Root, string, error) {
 }
 
 func (f Folder) open(name string, flag int) (*os.File, error) {
-	root, inside, err := f.enter(name)
+	root, inside, err := f.openRoot(name)
 	if err != nil {
 		return nil, err
 	}
@@ -134,7 +134,7 @@ func (f Folder) replace(name string, keepOld bool, write func(io.Writer) error) 
 			return err
 		}
 	}
-	root, inside, err := f.enter(name)
+	root, inside, err := f.openRoot(name)
 	if err != nil {
 		return err
 	}
@@ -183,7 +183,7 @@ func (f Folder) writeSynced(root *os.Root, name string, write func(io.Writer) er
 
 // Remove deletes a file.
 func (f Folder) Remove(name string) error {
-	root, inside, err := f.enter(name)
+	root, inside, err := f.openRoot(name)
 	if err != nil {
 		return err
 	}

@@ -23,16 +23,16 @@ func (e Entry) Mark() Mark {
 	case kind == KindSilent:
 		return 0
 	case kind == KindCustom:
-		return markOf(e.Role, e.message.Get("customType").Str, e.opening())
+		return markOf(e.Role, e.message.Get("customType").Str, e.firstText())
 	case kind != KindNote:
-		return markOf(e.Role, e.message.Get("timestamp").Raw, e.message.Get("toolCallId").Str, e.opening())
+		return markOf(e.Role, e.message.Get("timestamp").Raw, e.message.Get("toolCallId").Str, e.firstText())
 	case e.Type == "compaction":
 		return markOf(e.Type, e.doc.Get("tokensBefore").Raw, e.Field("summary"))
 	}
 	return markOf(e.Type, string(e.ID))
 }
 
-func (e Entry) opening() string {
+func (e Entry) firstText() string {
 	content := e.message.Get("content")
 	if content.IsArray() {
 		return content.Get("0.text").Str

@@ -84,7 +84,7 @@ func (s *Scanner) Err() error { return s.err }
 // Scan reads the next line, and reports whether there was one.
 func (s *Scanner) Scan() bool {
 	line := Line{Number: s.line.Number + 1, Offset: s.line.End, End: s.line.End, Whole: true}
-	short := abridger{most: int(min(maxAbridgedBytes+wholeLineBytes, s.end-line.Offset))}
+	short := abridger{maxBytes: int(min(maxAbridgedBytes+wholeLineBytes, s.end-line.Offset))}
 	for more := true; more; {
 		chunk, err := s.r.ReadSlice('\n')
 		more = errors.Is(err, bufio.ErrBufferFull)
@@ -121,8 +121,8 @@ func (s *Scanner) Scan() bool {
 
 // abridger copies JSON but for the ends of long strings. Its output is valid only if its input is.
 type abridger struct {
-	// most is the most that out can come to.
-	most     int
+	// maxBytes is the most that out can come to.
+	maxBytes int
 	out      []byte
 	cuts     []cut
 	inString bool
@@ -133,8 +133,8 @@ type abridger struct {
 }
 
 func (a *abridger) write(chunk []byte) {
-	if len(a.out) > grownBytes && cap(a.out) < a.most {
-		a.out = append(make([]byte, 0, a.most), a.out...)
+	if len(a.out) > grownBytes && cap(a.out) < a.maxBytes {
+		a.out = append(make([]byte, 0, a.maxBytes), a.out...)
 	}
 	for _, c := range chunk {
 		if !a.inString {

@@ -38,7 +38,7 @@ func TestALongLineIsJudgedAndMarkedAsIfItWereHeldWhole(t *testing.T) {
 
 func TestSqueezedTextIsOneShortLineWithNoControlCharacters(t *testing.T) {
 	for text, want := range map[string]string{" a\n\tb ": "a b", "\x1b[2J": "[2J", "éééééé": "éééé…", "12345": "12345"} {
-		if got := Squeeze(text, 5); got != want {
+		if got := OneLine(text, 5); got != want {
 			t.Errorf("Squeeze(%q) = %q, want %q", text, got, want)
 		}
 	}

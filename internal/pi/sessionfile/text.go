@@ -51,7 +51,7 @@ type Span struct{ Offset, Size int64 }
 
 // TextSpans returns where the line has the text blocks of its entry, whole, inside their quotes.
 func (l Line) TextSpans(entry Entry) (spans []Span) {
-	// placeOf would start from the first cut for each block.
+	// lineOffset would start from the first cut for each block.
 	var left int64
 	cuts := l.cuts
 	for text := range entry.texts() {

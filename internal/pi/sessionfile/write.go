@@ -45,7 +45,7 @@ func random(n int) []byte {
 	return data
 }
 
-func stamp(t time.Time) string { return t.UTC().Format("2006-01-02T15:04:05.000Z") }
+func timestamp(t time.Time) string { return t.UTC().Format("2006-01-02T15:04:05.000Z") }
 
 // Header is the first line of a session file.
 type Header struct {
@@ -76,7 +76,7 @@ func ScanHeader(file *bufio.Reader) (Header, bool) {
 
 // Line returns the header as Pi reads it, with its LF.
 func (h Header) Line() []byte {
-	line := fmt.Appendf(nil, `{"type":"session","version":%d,"id":%s,"timestamp":%q`, h.Version, quote(h.ID), stamp(h.Time))
+	line := fmt.Appendf(nil, `{"type":"session","version":%d,"id":%s,"timestamp":%q`, h.Version, quote(h.ID), timestamp(h.Time))
 	if h.Cwd != "" {
 		line = fmt.Appendf(line, `,"cwd":%s`, quote(h.Cwd))
 	}
@@ -88,7 +88,7 @@ func (h Header) Line() []byte {
 
 // FileName returns the name that Pi would give the file.
 func (h Header) FileName() string {
-	return strings.NewReplacer(":", "-", ".", "-").Replace(stamp(h.Time)) + "_" + h.ID + ".jsonl"
+	return strings.NewReplacer(":", "-", ".", "-").Replace(timestamp(h.Time)) + "_" + h.ID + ".jsonl"
 }
 
 // quote returns text as JSON, with null for none.
@@ -100,14 +100,14 @@ func quote[T ~string](text T) string {
 	return string(data)
 }
 
-func opening(entryType string, id, parent protocol.EntryID, at time.Time) []byte {
-	return fmt.Appendf(nil, `{"type":%q,"id":%s,"parentId":%s,"timestamp":%q`, entryType, quote(id), quote(parent), stamp(at))
+func entryPrefix(entryType string, id, parent protocol.EntryID, at time.Time) []byte {
+	return fmt.Appendf(nil, `{"type":%q,"id":%s,"parentId":%s,"timestamp":%q`, entryType, quote(id), quote(parent), timestamp(at))
 }
 
 // Gap returns an entry that the model never sees. Under the id of a lost entry, it joins that one's
 // children to the tree again with no change to their lines.
 func Gap(id, parent protocol.EntryID, at time.Time) []byte {
-	return fmt.Appendf(opening("custom", id, parent, at), `,"customType":%q}`, gapType)
+	return fmt.Appendf(entryPrefix("custom", id, parent, at), `,"customType":%q}`, gapType)
 }
 
 // Rebuild returns the line that Pi would have written for an entry that a frame announced.
@@ -116,11 +116,11 @@ func (e Entry) Rebuild(id, parent protocol.EntryID, at time.Time) []byte {
 	case e.ID != "":
 		return []byte(e.doc.Raw)
 	case e.Type == "compaction":
-		return appendMembers(opening(e.Type, id, parent, at), e.doc, "summary", "firstKeptEntryId", "tokensBefore", "details", "usage")
+		return appendMembers(entryPrefix(e.Type, id, parent, at), e.doc, "summary", "firstKeptEntryId", "tokensBefore", "details", "usage")
 	case e.Role == RoleCustom:
-		return appendMembers(opening("custom_message", id, parent, at), e.message, "customType", "content", "display", "details")
+		return appendMembers(entryPrefix("custom_message", id, parent, at), e.message, "customType", "content", "display", "details")
 	}
-	return append(appendMember(opening(e.Type, id, parent, at), "message", e.message), '}')
+	return append(appendMember(entryPrefix(e.Type, id, parent, at), "message", e.message), '}')
 }
 
 // appendMember copies a value once, as it may be as large as a frame.

@@ -46,8 +46,8 @@ type family struct {
 	job     link.Job
 
 	resident, working bool
-	// fed tells that Pi writes its stdin, and listens that it had a listening socket when it last came to rest.
-	fed, listens bool
+	// readsFromPi tells that Pi writes its stdin, and listens that it had a listening socket when it last came to rest.
+	readsFromPi, listens bool
 
 	windowStart, lastBusy time.Time
 	windowCPU             time.Duration
@@ -85,7 +85,7 @@ func (f *Finder) Jobs(tree []proctree.Process, inRun bool, now time.Time) []link
 			// What a helper does for a run says nothing of the time after it.
 			fam.windowStart = time.Time{}
 		default:
-			fam.judge(pisChild, now)
+			fam.classify(pisChild, now)
 		}
 		if fam.working {
 			jobs = append(jobs, fam.job)
@@ -117,17 +117,17 @@ func (f *Finder) regroup(tree []proctree.Process, now time.Time) {
 	f.families = families
 }
 
-func (fam *family) judge(pisChild bool, now time.Time) {
+func (fam *family) classify(pisChild bool, now time.Time) {
 	root := fam.members[0]
 	if fam.windowStart.IsZero() {
-		fam.fed = pisChild && root.ReadsFromPeer()
-		fam.startingUp = fam.fed
+		fam.readsFromPi = pisChild && root.ReadsFromPeer()
+		fam.startingUp = fam.readsFromPi
 		fam.beginWindow(now)
 	}
 	if now.Sub(fam.windowStart) >= window {
 		fam.endWindow(now)
 	}
-	atRest := (fam.fed || fam.listens) && now.Sub(fam.lastBusy) >= restAfter
+	atRest := (fam.readsFromPi || fam.listens) && now.Sub(fam.lastBusy) >= restAfter
 	fam.working = !atRest || slices.ContainsFunc(fam.members, waitsForItsNextStep)
 	if fam.working {
 		// It is read each time, since a shell may have become another program.
@@ -153,7 +153,7 @@ func (fam *family) endWindow(now time.Time) {
 	fam.beginWindow(now)
 	// Sockets cost the most to look at, so that is left until it matters.
 	quiet := now.Sub(fam.job.Since) >= restAfter && now.Sub(fam.lastBusy) >= restAfter
-	if !fam.fed && !fam.listens && quiet {
+	if !fam.readsFromPi && !fam.listens && quiet {
 		fam.listens = slices.ContainsFunc(fam.members, proctree.Process.Listens)
 	}
 }

@@ -28,8 +28,8 @@ const (
 	maxReports = 256
 	// maxEvent is more than any event that matters. Longer ones are passed over.
 	maxEvent = 8 << 10
-	// patience is how long Settle and Close wait for a lock's possible holders to go.
-	patience = 2 * time.Second
+	// holdersTimeout is how long Settle and Close wait for a lock's possible holders to go.
+	holdersTimeout = 2 * time.Second
 )
 
 // Cleaner removes stale locks until it is closed.
@@ -67,7 +67,7 @@ func (c *Cleaner) Close() {
 	if c.listener != nil {
 		_ = c.listener.Close()
 	}
-	limit := time.AfterFunc(patience, c.cancel)
+	limit := time.AfterFunc(holdersTimeout, c.cancel)
 	c.running.Wait()
 	limit.Stop()
 	c.cancel()

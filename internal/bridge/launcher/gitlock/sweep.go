@@ -138,7 +138,7 @@ func (c *Cleaner) sweep(repo repository, found locks) {
 	c.sweeping.RLock()
 	settle := sync.OnceFunc(c.sweeping.RUnlock)
 	defer settle()
-	defer time.AfterFunc(patience, settle).Stop()
+	defer time.AfterFunc(holdersTimeout, settle).Stop()
 
 	holders, err := proctree.All()
 	if err != nil {

@@ -19,8 +19,8 @@ import (
 
 const (
 	pollInterval = 5 * time.Millisecond
-	// killPatience bounds the wait for a killed process, which may be stuck in the kernel on a dead mount.
-	killPatience = 10 * time.Second
+	// killTimeout bounds the wait for a killed process, which may be stuck in the kernel on a dead mount.
+	killTimeout = 10 * time.Second
 )
 
 // Mark tells one volume's processes from all others on the machine.
@@ -60,9 +60,9 @@ func (c *Child) Status() syscall.WaitStatus {
 // SignalGroup signals the child's process group, and tells whether anything was left in it.
 func (c *Child) SignalGroup(sig syscall.Signal) bool { return syscall.Kill(-c.PID, sig) == nil }
 
-// Open makes the calling process the keeper of its descendants. The caller must call Close.
+// Open makes the calling process answerable for its descendants. The caller must call Close.
 func Open(mark Mark) (*Tree, error) {
-	if err := becomeKeeper(mark); err != nil {
+	if err := adoptDescendants(mark); err != nil {
 		return nil, err
 	}
 	t := &Tree{mark: mark, sigchld: make(chan os.Signal, 1), reaped: make(chan struct{}), children: map[int]*Child{}}
@@ -143,10 +143,10 @@ func (t *Tree) Terminate(child *Child) {
 	}
 }
 
-// AskToEnd sends SIGTERM to the members that have a name, and waits until they are gone or patience has passed.
-func (t *Tree) AskToEnd(name string, patience time.Duration) {
+// AskToEnd sends SIGTERM to the members that have a name, and waits until they are gone or timeout has passed.
+func (t *Tree) AskToEnd(name string, timeout time.Duration) {
 	asked := map[ID]bool{}
-	for deadline := time.Now().Add(patience); time.Now().Before(deadline); time.Sleep(pollInterval) {
+	for deadline := time.Now().Add(timeout); time.Now().Before(deadline); time.Sleep(pollInterval) {
 		members, _ := t.Members()
 		members = slices.DeleteFunc(members, func(p Process) bool { return p.Name != name })
 		if len(members) == 0 {
@@ -163,7 +163,7 @@ func (t *Tree) AskToEnd(name string, patience time.Duration) {
 
 // Kill ends the whole tree, and returns once it is dead. That includes what an earlier launcher left behind.
 func (t *Tree) Kill() error {
-	deadline := time.Now().Add(killPatience)
+	deadline := time.Now().Add(killTimeout)
 	// A process that forks and exits during a scan can hide from it, so one empty scan is not yet proof.
 	for empty := 0; empty < 2; {
 		members, err := t.scan(false)
@@ -182,7 +182,7 @@ func (t *Tree) Kill() error {
 			continue
 		}
 		if time.Now().After(deadline) {
-			return fmt.Errorf("processes %v are still there %s after SIGKILL", dying, killPatience)
+			return fmt.Errorf("processes %v are still there %s after SIGKILL", dying, killTimeout)
 		}
 		empty = 0
 		time.Sleep(pollInterval)

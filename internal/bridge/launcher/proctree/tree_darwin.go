@@ -19,7 +19,7 @@ func (m Mark) variable() string { return fmt.Sprintf("PI_OPERATOR_MARK=%08x", ui
 
 func markEnv(env []string, mark Mark) []string { return append(slices.Clip(env), mark.variable()) }
 
-func becomeKeeper(Mark) error { return nil }
+func adoptDescendants(Mark) error { return nil }
 
 func childAttributes() *syscall.SysProcAttr { return &syscall.SysProcAttr{Setsid: true} }
 

@@ -23,7 +23,7 @@ func (m Mark) limit() uint64 { return 1<<40 + uint64(m) }
 
 func markEnv(env []string, _ Mark) []string { return env }
 
-func becomeKeeper(mark Mark) error {
+func adoptDescendants(mark Mark) error {
 	// This closes /proc/PID/fd, /proc/PID/mem and ptrace to tools, which run as the same user.
 	if err := unix.Prctl(unix.PR_SET_DUMPABLE, 0, 0, 0, 0); err != nil {
 		return fmt.Errorf("close the launcher to debuggers: %w", err)

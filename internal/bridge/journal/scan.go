@@ -8,27 +8,27 @@ import (
 	"github.com/pi-operator/pi-operator/internal/bridge/disk"
 )
 
-// survey is what reading a whole segment shows.
-type survey struct {
+// segmentScan is what reading a whole segment shows.
+type segmentScan struct {
 	seg  *segment
 	file disk.File
 	size int64
 	salt uint64
 
-	committed position // after the last whole commit; zero if there is none
-	chain     uint64   // as of committed
-	synced    int64    // offset of the last mark that was reached
-	sealed    bool
-	landmarks landmarks
-	stop      *DamageError // why the entries end
+	committed  position // after the last whole commit; zero if there is none
+	chain      uint64   // as of committed
+	synced     int64    // offset of the last mark that was reached
+	sealed     bool
+	seekPoints seekPoints
+	stop       *DamageError // why the entries end
 
 	tornFrom, tornTo int64
 }
 
-// surveySegment checks a segment, which is the journal's last unless its end is
-// known. With a *DamageError, the survey still tells what precedes the damage.
-func surveySegment(file disk.File, seg *segment) (*survey, error) {
-	s := &survey{seg: seg, file: file}
+// scanSegment checks a segment, which is the journal's last unless its end is
+// known. With a *DamageError, the result still tells what precedes the damage.
+func scanSegment(file disk.File, seg *segment) (*segmentScan, error) {
+	s := &segmentScan{seg: seg, file: file}
 	var err error
 	if s.size, err = file.Size(); err != nil {
 		return s, err
@@ -40,7 +40,7 @@ func surveySegment(file disk.File, seg *segment) (*survey, error) {
 		return s, err
 	}
 	if seg.end.offset == 0 {
-		return s, s.judgeTail()
+		return s, s.classifyTail()
 	}
 	if s.committed.offset+controlSize != seg.end.offset || s.committed.next != seg.end.next {
 		return s, s.stop
@@ -48,26 +48,26 @@ func surveySegment(file disk.File, seg *segment) (*survey, error) {
 	return s, nil
 }
 
-func (s *survey) decoder(limit int64) *decoder {
+func (s *segmentScan) decoder(limit int64) *decoder {
 	return &decoder{file: s.file, name: s.seg.name, salt: s.salt, pos: s.seg.start(), limit: limit}
 }
 
 // walk follows the entries for as long as they are valid.
-func (s *survey) walk(limit int64) error {
+func (s *segmentScan) walk(limit int64) error {
 	d := s.decoder(limit)
 	defer d.release()
-	s.landmarks = nil
+	s.seekPoints = nil
 	err := s.follow(d)
 	if !errors.As(err, &s.stop) {
 		return err
 	}
-	for n := len(s.landmarks); n > 0 && s.landmarks[n-1].offset >= s.committed.offset; n-- {
-		s.landmarks = s.landmarks[:n-1]
+	for n := len(s.seekPoints); n > 0 && s.seekPoints[n-1].offset >= s.committed.offset; n-- {
+		s.seekPoints = s.seekPoints[:n-1]
 	}
 	return nil
 }
 
-func (s *survey) follow(d *decoder) error {
+func (s *segmentScan) follow(d *decoder) error {
 	var e Entry
 	for chain := s.salt; ; {
 		at := d.pos
@@ -85,7 +85,7 @@ func (s *survey) follow(d *decoder) error {
 		switch k {
 		case kindRecord, kindNote, kindCheckpoint:
 			chain = extendChain(chain, crc)
-			s.landmarks.note(at)
+			s.seekPoints.note(at)
 		case kindCommit:
 			if le.Uint64(e.Data) != chain {
 				d.pos = at
@@ -98,8 +98,8 @@ func (s *survey) follow(d *decoder) error {
 	}
 }
 
-// judgeTail decides whether what follows the last commit is torn or damaged.
-func (s *survey) judgeTail() error {
+// classifyTail decides whether what follows the last commit is torn or damaged.
+func (s *segmentScan) classifyTail() error {
 	if s.committed.offset == 0 {
 		return s.stop // the first commit was synced before the file got its name
 	}
@@ -130,7 +130,7 @@ func (s *survey) judgeTail() error {
 
 // searchTail returns the offset of the first valid mark from offset on. If there
 // is none it returns 0, and the offset from which the file holds only zeros.
-func (s *survey) searchTail(offset int64) (mark, used int64, err error) {
+func (s *segmentScan) searchTail(offset int64) (mark, used int64, err error) {
 	const step = 4 * readBufferSize
 	buf := make([]byte, step+controlSize) // reads overlap, for a mark that straddles two
 	for used = offset; offset < s.size; offset += step {
@@ -150,7 +150,7 @@ func (s *survey) searchTail(offset int64) (mark, used int64, err error) {
 	return 0, used, nil
 }
 
-func (s *survey) findMark(chunk []byte, offset int64) int64 {
+func (s *segmentScan) findMark(chunk []byte, offset int64) int64 {
 	salt := le.AppendUint64(nil, s.salt)
 	for i := 0; i+controlSize <= len(chunk); i++ {
 		skip := bytes.Index(chunk[i+tagSize:], salt)
@@ -169,7 +169,7 @@ func (s *survey) findMark(chunk []byte, offset int64) int64 {
 }
 
 // visit gives each committed checkpoint, record and note to fn.
-func (s *survey) visit(fn func(kind, Entry) error) error {
+func (s *segmentScan) visit(fn func(kind, Entry) error) error {
 	d := s.decoder(s.committed.offset)
 	defer d.release()
 	var e Entry
