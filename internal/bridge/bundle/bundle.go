@@ -13,7 +13,6 @@ package bundle
 
 import (
 	"archive/tar"
-	"cmp"
 	"encoding/json"
 	"errors"
 	"fmt"
@@ -136,7 +135,10 @@ func (b *Reader) advance() (err error) {
 	}
 	if b.member.Name == failureName {
 		var cause string
-		return cmp.Or(b.decode(&cause), error(protocol.Errorf(protocol.CodeInternal, "the source's workspace could not be copied: %.1000s", cause)))
+		if err := b.decode(&cause); err != nil {
+			return err
+		}
+		return protocol.Errorf(protocol.CodeInternal, "the source's workspace could not be copied: %.1000s", cause)
 	}
 	return nil
 }

@@ -85,7 +85,8 @@ func (w Workspace) packItem(out *tar.Writer, root *os.Root, name string) error {
 	if err != nil {
 		return err
 	}
-	header := &tar.Header{Name: workspacePrefix + name, Mode: int64(copiedMode(info, os.Getuid())), ModTime: info.ModTime(), Format: tar.FormatGNU}
+	mode := copiedMode(info, os.Getuid())
+	header := &tar.Header{Name: workspacePrefix + name, Mode: int64(mode), ModTime: info.ModTime(), Format: tar.FormatGNU}
 	switch info.Mode().Type() {
 	case fs.ModeDir:
 		header.Typeflag = tar.TypeDir
@@ -130,7 +131,8 @@ func packFile(out *tar.Writer, root *os.Root, name string, header *tar.Header) e
 	if err := out.WriteHeader(header); err != nil {
 		return err
 	}
-	if _, err = io.CopyN(out, file, header.Size); errors.Is(err, io.EOF) {
+	_, err = io.CopyN(out, file, header.Size)
+	if errors.Is(err, io.EOF) {
 		return fmt.Errorf("%q shrank while it was copied; try again", name)
 	}
 	return err

@@ -81,7 +81,8 @@ func (b *bridge) open(v volume.Volume, launchers net.Listener) error {
 	signal.Notify(make(chan os.Signal, 1), syscall.SIGPIPE)
 	b.engine.Settings.TurnTimeoutMillis = b.turnTimeout.Milliseconds()
 	b.engine.Usage, b.engine.Launchers = v.Usage, launchers
-	b.engine.Paths.Launch, b.engine.Version, b.engine.Log = v.Launch(), version.Version, newLog()
+	b.engine.Paths.Launch = v.Launch()
+	b.engine.Version, b.engine.Log = version.Version, newLog()
 	e, err := engine.Open(b.engine)
 	if refusal, ok := errors.AsType[*protocol.Error](err); ok && refusal.Code == protocol.CodeBadRequest {
 		return usagef("%s", refusal.Message)

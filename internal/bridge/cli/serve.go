@@ -77,7 +77,8 @@ func serve(args []string) error {
 		return err
 	}
 	v := volume.Volume(dir)
-	b.engine.Workspace, b.engine.Paths.Sessions = cmp.Or(b.engine.Workspace, v.Workspace()), v.Sessions()
+	b.engine.Workspace = cmp.Or(b.engine.Workspace, v.Workspace())
+	b.engine.Paths.Sessions = v.Sessions()
 	b.engine.Paths.Workspace = cmp.Or(b.engine.Paths.Workspace, b.engine.Workspace)
 	b.engine.Store = disk.Shared(v.Store())
 	b.engine.LauncherGone = func() bool { return v.LauncherGone() && volume.Unlocked(filepath.Dir(*socket)) }

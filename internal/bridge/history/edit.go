@@ -77,7 +77,8 @@ func (e *edit) add(source io.ReaderAt, line sessionfile.Line, entry sessionfile.
 	}
 	r := rowForMatching(entry)
 	r.id, r.parent = cloneID(entry.ID), int32(parent)
-	r.copy, r.offset, r.size, r.checksum = int32(e.Number), uint32(e.Size), uint32(line.Size), line.Checksum
+	r.copy, r.offset = int32(e.Number), uint32(e.Size)
+	r.size, r.checksum = uint32(line.Size), line.Checksum
 	if e.err == nil {
 		e.err = e.write(source, line)
 	}
@@ -156,7 +157,8 @@ func (e *edit) openData() error {
 	if err != nil {
 		return err
 	}
-	e.data, e.out = data, bufio.NewWriterSize(io.NewOffsetWriter(data, e.base.Size), bufferBytes)
+	e.data = data
+	e.out = bufio.NewWriterSize(io.NewOffsetWriter(data, e.base.Size), bufferBytes)
 	return nil
 }
 

@@ -50,7 +50,7 @@ type Config struct {
 	Cwd string
 }
 
-// Store holds the copies. One goroutine may call Sync, Locate, Settle, Remake, Prepare, Publish,
+// Store holds the copies. One goroutine at a time may call Sync, Locate, Settle, Remake, Prepare, Publish,
 // Prune, Restore, Held, KeepFrames, DropFrames, SetCommands and Close. Any may call the rest, of which
 // only those that return a Draft write.
 type Store struct {

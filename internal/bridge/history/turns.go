@@ -2,7 +2,6 @@ package history
 
 import (
 	"iter"
-	"strings"
 
 	"github.com/pi-operator/pi-operator/bridge-sidecar/protocol"
 	"github.com/pi-operator/pi-operator/internal/pi/rpc"
@@ -107,7 +106,8 @@ func (r *reader) turn(found span) (protocol.Turn, error) {
 			setOutcome(&turn, entry)
 		}
 		if i == found.first {
-			turn.StartedAt, turn.Prompt = entry.Time, sessionfile.OneLine(entry.Text(), sessionfile.DetailChars)
+			turn.StartedAt = entry.Time
+			turn.Prompt = sessionfile.OneLine(entry.Text(), sessionfile.DetailChars)
 		}
 	}
 	return turn, nil
@@ -115,7 +115,7 @@ func (r *reader) turn(found span) (protocol.Turn, error) {
 
 func setOutcome(turn *protocol.Turn, reply sessionfile.Entry) {
 	text := reply.Reply()
-	turn.Reply = strings.ToValidUTF8(text[:min(len(text), protocol.MaxReplyBytes)], "")
+	turn.Reply = rpc.Clip(text, protocol.MaxReplyBytes)
 	turn.ReplyTruncated = len(text) > protocol.MaxReplyBytes
 	switch reason, message := reply.Stop(); reason {
 	case sessionfile.StopToolUse:
@@ -152,9 +152,11 @@ func (c *Cut) Inherited(turns iter.Seq2[protocol.Turn, error], last protocol.Tur
 			if !onCut && turn.Number != last {
 				continue
 			}
-			turn.Entries, turn.Parent, turn.Inherited = &entries, parent, true
+			turn.Entries, turn.Parent = &entries, parent
+			turn.Inherited = true
 			// Cursors, keys and names belong to the session in which the turn ran.
-			turn.StartCursor, turn.EndCursor, turn.Key, turn.Name, turn.Generation = "", "", "", "", 0
+			turn.StartCursor, turn.EndCursor = "", ""
+			turn.Key, turn.Name, turn.Generation = "", "", 0
 			if !yield(turn, nil) {
 				return
 			}
@@ -178,7 +180,8 @@ func (c *Cut) place(turn protocol.Turn, places map[protocol.EntryID]int) (protoc
 		return entries, 0, false
 	case last < first:
 		// Pi's own fork gives labels new ids, and can cut inside a turn.
-		for last = first; last < len(c.rows) && c.continues(c.rows[last]); {
+		last = first
+		for last < len(c.rows) && c.continues(c.rows[last]) {
 			last++
 		}
 		entries.Last = c.view.rows[c.rows[last-1]].id

@@ -122,7 +122,8 @@ func (c *trial) checkRecovery(got []string) {
 	from := 0
 	if len(got) > 0 && strings.HasPrefix(got[0], "checkpoint:") {
 		var err error
-		if from, err = strconv.Atoi(strings.TrimPrefix(got[0], "checkpoint:")); err != nil || from > len(c.confirmed) {
+		from, err = strconv.Atoi(strings.TrimPrefix(got[0], "checkpoint:"))
+		if err != nil || from > len(c.confirmed) {
 			c.fatalf("recovered %q, which was never written", got[0])
 		}
 		got = got[1:]
@@ -203,7 +204,8 @@ func TestPowerCutsLoseNothingConfirmed(t *testing.T) {
 			c := newTrial(t, seed, step)
 			c.fsys.CrashAt(step)
 			err := c.live(10)
-			if crashed = c.fsys.Crashed(); err != nil && !crashed {
+			crashed = c.fsys.Crashed()
+			if err != nil && !crashed {
 				c.fatalf("with no fault: %v", err)
 			}
 			c.rand = rand.New(rand.NewPCG(seed, uint64(step)))

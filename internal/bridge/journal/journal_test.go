@@ -399,7 +399,8 @@ func followFrom(j *Journal, r *Reader, after, last uint64) error {
 		} else if err != nil {
 			return err
 		}
-		if after++; e.Seq != after || string(e.Data) != fmt.Sprint(after) {
+		after++
+		if e.Seq != after || string(e.Data) != fmt.Sprint(after) {
 			return fmt.Errorf("got record %d, %q, in place of %d", e.Seq, e.Data, after)
 		}
 	}

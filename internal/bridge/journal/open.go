@@ -103,8 +103,9 @@ func (j *Journal) resume() (*segmentScan, error) {
 	if err != nil {
 		return nil, err
 	}
-	j.enc.salt, j.enc.chain, j.enc.seekPoints = s.salt, s.chain, s.seekPoints
-	j.enc.pos, j.enc.bufOffset, j.enc.allocated = s.committed, s.committed.offset, s.size
+	j.enc.salt, j.enc.chain = s.salt, s.chain
+	j.enc.pos, j.enc.bufOffset = s.committed, s.committed.offset
+	j.enc.seekPoints, j.enc.allocated = s.seekPoints, s.size
 	j.enc.control(kindMark, s.salt)
 	seg.end, seg.seekPoints = j.enc.pos, s.seekPoints
 	j.repaired = s.tornTo - s.tornFrom

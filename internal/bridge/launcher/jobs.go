@@ -11,7 +11,7 @@ import (
 	"github.com/pi-operator/pi-operator/internal/bridge/link"
 )
 
-// The time between two looks for jobs, while there are some and while there are none.
+// The time between two scans for jobs, while there are some and while there are none.
 const busyScanInterval, idleScanInterval = time.Second, 5 * time.Second
 
 // jobWatch tells the bridge of the work in the background of one Pi.
@@ -83,7 +83,7 @@ func (w *jobWatch) scanJobs() {
 	}
 }
 
-// printableHead returns at most the first limit bytes of text, made harmless and on one line.
+// printableHead returns at most the first limit bytes of text, made printable and on one line.
 func printableHead(text string, limit int) string {
 	clean, _ := appendPrintable(nil, []byte(strings.Join(strings.Fields(text), " ")))
 	return strings.ToValidUTF8(string(clean[:min(len(clean), limit)]), "")

@@ -107,7 +107,8 @@ func (o *outbox) full() bool { return o.held() == int64(len(o.ring)) }
 func (o *outbox) grow(n int) {
 	o.mu.Lock()
 	defer o.mu.Unlock()
-	o.ring, o.head = slices.Concat(o.ring[o.head:], o.ring[:o.head], make([]byte, n)), 0
+	o.ring = slices.Concat(o.ring[o.head:], o.ring[:o.head], make([]byte, n))
+	o.head = 0
 }
 
 // space returns where the next output goes. It is only for the goroutine that fills the ring, which must not be full.
@@ -144,7 +145,7 @@ func (o *outbox) confirm(offset int64) {
 	}
 	o.head = (o.head + int(offset-o.base)) % len(o.ring)
 	o.base = offset
-	o.stamps = o.stamps[:copy(o.stamps, o.stamps[o.stampAt(offset):])]
+	o.stamps = slices.Delete(o.stamps, 0, o.stampAt(offset))
 	o.room.raise()
 }
 

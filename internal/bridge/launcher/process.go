@@ -192,7 +192,8 @@ func (p *process) runPi(ctx context.Context, started link.Started) (link.Exited,
 	_ = stdin.Close()
 	p.reap()
 	exit := end.exited(link.StagePi)
-	exit.Written, exit.Detail = <-written, p.stderr.takeTail()
+	exit.Written = <-written
+	exit.Detail = p.stderr.takeTail()
 	if cause := context.Cause(ctx); errors.Is(cause, errBacklog) {
 		exit.Detail = strings.TrimSpace(exit.Detail + "\n" + cause.Error())
 	}

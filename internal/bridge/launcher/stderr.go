@@ -3,6 +3,7 @@ package launcher
 import (
 	"fmt"
 	"io"
+	"slices"
 	"strings"
 	"sync"
 	"unicode"
@@ -11,7 +12,7 @@ import (
 	"github.com/pi-operator/pi-operator/internal/bridge/link"
 )
 
-// logPump copies what children write into its pipe to the launcher's log, made harmless, and keeps the end.
+// logPump copies what children write into its pipe to the launcher's log, made printable, and keeps the end.
 type logPump struct {
 	pipe *pipe
 	log  io.Writer
@@ -58,7 +59,7 @@ func (l *logPump) copySome(fd uintptr) int {
 	// A log that can't be written is no reason to disturb Pi.
 	_, _ = l.log.Write(l.clean)
 	l.tail = append(l.tail, l.clean...)
-	l.tail = l.tail[:copy(l.tail, l.tail[max(len(l.tail)-link.MaxDetail, 0):])]
+	l.tail = slices.Delete(l.tail, 0, max(len(l.tail)-link.MaxDetail, 0))
 	return n
 }
 
@@ -99,7 +100,7 @@ func appendPrintable(dst, text []byte) (_, rest []byte) {
 	return dst, text
 }
 
-// printableTail returns at most the last limit bytes of text, made harmless.
+// printableTail returns at most the last limit bytes of text, made printable.
 func printableTail(text string, limit int) string {
 	clean, _ := appendPrintable(nil, []byte(text))
 	return strings.ToValidUTF8(string(clean[max(len(clean)-limit, 0):]), "")

@@ -126,10 +126,8 @@ func (s *Server) admit(ctx context.Context, token string, minRole credentials.Ro
 	s.grants.mu.Lock()
 	defer s.grants.mu.Unlock()
 	if kind != uncounted && s.grants.counts[kind] == protocol.MaxConnections {
-		return nil, nil, protocol.Errorf(protocol.CodeTooManyConnections, "the bridge has %d %s, which is its limit; try again later", protocol.MaxConnections, kind)
-	}
-	if s.grants.all == nil {
-		s.grants.all, s.grants.counts = map[*grant]struct{}{}, map[readerKind]int{}
+		return nil, nil, protocol.Errorf(protocol.CodeTooManyConnections,
+			"the bridge has %d %s, which is its limit; try again later", protocol.MaxConnections, kind)
 	}
 	s.grants.counts[kind]++
 	s.anonymousConns.remove(ctx.Value(connKey{}))

@@ -23,7 +23,8 @@ func (s *Server) historyRoutes() []route {
 		{"GET " + protocol.PathInfo, observer, historyHandler(s, func(q historyQuery) (protocol.SessionInfo, error) {
 			info, err := q.store.Info(q.conversation)
 			// Pi's own word is newer than its last entry.
-			info.Model, info.ThinkingLevel = cmp.Or(q.conversation.Model, info.Model), cmp.Or(q.conversation.ThinkingLevel, info.ThinkingLevel)
+			info.Model = cmp.Or(q.conversation.Model, info.Model)
+			info.ThinkingLevel = cmp.Or(q.conversation.ThinkingLevel, info.ThinkingLevel)
 			return info, err
 		})},
 		{"GET " + protocol.PathConversations, observer, historyHandler(s, func(q historyQuery) (protocol.ConversationPage, error) {
@@ -39,9 +40,7 @@ func (s *Server) historyRoutes() []route {
 			return q.store.Commands(q.offset, q.limit)
 		})},
 		{"GET " + protocol.PathTurns + "/{number}" + protocol.ReplySuffix, observer, s.replyHandler(s.getTurn)},
-		{"GET " + protocol.PathSubmissions + "/{name}" + protocol.ReplySuffix, observer, s.replyHandler(func(r *http.Request) (protocol.Turn, error) {
-			return s.Engine.Submission(r.Context(), r.PathValue("name"))
-		})},
+		{"GET " + protocol.PathSubmissions + "/{name}" + protocol.ReplySuffix, observer, s.replyHandler(s.getSubmission)},
 		{"GET " + protocol.PathEntries, observer, s.getEntries},
 		{"GET " + protocol.PathExport, observer, s.getExport},
 		{"GET " + protocol.PathFork, manager, s.getFork},

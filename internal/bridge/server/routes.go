@@ -25,9 +25,7 @@ func (s *Server) routes() http.Handler {
 		{"GET " + protocol.PathRecords, observer, s.getRecords},
 		{"GET " + protocol.PathTurns, observer, jsonHandler(s.getTurns)},
 		{"GET " + protocol.PathTurns + "/{number}", observer, jsonHandler(s.getTurn)},
-		{"GET " + protocol.PathSubmissions + "/{name}", observer, jsonHandler(func(r *http.Request) (protocol.Turn, error) {
-			return e.Submission(r.Context(), r.PathValue("name"))
-		})},
+		{"GET " + protocol.PathSubmissions + "/{name}", observer, jsonHandler(s.getSubmission)},
 		{"POST " + protocol.PathTurns, writer, jsonBodyHandler(e.Submit)},
 		{"POST " + protocol.PathAbort, writer, jsonBodyHandler(e.Abort)},
 		{"POST " + protocol.PathAnswer, writer, jsonBodyHandler(e.Answer)},
@@ -39,7 +37,7 @@ func (s *Server) routes() http.Handler {
 		{"POST " + protocol.PathArchive, writer, controlHandler[protocol.Archive](s)},
 		{"PUT " + protocol.PathSettings, manager, jsonBodyHandler(e.Configure)},
 		{"POST " + protocol.PathSuspend, manager, jsonBodyHandler(e.Suspend)},
-		{"DELETE " + protocol.PathSuspend, manager, jsonHandler(func(r *http.Request) (protocol.State, error) { return e.CancelSuspend(r.Context()) })},
+		{"DELETE " + protocol.PathSuspend, manager, jsonHandler(s.deleteSuspend)},
 		{"POST " + protocol.PathContainerExit, manager, jsonBodyHandler(e.ReportContainerExit)},
 		{"/", observer, func(_ http.ResponseWriter, r *http.Request) error {
 			return protocol.Errorf(protocol.CodeNotFound, "this bridge has no route %.16s %.120q", r.Method, r.URL.Path)
@@ -95,6 +93,14 @@ func (s *Server) postFence(w http.ResponseWriter, r *http.Request) error {
 		}
 		return s.Engine.Fence(ctx, request.Generation, token)
 	})(w, r)
+}
+
+func (s *Server) deleteSuspend(r *http.Request) (protocol.State, error) {
+	return s.Engine.CancelSuspend(r.Context())
+}
+
+func (s *Server) getSubmission(r *http.Request) (protocol.Turn, error) {
+	return s.Engine.Submission(r.Context(), r.PathValue("name"))
 }
 
 func (s *Server) getTurns(r *http.Request) (protocol.TurnPage, error) {

@@ -64,7 +64,7 @@ func (s *Server) httpServer(ctx context.Context) *http.Server {
 
 // Serve serves until the engine has stopped and its clients have been told. It closes the listener.
 func Serve(listener net.Listener, config Config) error {
-	s := &Server{Config: config}
+	s := &Server{Config: config, grants: grants{all: map[*grant]struct{}{}, counts: map[readerKind]int{}}}
 	if s.Credentials != nil {
 		listener = tls.NewListener(listener, s.Credentials.TLSConfig())
 	}

@@ -96,7 +96,8 @@ func ParseCommand(frame []byte) (Command, error) {
 	command.Slash = SlashName(members["message"].Str)
 	id := members["id"]
 	if idBytes > protocol.MaxNameBytes || id.Type == gjson.JSON {
-		return command, protocol.Errorf(protocol.CodeBadRequest, `a command's "id" must be a string or a number of at most %d bytes`, protocol.MaxNameBytes)
+		return command, protocol.Errorf(protocol.CodeBadRequest,
+			`a command's "id" must be a string or a number of at most %d bytes`, protocol.MaxNameBytes)
 	}
 	command.ID = json.RawMessage(id.Raw)
 	if command.Type != DialogAnswer {

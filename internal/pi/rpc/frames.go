@@ -3,7 +3,6 @@
 package rpc
 
 import (
-	"strings"
 	"time"
 
 	"github.com/tidwall/gjson"
@@ -58,7 +57,8 @@ type (
 	CallProgressed struct{}
 	// MessageEnded is a complete message.
 	MessageEnded struct {
-		Role       string
+		Role string
+		// Text is whole up to a length above protocol.MaxReplyBytes.
 		Text       string
 		StopReason string
 		Error      string
@@ -180,27 +180,19 @@ var parsers = map[string]func(gjson.Result) Frame{
 
 func parseMessage(f gjson.Result) Frame {
 	message := f.Get("message")
-	content := message.Get("content")
-	var text strings.Builder
-	text.WriteString(content.Str)
-	if content.IsArray() {
-		for _, part := range content.ForEach {
-			if part.Get("type").Str == "text" {
-				text.WriteString(part.Get("text").Str)
-			}
-		}
-	}
+	entry := sessionfile.OfMessage(message.Raw)
+	stopReason, failure := entry.Stop()
 	var model string
 	if provider := message.Get("provider").Str; provider != "" {
 		model = provider + "/" + message.Get("model").Str
 	}
 	return MessageEnded{
 		Model:      model,
-		Role:       message.Get("role").Str,
-		Text:       text.String(),
-		StopReason: message.Get("stopReason").Str,
-		Error:      message.Get("errorMessage").Str,
-		Usage:      sessionfile.UsageOf(message),
+		Role:       entry.Role,
+		Text:       entry.Reply(),
+		StopReason: stopReason,
+		Error:      failure,
+		Usage:      entry.Usage(),
 		JSON:       message.Raw,
 	}
 }

@@ -142,11 +142,13 @@ func (a *abridger) write(chunk []byte) {
 			if c != 0 || len(a.out) == 0 || a.out[len(a.out)-1] != 0 {
 				a.out = append(a.out, c)
 			}
-			a.inString, a.kept, a.skipping = c == '"', 0, false
+			a.inString = c == '"'
+			a.kept, a.skipping = 0, false
 			continue
 		}
 		if !a.skipping && a.kept >= keptStringBytes && a.escape == 0 && utf8.RuneStart(c) {
-			a.skipping, a.cuts = true, append(a.cuts, cut{at: len(a.out)})
+			a.skipping = true
+			a.cuts = append(a.cuts, cut{at: len(a.out)})
 		}
 		valid := a.advance(c)
 		switch {

@@ -65,8 +65,10 @@ func Open(mark Mark) (*Tree, error) {
 	if err := adoptDescendants(mark); err != nil {
 		return nil, err
 	}
-	t := &Tree{mark: mark, sigchld: make(chan os.Signal, 1), reaped: make(chan struct{}), children: map[int]*Child{}}
-	t.marks, t.groups, t.ownGroup = marks{mark: mark}, groups{}, syscall.Getpgrp()
+	t := &Tree{
+		mark: mark, sigchld: make(chan os.Signal, 1), reaped: make(chan struct{}), children: map[int]*Child{},
+		marks: marks{mark: mark}, groups: groups{}, ownGroup: syscall.Getpgrp(),
+	}
 	signal.Notify(t.sigchld, syscall.SIGCHLD)
 	go func() {
 		defer close(t.reaped)
