@@ -73,8 +73,8 @@ type Run struct {
 type Anchor struct {
 	// Entries is zero if nothing at all could be found out.
 	Entries protocol.TurnEntries
-	// Astray is set when the turn does not continue Run.Previous.
-	Astray bool
+	// Diverged is set when the turn does not continue Run.Previous.
+	Diverged bool
 	// Conversation is the one that the turn ran in.
 	Conversation protocol.Conversation
 	// Repair says what had to be made anew, if anything.
@@ -285,7 +285,7 @@ func (p *pass) anchor(run Run, first, last int) Anchor {
 		return a
 	}
 	a.Entries.First, a.Entries.Last = p.idOf(first), p.idOf(last)
-	a.Astray = !p.continuesPrevious(first, run)
+	a.Diverged = !p.continuesPrevious(first, run)
 	rebuilt := 0
 	for i := last; i >= first; i = int(p.rows[i].parent) {
 		if p.rows[i].rebuilt && p.rows[i].kind != sessionfile.KindSilent {

@@ -71,8 +71,8 @@ func (s *Store) Active(c protocol.Conversation) (*Cut, error) {
 	return cut, err
 }
 
-// Silent reports whether the cut holds no message, or none but its last entry.
-func (c *Cut) Silent(butLast bool) bool {
+// HasNoMessage reports whether the cut holds no message, or none but its last entry.
+func (c *Cut) HasNoMessage(butLast bool) bool {
 	rows := c.rows
 	if butLast && len(rows) > 0 {
 		rows = rows[:len(rows)-1]

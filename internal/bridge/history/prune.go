@@ -57,8 +57,8 @@ func (s *Store) Restore(name string) error {
 	return s.writeFile(&view)
 }
 
-// Displaced returns the id of the conversation that belongs in the file on which Pi has begun c, if any.
-func (s *Store) Displaced(c protocol.Conversation) (string, bool) {
+// OwnerOfFile returns the id of the conversation that belongs in the file on which Pi has begun c, if any.
+func (s *Store) OwnerOfFile(c protocol.Conversation) (string, bool) {
 	if c.File == "" {
 		return "", false
 	}

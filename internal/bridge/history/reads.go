@@ -27,8 +27,8 @@ func (s *Store) Info(c protocol.Conversation) (protocol.SessionInfo, error) {
 	return view.info(), err
 }
 
-// Standing returns the counts of a conversation, and the newest of its entries that Pi itself wrote.
-func (s *Store) Standing(c protocol.Conversation) (protocol.Counts, protocol.EntryID, error) {
+// CountsAndCursor returns the counts of a conversation, and the newest of its entries that Pi itself wrote.
+func (s *Store) CountsAndCursor(c protocol.Conversation) (protocol.Counts, protocol.EntryID, error) {
 	view, err := s.viewOf(c, true)
 	newest := view.leaf()
 	for newest != noRow && view.rows[newest].rebuilt {

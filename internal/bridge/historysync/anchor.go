@@ -90,7 +90,7 @@ func (k *Keeper) takeAnchor(anchor history.Anchor, failure error) {
 	if anchor.Entries.ConversationID == "" || known != nil && *known == anchor.Entries {
 		return
 	}
-	if anchor.Astray && known == nil {
+	if anchor.Diverged && known == nil {
 		k.findHead(k.Store.Cut(protocol.TurnEntries{ConversationID: anchor.Entries.ConversationID, Last: anchor.Entries.First}))
 	}
 	k.tx.Emit(&protocol.TurnAnchored{TurnEntries: anchor.Entries})
@@ -104,7 +104,7 @@ func (k *Keeper) findHead(branch *history.Cut, err error) {
 	}
 	s, places := k.state, branch.Places()
 	head := s.LastTurn
-	if branch.Silent(s.Active != nil) {
+	if branch.HasNoMessage(s.Active != nil) {
 		head = 0
 	}
 	for ; head > 0; head-- {

@@ -188,7 +188,7 @@ func (k *Keeper) CopyFirst(now protocol.Conversation) (done bool) {
 	}
 	tried := k.firstCopy != nil && state.SameConversation(k.firstCopy.entered, now)
 	// Such a conversation is blank, and a copy of it would hide that it has displaced another.
-	_, displaced := k.Store.Displaced(now)
+	_, displaced := k.Store.OwnerOfFile(now)
 	if tried || displaced || now.File == "" || state.SameConversation(job.left, now) || k.Store.Has(now) {
 		return true
 	}
@@ -227,7 +227,7 @@ func (k *Keeper) ReopenPruned(now protocol.Conversation) bool {
 	if !s.Pi.Ready() || state.SameConversation(*s.Conversation, now) || s.Occupied() {
 		return false
 	}
-	if _, displaced := k.Store.Displaced(now); !displaced {
+	if _, displaced := k.Store.OwnerOfFile(now); !displaced {
 		return false
 	}
 	if err := k.Store.Restore(now.File); err != nil {
@@ -239,7 +239,7 @@ func (k *Keeper) ReopenPruned(now protocol.Conversation) bool {
 
 // reportDisplaced is for an extension that switches and prompts at once, which leaves ReopenPruned no time.
 func (k *Keeper) reportDisplaced(now protocol.Conversation) {
-	if id, ok := k.Store.Displaced(now); ok {
+	if id, ok := k.Store.OwnerOfFile(now); ok {
 		k.setStatus(protocol.HistoryFailed, fmt.Sprintf(
 			"Pi did not find conversation %s in its file, and has begun a new one; revert to one of its turns to continue it", id))
 	}

@@ -175,7 +175,7 @@ func (k *Keeper) noteCopy(c protocol.Conversation, failure error) {
 }
 
 func (k *Keeper) noteCounts() {
-	counts, cursor, err := k.Store.Standing(*k.state.Conversation)
+	counts, cursor, err := k.Store.CountsAndCursor(*k.state.Conversation)
 	if h := k.state.History; err == nil && (h.Counts != counts || h.Cursor != cursor) {
 		k.tx.Note(state.HistoryCopied{Cursor: cursor, Counts: counts})
 	}
