@@ -190,7 +190,7 @@ var _ = Describe("A change that needs a new pod", func() {
 		attachDaemon("s")
 		changeSession("s", "pi: {envFrom: [{secretRef: {name: later}}]}")
 		awaitSession("s", isReady, hasCondition(v1alpha1.ConditionUpToDate, metav1.ConditionFalse, v1alpha1.ReasonReferenceNotFound))
-		create[corev1.Secret]("later", "")
+		create[corev1.Secret]("later", "stringData: {LATER: here}")
 		awaitSession("s", isReady, isUpToDate)
 		Expect(kubelet.starts("s")).To(Equal(2))
 	})

@@ -240,11 +240,12 @@ func (s *sandbox) spawn(slot *atomic.Pointer[process], cmd *exec.Cmd) error {
 			GinkgoWriter.Println(s.pod.Name, cmd.Args[1], lines.Text())
 			var entry struct{ Msg, Address string }
 			_ = json.Unmarshal(lines.Bytes(), &entry)
-			switch entry.Msg {
-			case "listening":
-				s.address.Store(&entry.Address)
-			case "holding keys":
+			switch {
+			case entry.Msg != "listening":
+			case slot == &s.keys:
 				s.keysAddress.Store(&entry.Address)
+			default:
+				s.address.Store(&entry.Address)
 			}
 		}
 		_ = cmd.Wait()
