@@ -35,6 +35,8 @@ type notes struct {
 	Packages map[string]string `json:"packages,omitempty"`
 	// Steps maps each OnChange step that has succeeded to the fingerprint of its command.
 	Steps map[string]string `json:"steps"`
+	// Redirect is set while Files has the fingerprint of a models.json that points at the proxy.
+	Redirect *redirectNote `json:"redirect,omitempty"`
 }
 
 // agentDir is Pi's agent directory. Pi can put anything in it, so no link is followed out of it.

@@ -1,22 +1,26 @@
 package prepare
 
 import (
+	"cmp"
 	"errors"
 	"fmt"
 	"io/fs"
-	"strings"
 
 	"github.com/pi-operator/pi-operator/internal/bridge/link"
 	"github.com/pi-operator/pi-operator/internal/pi/providers"
 	"github.com/pi-operator/pi-operator/internal/podspec"
 )
 
-const (
-	// redirectedMark follows the fingerprint of models.json in the notes, or stands alone if redirect made the file.
-	// A release without the proxy takes it for a changed source, and so copies the file anew or removes it.
-	redirectedMark = "+redirected"
-	invalidModels  = providers.ModelsFile + ".invalid"
-)
+const invalidModels = providers.ModelsFile + ".invalid"
+
+// redirectNote tells what models.json was before redirect wrote it. A release without the proxy ignores this note.
+// It finds in the notes' Files a fingerprint that no source has, and so copies the file anew or removes it.
+type redirectNote struct {
+	// Made tells that there was no file.
+	Made bool `json:"made,omitempty"`
+	// Source is the fingerprint that Files had.
+	Source string `json:"source,omitempty"`
+}
 
 // KeysEnvironment returns the variables that a Pi with this environment needs to reach the proxy for its keys.
 func KeysEnvironment(env []string) []string {
@@ -52,16 +56,17 @@ func (p *preparation) redirect() error {
 	if err != nil || redirected == nil {
 		return err
 	}
-	if made {
-		a.notes.Files[providers.ModelsFile] = ""
-	}
-	if _, ours := a.notes.Files[providers.ModelsFile]; ours {
-		a.notes.Files[providers.ModelsFile] += redirectedMark
+	written := file{content: redirected}
+	note := redirectNote{Made: made, Source: a.notes.Files[providers.ModelsFile]}
+	// Any other file is the only copy of what a step or a tool wrote, which no release may remove.
+	if note != (redirectNote{}) {
+		a.notes.Redirect = &note
+		a.notes.Files[providers.ModelsFile] = written.fingerprint()
 	}
 	if err := a.saveNotes(); err != nil {
 		return err
 	}
-	return a.write(providers.ModelsFile, file{content: redirected})
+	return a.write(providers.ModelsFile, written)
 }
 
 // Undo leaves the volume fit for a pod of a release that has no proxy. It is for when Pi has stopped for good.
@@ -82,14 +87,13 @@ func Undo(spec podspec.Prepare) error {
 
 // restoreModels undoes redirect, since this start may have other keys, or no proxy.
 func (a *agentDir) restoreModels() error {
-	fingerprint, marked := strings.CutSuffix(a.notes.Files[providers.ModelsFile], redirectedMark)
-	made := marked && fingerprint == ""
+	note := cmp.Or(a.notes.Redirect, &redirectNote{})
 	// A file that can't be read has nothing to undo.
 	models, _ := readFile(a.root.OpenFile, providers.ModelsFile)
 	restored, anyLeft := providers.Restore(models.content)
 	var err error
 	switch {
-	case made && !anyLeft:
+	case note.Made && !anyLeft:
 		err = a.root.Remove(providers.ModelsFile)
 	case restored != nil:
 		err = a.write(providers.ModelsFile, file{content: restored})
@@ -97,11 +101,12 @@ func (a *agentDir) restoreModels() error {
 	if err != nil {
 		return fmt.Errorf("restore %s: %w", providers.ModelsFile, err)
 	}
-	if made {
+	if note.Source != "" {
+		a.notes.Files[providers.ModelsFile] = note.Source
+	} else if a.notes.Redirect != nil {
 		delete(a.notes.Files, providers.ModelsFile)
-	} else if marked {
-		a.notes.Files[providers.ModelsFile] = fingerprint
 	}
+	a.notes.Redirect = nil
 	return nil
 }
 

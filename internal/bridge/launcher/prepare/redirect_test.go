@@ -36,6 +36,14 @@ func (v *volume) wantJSON(name, path, want string) {
 	}
 }
 
+// wantModelsNoted expects the note by which a release without the proxy removes the file, or copies its source anew.
+func (v *volume) wantModelsNoted() {
+	v.Helper()
+	models, err := readFile(os.OpenFile, v.path("agent/models.json"))
+	v.check(err)
+	v.wantJSON("agent/"+notesFile, `files.models\.json`, models.fingerprint())
+}
+
 func TestAModelsFileMadeForTheProxyGoesWithIt(t *testing.T) {
 	v := newVolume(t)
 	release := v.holdAnthropicKey()
@@ -43,8 +51,7 @@ func TestAModelsFileMadeForTheProxyGoesWithIt(t *testing.T) {
 		v.prepare()
 		v.wantJSON("agent/models.json", "providers.anthropic.baseUrl", anthropicURL)
 	}
-	// A release without the proxy removes a noted file that has no source.
-	v.wantJSON("agent/"+notesFile, `files.models\.json`, redirectedMark)
+	v.wantModelsNoted()
 	release()
 	v.prepare()
 	v.sh("test ! -e agent/models.json")
@@ -56,6 +63,7 @@ func TestRedirectKeepsWhatPiAddedToAConfiguredModelsFile(t *testing.T) {
 	v.write("config/models.json", ownModels)
 	release := v.holdAnthropicKey()
 	v.prepare()
+	v.wantModelsNoted()
 	v.sh("sed -i s/models.test/edited.test/ agent/models.json")
 	v.prepare()
 	v.wantJSON("agent/models.json", "providers.anthropic.baseUrl", anthropicURL)
