@@ -1,15 +1,23 @@
 package providers
 
 import (
-	"bytes"
+	"regexp"
+	"slices"
 
 	"github.com/tidwall/gjson"
 )
 
-// KeepLogins returns the auth.json that is to replace an old copy. If it is the first with placeholders, it gets the
-// copy's OAuth logins that expire later than its own.
+var placeholderText = regexp.MustCompile(placeholderPrefix + `[^"]*`)
+
+func placeholdersIn(content []byte) []string {
+	return slices.Sorted(slices.Values(placeholderText.FindAllString(string(content), -1)))
+}
+
+// KeepLogins returns the auth.json that is to replace an old copy. If the two differ in which keys are held, it gets
+// the copy's OAuth logins that expire later than its own: the user has edited no login, and the refresh tokens that
+// it has may be used up.
 func KeepLogins(auth, old []byte) []byte {
-	if !bytes.Contains(auth, []byte(placeholderPrefix)) || bytes.Contains(old, []byte(placeholderPrefix)) {
+	if len(old) == 0 || slices.Equal(placeholdersIn(auth), placeholdersIn(old)) {
 		return auth
 	}
 	logins, err := parse(AuthFile, auth)

@@ -153,7 +153,8 @@ func (a *agentDir) install(name string, source file) error {
 		return nil
 	}
 	if name == providers.AuthFile {
-		source = a.keepLogins(source)
+		old, _ := readFile(a.root.OpenFile, name) // A copy that can't be read has no login to keep.
+		source.content = providers.KeepLogins(source.content, old.content)
 	}
 	if err := a.write(name, source); err != nil {
 		return err

@@ -109,11 +109,3 @@ func (a *agentDir) restoreModels() error {
 	a.notes.Redirect = nil
 	return nil
 }
-
-// keepLogins adds to an auth.json that has just got its placeholders the logins that Pi has refreshed in the old
-// copy. The source changed through no edit of the user's, and its refresh tokens may have been used up.
-func (a *agentDir) keepLogins(source file) file {
-	old, _ := readFile(a.root.OpenFile, providers.AuthFile)
-	source.content = providers.KeepLogins(source.content, old.content)
-	return source
-}

@@ -1,6 +1,7 @@
 package prepare
 
 import (
+	"cmp"
 	"os"
 	"slices"
 	"strings"
@@ -94,17 +95,29 @@ func TestABrokenModelsFileIsSetAside(t *testing.T) {
 	v.want("agent/"+invalidModels, "{\nbroken")
 }
 
-func TestPlaceholdersReplaceAnOldKeyButNotARefreshedLogin(t *testing.T) {
+func TestHoldingOrExposingAKeyKeepsARefreshedLogin(t *testing.T) {
 	v := newVolume(t)
-	const auth = `{"xai": {"type": "api_key", "key": "real"}, "openai": {"type": "oauth", "refresh": "first", "expires": 1}}`
+	const auth = `{"xai": {"type": "api_key", "key": "real"}, "groq": {"type": "api_key", "key": "other"},
+		"openai": {"type": "oauth", "refresh": "first", "expires": 1}}`
 	v.spec.ConfigDirs = []string{v.path("config")}
 	v.write("config/auth.json", auth)
 	v.prepare()
 	v.write("agent/auth.json", strings.NewReplacer("first", "second", "1", "2").Replace(auth))
 
-	split, err := providers.Split(providers.Input{Files: map[string][]byte{providers.AuthFile: []byte(auth)}})
-	v.check(err)
-	v.write("config/auth.json", string(split.Files[providers.AuthFile]))
-	v.prepare()
+	expose := func(ids ...string) {
+		split, err := providers.Split(providers.Input{Files: map[string][]byte{providers.AuthFile: []byte(auth)}, Expose: ids})
+		v.check(err)
+		v.write("config/auth.json", cmp.Or(string(split.Files[providers.AuthFile]), auth))
+		v.prepare()
+	}
+	expose()
 	v.wantJSON("agent/auth.json", "[xai.key,openai.refresh]", `["pi-operator-holds-auth.json-xai","second"]`)
+	expose("xai")
+	v.wantJSON("agent/auth.json", "[xai.key,openai.refresh]", `["real","second"]`)
+	expose("xai", "groq")
+	v.wantJSON("agent/auth.json", "[groq.key,openai.refresh]", `["other","second"]`)
+
+	v.write("config/auth.json", strings.Replace(auth, "first", "another account's", 1))
+	v.prepare()
+	v.wantJSON("agent/auth.json", "openai.refresh", "another account's")
 }
