@@ -142,3 +142,11 @@ func (a *agentDir) write(name string, f file) error {
 	}
 	return errors.Join(parent.Sync(), parent.Close())
 }
+
+// symlink replaces a file with a link in one step.
+func (a *agentDir) symlink(target, name string) error {
+	if err := errors.Join(a.root.RemoveAll(scratchFile), a.root.Symlink(target, scratchFile)); err != nil {
+		return err
+	}
+	return a.root.Rename(scratchFile, name)
+}

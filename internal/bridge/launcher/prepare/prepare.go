@@ -108,7 +108,7 @@ func (p *preparation) run(ctx context.Context, spec podspec.Prepare) (err error)
 	if spec.Git != nil {
 		p.checkClone(ctx, p.cloneDir(*spec.Git))
 	}
-	if err := p.redirect(); err != nil {
+	if err := p.redirectPi(); err != nil {
 		return &Failure{Stage: link.StageConfig, Err: fmt.Errorf("point Pi at the proxy for its keys: %w", err)}
 	}
 	var user settings

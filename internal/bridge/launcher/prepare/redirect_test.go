@@ -85,6 +85,48 @@ func TestAModelsFileOfASetupStepIsRedirectedAndUndone(t *testing.T) {
 	v.wantJSON("agent/models.json", "@ugly", ownModels)
 }
 
+func TestEachSetupStepIsPointedAtTheProxy(t *testing.T) {
+	v := newVolume(t)
+	v.env = append(v.env, "no_proxy=example.test")
+	v.write("own.json", ownModels)
+	v.write("look", `cp agent/models.json $1; echo $no_proxy >exempt`)
+	v.write("replace", `cp own.json agent/models.json`)
+	v.spec.Setup = []podspec.Step{
+		{Name: "first", Command: []string{"sh", "look", "first.json"}},
+		{Name: "replace", Command: []string{"sh", "replace"}},
+		{Name: "last", Command: []string{"sh", "look", "last.json"}},
+	}
+	v.holdAnthropicKey()
+	v.prepare("first", "replace", "last")
+	v.want("exempt", "example.test,127.0.0.1")
+	v.wantJSON("first.json", "providers.anthropic.baseUrl", anthropicURL)
+	for _, name := range []string{"last.json", "agent/models.json"} {
+		v.wantJSON(name, "providers.@values.#.baseUrl", `["http://models.test/v1","`+anthropicURL+`"]`)
+	}
+}
+
+func TestALinkedModelsFileIsReadThroughAndPutBack(t *testing.T) {
+	v := newVolume(t)
+	v.write("own.json", ownModels)
+	v.spec.Setup = []podspec.Step{
+		{Name: "before", Command: []string{"true"}, When: podspec.OnChange},
+		{Name: "link", Command: []string{"ln", "-s", v.path("own.json"), "agent/models.json"}, When: podspec.OnChange},
+	}
+	v.holdAnthropicKey()
+	v.prepare("before", "link")
+	v.lacks(link.ReasonModelsInvalid)
+	v.want("own.json", ownModels)
+
+	v.write("own.json", "broken")
+	v.prepare()
+	v.lacks(link.ReasonModelsInvalid, "line 1")
+	v.write("own.json", strings.Replace(ownModels, "models.test", "edited.test", 1))
+	v.prepare()
+	v.wantJSON("agent/models.json", "providers.@values.#.baseUrl", `["http://edited.test/v1","`+anthropicURL+`"]`)
+	v.check(Undo(v.spec))
+	v.sh(`test "$(readlink agent/models.json)" = ` + v.path("own.json"))
+}
+
 func TestABrokenModelsFileIsSetAside(t *testing.T) {
 	v := newVolume(t)
 	v.write("agent/models.json", "{\nbroken")

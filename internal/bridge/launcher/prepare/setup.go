@@ -64,11 +64,14 @@ func (p *preparation) runStep(ctx context.Context, step podspec.Step) error {
 	if len(step.Command) == 0 {
 		return errors.New("the step has no command")
 	}
+	if err := p.redirectStep(step); err != nil {
+		return fmt.Errorf("point the step at the proxy for its keys: %w", err)
+	}
 	if step.Timeout > 0 {
 		var cancel context.CancelFunc
 		ctx, cancel = context.WithTimeoutCause(ctx, step.Timeout, fmt.Errorf("timed out after %s", step.Timeout))
 		defer cancel()
 	}
 	p.runner.Begin(step.Name)
-	return p.runner.Run(ctx, step.Command, nil)
+	return p.runner.Run(ctx, step.Command, KeysEnvironment(p.pi.Env))
 }
