@@ -4,20 +4,17 @@ import (
 	"bufio"
 	"cmp"
 	"context"
-	"crypto/ed25519"
 	"encoding/json"
 	"errors"
 	"fmt"
 	"io"
 	"net"
 	"net/http"
-	"os"
 	"regexp"
 	"strings"
 	"time"
 
 	"golang.org/x/crypto/ssh"
-	"golang.org/x/crypto/ssh/knownhosts"
 
 	"github.com/pi-operator/pi-operator/internal/gitremote"
 )
@@ -39,54 +36,11 @@ func newSSHHost(remote gitremote.Remote, privateKey, knownHosts string) (host, e
 	if err != nil {
 		return nil, fmt.Errorf("the Secret's %s must be a private key with no passphrase: %w", privateKeyKey, err)
 	}
-	checkHost, err := parseKnownHosts(knownHosts)
-	if err != nil {
+	config := &ssh.ClientConfig{User: cmp.Or(remote.User, "git"), Auth: []ssh.AuthMethod{ssh.PublicKeys(key)}}
+	if err := trustKnownHosts(config, knownHosts, remote); err != nil {
 		return nil, fmt.Errorf("read the Secret's %s: %w", knownHostsKey, err)
 	}
-	algorithms, err := hostAlgorithms(checkHost, remote.Address())
-	if err != nil {
-		return nil, err
-	}
-	return &sshHost{address: remote.Address(), config: &ssh.ClientConfig{
-		User: cmp.Or(remote.User, "git"), Auth: []ssh.AuthMethod{ssh.PublicKeys(key)},
-		HostKeyCallback: checkHost, HostKeyAlgorithms: algorithms,
-	}}, nil
-}
-
-// parseKnownHosts goes by way of a pipe, as the library reads only files and the container can write none.
-func parseKnownHosts(text string) (ssh.HostKeyCallback, error) {
-	reader, writer, err := os.Pipe()
-	if err != nil {
-		return nil, err
-	}
-	defer reader.Close()
-	go func() {
-		_, _ = writer.WriteString(text)
-		_ = writer.Close()
-	}()
-	return knownhosts.New(fmt.Sprintf("/dev/fd/%d", reader.Fd()))
-}
-
-// hostAlgorithms lists the kinds of key that are known for address, since a server would offer any of its own.
-// The check tells them only when it refuses a key.
-func hostAlgorithms(checkHost ssh.HostKeyCallback, address string) ([]string, error) {
-	unknown, err := ssh.NewPublicKey(make(ed25519.PublicKey, ed25519.PublicKeySize))
-	if err != nil {
-		return nil, err
-	}
-	var refusal *knownhosts.KeyError
-	if !errors.As(checkHost(address, &net.TCPAddr{}, unknown), &refusal) {
-		return nil, nil
-	}
-	var algorithms []string
-	for _, known := range refusal.Want {
-		if known.Key.Type() == ssh.KeyAlgoRSA {
-			algorithms = append(algorithms, ssh.KeyAlgoRSASHA512, ssh.KeyAlgoRSASHA256)
-		} else {
-			algorithms = append(algorithms, known.Key.Type())
-		}
-	}
-	return algorithms, nil
+	return &sshHost{address: remote.Address(), config: config}, nil
 }
 
 func (h *sshHost) advertise(ctx context.Context, repo, service, protocol string) (reply, error) {

@@ -14,6 +14,7 @@ import (
 	"sync"
 	"testing"
 
+	"golang.org/x/crypto/ssh"
 	"golang.org/x/crypto/ssh/knownhosts"
 
 	"github.com/pi-operator/pi-operator/internal/bridge/gitproxy"
@@ -293,6 +294,47 @@ func TestAnSSHHostIsCheckedAndEachFaultIsNamed(t *testing.T) {
 	h.base = "ssh://git@" + deadAddress(h.volume)
 	h.startKeys("/shop.git", "")
 	h.fail(link.StageWorkspace, "spec.network.to")
+}
+
+func TestKnownHostsAreReadAsOpenSSHReadsThem(t *testing.T) {
+	h := overHTTP(t)
+	h.sh(`rm secret/*; ssh-keygen -q -N '' -t ed25519 -f authority; ssh-keygen -q -N '' -t ecdsa -b 384 -f host
+		ssh-keygen -q -s authority -h -I host -n localhost host.pub`)
+	h.ssh = h.server.ServeSSH("HostKey " + h.path("host") + "\nHostCertificate " + h.path("host-cert.pub"))
+	h.base = strings.Replace(h.ssh.URL, "127.0.0.1", "localhost", 1)
+	h.write("secret/ssh-privatekey", h.ssh.PrivateKey)
+	h.sh(hostScript + `new shop`)
+	h.startKeys("/shop.git", "")
+
+	_, port, _ := net.SplitHostPort(h.ssh.Address)
+	_, stranger := h.server.NewKey()
+	authority, err := os.ReadFile(h.path("authority.pub"))
+	h.check(err)
+	host, err := os.ReadFile(h.path("host.pub"))
+	h.check(err)
+	fill := strings.NewReplacer("PORT", port, "AUTHORITY", string(authority), "KEY", string(host),
+		"STRANGER", string(ssh.MarshalAuthorizedKey(stranger)), "HASHED", knownhosts.HashHostname("localhost"))
+	for knownHosts, refusal := range map[string]string{
+		"@cert-authority [localhost]:PORT AUTHORITY": "",
+		"@cert-authority local* AUTHORITY":           "",
+		"@cert-authority * STRANGER localhost KEY":   "",
+		"LocalHost KEY": "",
+		"HASHED KEY":    "",
+		"old 1024 35 1234\n[odd STRANGER localhost KEY": "",
+		"@cert-authority * STRANGER":                    "no authorities",
+		"@cert-authority * AUTHORITY @revoked * KEY":    "revoked",
+		"[localhost]:PORT STRANGER localhost KEY":       "key mismatch",
+		"[localhost]:1 KEY":                             "handshake failed",
+		"# A comment.\nlocalhost ssh-ed25519 cut-short": "line 2 of known_hosts",
+	} {
+		t.Log(knownHosts)
+		h.write("secret/known_hosts", fill.Replace(knownHosts))
+		if refusal == "" {
+			h.sh(`git ls-remote ` + h.spec.Git.URL)
+		} else {
+			h.refused(`git ls-remote `+h.spec.Git.URL, refusal)
+		}
+	}
 }
 
 func deadAddress(v *volume) string {
