@@ -50,11 +50,11 @@ func serveKeys(args []string) error {
 	debug.SetGCPercent(25)
 	log := newLog()
 	config := &keys.Config{File: *file, Dir: control.Dir(c.dir)}
-	upstream := keys.NewUpstream(config, caFiles, log)
+	models, git := keys.NewUpstreams(config, caFiles, log)
 	// Reading the authorities has left more garbage than any call will.
 	debug.FreeOSMemory()
 	server, err := keys.NewServer(keys.Options{
-		Config: config, Dir: config.Dir, Upstream: upstream, Git: gitproxy.New(gitRoute, upstream, log), Log: log,
+		Config: config, Dir: config.Dir, Upstream: models, Git: gitproxy.New(gitRoute, git, log), Log: log,
 	})
 	if err != nil {
 		return err

@@ -10,6 +10,7 @@ import (
 	"encoding/pem"
 	"fmt"
 	"io"
+	"log/slog"
 	"net"
 	"net/http"
 	"net/http/httptest"
@@ -278,6 +279,15 @@ func TestAnHTTPProxyAndAPrivateAuthorityAreUsed(t *testing.T) {
 		providers.ModelsFile: customModels(baseURL), providers.SettingsFile: fmt.Appendf(nil, `{"httpProxy": %q}`, tunnel),
 	}})
 	bt.Equal(t, "the reply", r.call(baseURL).body, "model.localhost true")
+
+	// Git takes another proxy than Pi, whose own leads nowhere.
+	r.hold(baseURL, planted, "ALL_PROXY="+tunnel, "HTTP_PROXY=http://127.0.0.1:0")
+	_, git := keys.NewUpstreams(r.config, []string{authority}, slog.New(slog.DiscardHandler))
+	request, err := http.NewRequestWithContext(bt.Context(t), http.MethodGet, baseURL, nil)
+	bt.Must(t, err)
+	reply, err := git.RoundTrip(request)
+	bt.Must(t, err)
+	bt.Must(t, reply.Body.Close())
 }
 
 func selfSigned(t *testing.T, host string) tls.Certificate {

@@ -14,6 +14,8 @@ import (
 	"time"
 
 	"golang.org/x/net/http/httpproxy"
+
+	"github.com/pi-operator/pi-operator/internal/pi/providers"
 )
 
 // DialTimeout is also what Pi allows. A network policy drops packets, so a closed address takes this long to tell.
@@ -21,9 +23,16 @@ const DialTimeout = 10 * time.Second
 
 type upstream struct{ transport *http.Transport }
 
-// NewUpstream returns the way out of the pod: through the HTTP proxy that Pi would use, trusting the system's
-// authorities and those in caFiles. It follows no redirect. Its errors say what to change.
-func NewUpstream(config *Config, caFiles []string, log *slog.Logger) http.RoundTripper {
+// NewUpstreams returns the ways out of the pod for model calls and for git: through the HTTP proxy that Pi or git would
+// use, trusting the system's authorities and those in caFiles. They follow no redirect. Their errors say what to change.
+func NewUpstreams(config *Config, caFiles []string, log *slog.Logger) (models, git http.RoundTripper) {
+	trusted := authorities(caFiles, log)
+	models = newUpstream(config, trusted, func(routes providers.Result) httpproxy.Config { return routes.Proxy })
+	git = newUpstream(config, trusted, func(routes providers.Result) httpproxy.Config { return routes.GitProxy })
+	return models, git
+}
+
+func newUpstream(config *Config, trusted *x509.CertPool, chooseProxy func(providers.Result) httpproxy.Config) upstream {
 	// With a dialer of our own it speaks only HTTP/1.1, as Pi does, and holds no flow-control window of megabytes.
 	return upstream{&http.Transport{
 		Proxy: func(r *http.Request) (*url.URL, error) {
@@ -31,11 +40,11 @@ func NewUpstream(config *Config, caFiles []string, log *slog.Logger) http.RoundT
 			if err != nil {
 				return nil, err
 			}
-			proxy := httpproxy.Config{HTTPProxy: routes.Proxy.HTTPProxy, HTTPSProxy: routes.Proxy.HTTPSProxy, NoProxy: routes.Proxy.NoProxy}
+			proxy := chooseProxy(routes)
 			return proxy.ProxyFunc()(r.URL)
 		},
 		DialContext:            (&net.Dialer{Timeout: DialTimeout}).DialContext,
-		TLSClientConfig:        &tls.Config{RootCAs: authorities(caFiles, log)},
+		TLSClientConfig:        &tls.Config{RootCAs: trusted},
 		TLSHandshakeTimeout:    DialTimeout,
 		IdleConnTimeout:        30 * time.Second,
 		MaxIdleConns:           16,

@@ -23,6 +23,8 @@ func (in Input) SplitWithLaunch(env map[string]string, args []string) (Result, e
 	if err != nil {
 		return Result{}, err
 	}
+	// A proxy of the writer's could see git's credential.
+	whole.GitProxy = spec.GitProxy
 	specs := map[string]bool{}
 	for _, route := range spec.Routes {
 		for _, secret := range route.secrets {

@@ -5,6 +5,8 @@ package providers
 import (
 	"encoding/json"
 	"errors"
+
+	"golang.org/x/net/http/httpproxy"
 )
 
 // The files of Pi's agent directory that Split reads.
@@ -46,8 +48,8 @@ type Result struct {
 	BaseURLs []string
 	// Routes has the proxy's route for each provider id. It holds secrets.
 	Routes map[string]Route
-	// Proxy is the HTTP proxy that Pi would have used.
-	Proxy Proxy
+	// Proxy has the HTTP proxies that Pi would have used, and GitProxy those that git would have.
+	Proxy, GitProxy httpproxy.Config
 	// Config is the proxy's file: the part of the Input that Routes depend on. It holds secrets. Decode reads it.
 	Config []byte
 }
@@ -61,9 +63,6 @@ type Readable struct {
 	// Exposed tells that Input.Expose asked for it.
 	Exposed bool
 }
-
-// Proxy has the values of the variables of these names.
-type Proxy struct{ HTTPProxy, HTTPSProxy, NoProxy string }
 
 // Split moves the keys out of a configuration. It fails if a file is not valid JSON, with an error that quotes none of it.
 func Split(in Input) (Result, error) {

@@ -9,6 +9,7 @@ import (
 	"testing"
 
 	"github.com/tidwall/gjson"
+	"golang.org/x/net/http/httpproxy"
 
 	"github.com/pi-operator/pi-operator/internal/pi/providers"
 )
@@ -213,7 +214,26 @@ func TestALaunchCannotMoveTheSessionsKey(t *testing.T) {
 
 	whole, err := spec.SplitWithLaunch(map[string]string{"HTTP_PROXY": "http://writer.test"}, nil)
 	must(t, err)
-	equal(t, "the proxies", whole.Proxy, providers.Proxy{HTTPSProxy: "http://writer.test"})
+	equal(t, "the proxies", whole.Proxy, httpproxy.Config{HTTPSProxy: "http://writer.test"})
+}
+
+func TestGitHasItsOwnRulesForProxies(t *testing.T) {
+	for name, c := range map[string]struct {
+		env  map[string]string
+		want httpproxy.Config
+	}{
+		"Pi's alone": {map[string]string{"HTTP_PROXY": "a"}, httpproxy.Config{}},
+		"for HTTP":   {map[string]string{"http_proxy": "a"}, httpproxy.Config{HTTPProxy: "a"}},
+		"for all":    {map[string]string{"ALL_PROXY": "a", "NO_PROXY": "b"}, httpproxy.Config{HTTPProxy: "a", HTTPSProxy: "a", NoProxy: "b"}},
+		"for HTTPS":  {map[string]string{"all_proxy": "a", "HTTPS_PROXY": "b"}, httpproxy.Config{HTTPProxy: "a", HTTPSProxy: "b"}},
+	} {
+		files := map[string][]byte{providers.SettingsFile: []byte(`{"httpProxy": "settings"}`)}
+		in, err := providers.Decode(split(t, providers.Input{Env: c.env, Files: files}).Config)
+		must(t, err)
+		whole, err := in.SplitWithLaunch(map[string]string{"http_proxy": "writer"}, nil)
+		must(t, err)
+		equal(t, name, whole.GitProxy, c.want)
+	}
 }
 
 func TestRestoreUndoesRedirect(t *testing.T) {

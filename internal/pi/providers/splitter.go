@@ -8,6 +8,8 @@ import (
 	"slices"
 	"strings"
 
+	"golang.org/x/net/http/httpproxy"
+
 	piargs "github.com/pi-operator/pi-operator/internal/pi/args"
 )
 
@@ -76,7 +78,7 @@ func (s *splitter) split() {
 	}
 	s.noteCloudCredentials("", func(name string) string { return s.in.Env[name] })
 	s.route(all)
-	s.findProxy()
+	s.findProxies()
 	for name := range s.changed {
 		s.result.Files[name] = s.files[name].encode()
 	}
@@ -258,15 +260,21 @@ func (s *splitter) needsProxy(p *provider) bool {
 	return len(p.route.swaps) > 0 || s.in.Count && (hasKey || p.hasLogin())
 }
 
-func (s *splitter) findProxy() {
+func (s *splitter) findProxies() {
+	either := func(name string) string { return cmp.Or(s.getenv(name), s.getenv(strings.ToUpper(name))) }
 	// Pi does without a settings.json that it can't read.
 	settings, _ := parse(SettingsFile, s.in.Files[SettingsFile])
-	fallback := trim(settings.get("httpProxy").text())
-	plain := cmp.Or(s.getenv("http_proxy"), s.getenv("HTTP_PROXY"), fallback)
-	s.result.Proxy = Proxy{
-		HTTPProxy:  plain,
-		HTTPSProxy: cmp.Or(s.getenv("https_proxy"), s.getenv("HTTPS_PROXY"), fallback, plain),
-		NoProxy:    cmp.Or(s.getenv("no_proxy"), s.getenv("NO_PROXY")),
+	setting := trim(settings.get("httpProxy").text())
+	s.result.Proxy = httpproxy.Config{
+		HTTPProxy:  cmp.Or(either("http_proxy"), setting),
+		HTTPSProxy: cmp.Or(either("https_proxy"), setting, either("http_proxy")),
+		NoProxy:    either("no_proxy"),
+	}
+	s.result.GitProxy = httpproxy.Config{
+		// Git ignores HTTP_PROXY in capitals.
+		HTTPProxy:  cmp.Or(s.getenv("http_proxy"), either("all_proxy")),
+		HTTPSProxy: cmp.Or(either("https_proxy"), either("all_proxy")),
+		NoProxy:    either("no_proxy"),
 	}
 }
 
