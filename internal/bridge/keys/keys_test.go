@@ -268,7 +268,8 @@ func TestAnHTTPProxyAndAPrivateAuthorityAreUsed(t *testing.T) {
 		_, _ = io.Copy(near, far)
 	})
 	authority := filepath.Join(t.TempDir(), "ca.crt")
-	bt.Must(t, os.WriteFile(authority, pem.EncodeToMemory(&pem.Block{Type: "CERTIFICATE", Bytes: certificate.Certificate[0]}), 0o600))
+	encoded := pem.EncodeToMemory(&pem.Block{Type: "CERTIFICATE", Bytes: certificate.Certificate[0]})
+	bt.Must(t, os.WriteFile(authority, append([]byte("\uFEFF"), encoded...), 0o600))
 
 	r := newRig(t, authority+".missing")
 	r.hold(baseURL, planted, "HTTPS_PROXY="+tunnel)

@@ -1,7 +1,6 @@
 package keys
 
 import (
-	"bytes"
 	"crypto/tls"
 	"crypto/x509"
 	"errors"
@@ -14,6 +13,7 @@ import (
 	"time"
 
 	"golang.org/x/net/http/httpproxy"
+	"golang.org/x/text/encoding/unicode"
 
 	"github.com/pi-operator/pi-operator/internal/pi/providers"
 )
@@ -59,15 +59,23 @@ func authorities(files []string, log *slog.Logger) *x509.CertPool {
 		pool = x509.NewCertPool()
 	}
 	for _, file := range files {
-		content, err := os.ReadFile(file)
-		if err == nil && !pool.AppendCertsFromPEM(bytes.TrimPrefix(content, []byte("\uFEFF"))) {
-			err = errors.New("it holds no PEM certificate")
-		}
-		if err != nil {
+		if err := addAuthorities(pool, file); err != nil {
 			log.Warn("a file of certificate authorities is not used", "file", file, "error", err)
 		}
 	}
 	return pool
+}
+
+func addAuthorities(pool *x509.CertPool, file string) error {
+	content, err := os.ReadFile(file)
+	if err != nil {
+		return err
+	}
+	text, err := unicode.UTF8BOM.NewDecoder().Bytes(content)
+	if err != nil || !pool.AppendCertsFromPEM(text) {
+		return errors.New("it holds no PEM certificate")
+	}
+	return nil
 }
 
 func (u upstream) RoundTrip(r *http.Request) (*http.Response, error) {

@@ -11,12 +11,10 @@ import (
 	"strings"
 
 	"github.com/tidwall/gjson"
+	"golang.org/x/text/encoding/unicode"
 )
 
-const (
-	bom        = "\uFEFF"
-	jsonString = `"(?:[^"\\]|\\.)*"`
-)
+const jsonString = `"(?:[^"\\]|\\.)*"`
 
 // Pi allows both in models.json. The first group is what stays.
 var (
@@ -35,7 +33,7 @@ type node struct {
 
 // parse reads one of Pi's files. An empty one is an empty object. The error quotes nothing, as the text holds keys.
 func parse(name string, content []byte) (*node, error) {
-	text := comment.ReplaceAllString(strings.TrimPrefix(string(content), bom), "$1")
+	text := comment.ReplaceAllString(decode(string(content)), "$1")
 	text = trailingComma.ReplaceAllString(text, "$1$2")
 	if strings.TrimSpace(text) == "" {
 		return newObject(), nil
@@ -51,6 +49,12 @@ func parse(name string, content []byte) (*node, error) {
 		return nil, fmt.Errorf("%s is not a JSON object", name)
 	}
 	return root, nil
+}
+
+// decode reads text as Pi does, without a byte order mark.
+func decode(text string) string {
+	decoded, _ := unicode.UTF8BOM.NewDecoder().String(text) // It replaces what is not UTF-8, and so never fails.
+	return decoded
 }
 
 func newObject() *node { return &node{raw: "{}"} }

@@ -45,4 +45,4 @@ func variablesIn(template string) []string {
 }
 
 // trim drops what an editor or `echo` adds to a value in a Secret.
-func trim(value string) string { return strings.TrimSpace(strings.TrimPrefix(value, bom)) }
+func trim(value string) string { return strings.TrimSpace(decode(value)) }
