@@ -110,6 +110,8 @@ func (p *proxy) admit(r *http.Request) (call providers.Call, allowance control.A
 
 func (p *proxy) forward(w http.ResponseWriter, r *http.Request, call providers.Call, allowance control.Allowance) {
 	model := call.Provider + "/" + providers.RequestedModel(r)
+	prompt := providers.MeasurePrompt(r)
+	count := func(more providers.Tokens) { p.meter.add(model, control.Tokens(more), allowance.Price(model)) }
 	r.Header = call.Header
 	// A provider may answer before it has read the request. HTTP/2 allows that unasked.
 	_ = http.NewResponseController(w).EnableFullDuplex()
@@ -130,15 +132,15 @@ func (p *proxy) forward(w http.ResponseWriter, r *http.Request, call providers.C
 				return err
 			}
 			if reply.StatusCode < http.StatusMultipleChoices && r.Method == http.MethodPost {
-				reply.Body = providers.CountTokens(reply.Body, call.URL.Path, func(more providers.Tokens) {
-					p.meter.add(model, control.Tokens(more), allowance.Price(model))
-				})
+				reply.Body = providers.CountTokens(reply.Body, call.URL.Path, prompt, count)
 			}
 			Redact(reply, call.Secrets)
 			return nil
 		},
 		ErrorHandler: func(w http.ResponseWriter, _ *http.Request, err error) {
 			if errors.Is(err, context.Canceled) {
+				// The provider charges for what it was sent, though the caller has not waited.
+				count(prompt.Estimate())
 				return
 			}
 			failure := asRefusal(err)

@@ -3,6 +3,7 @@ package keys_test
 import (
 	"bufio"
 	"compress/gzip"
+	"context"
 	"crypto/ed25519"
 	"crypto/rand"
 	"crypto/tls"
@@ -218,6 +219,32 @@ func TestTheAllowanceHoldsThroughARestart(t *testing.T) {
 			bt.Equal(t, "a call once the budget is lifted", r.call(provider).status, http.StatusOK)
 		})
 	}
+}
+
+func TestCallsWithNoCountsSpendTheAllowance(t *testing.T) {
+	t.Parallel()
+	r := newRig(t)
+	unanswered, hangUp := context.WithCancel(bt.Context(t))
+	defer hangUp()
+	provider := serve(t, func(w http.ResponseWriter, r *http.Request) {
+		_, _ = io.Copy(io.Discard, r.Body)
+		if r.URL.Path == "/slow" {
+			hangUp()
+			<-r.Context().Done()
+			return
+		}
+		fmt.Fprint(w, `data: {"choices": [{"delta": {"content": "12345678"}}]}`)
+	})
+	r.hold(provider, planted)
+	bt.Must(t, r.config.Dir.SetAllowance(control.Allowance{Tokens: 16, Message: "the budget is spent"}))
+	r.call(provider)
+	bt.Equal(t, "the usage", r.usage().Models["custom/m"], control.Tokens{Input: 4, Output: 2})
+
+	slow := r.request(provider, "/slow", strings.NewReader(strings.Repeat("abc ", 10)))
+	_, err := http.DefaultTransport.RoundTrip(slow.WithContext(unanswered)) //nolint:bodyclose // There is no reply.
+	bt.Mentions(t, fmt.Sprint(err), "canceled")
+	bt.Eventually(t, "the call to be counted", func() bool { return r.usage().Tokens == 16 })
+	r.refused(r.call(provider), http.StatusPaymentRequired, "the budget is spent")
 }
 
 func TestMadeUpModelsAreCountedInBoundedSpace(t *testing.T) {

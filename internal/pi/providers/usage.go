@@ -48,42 +48,67 @@ func RequestedModel(r *http.Request) string {
 // Tokens are counted as Pi counts them: no token is of two kinds.
 type Tokens struct{ Input, Output, CacheRead, CacheWrite int64 }
 
+func (t Tokens) prompt() int64 { return t.Input + t.CacheRead + t.CacheWrite }
+
 // CountTokens returns a reply's body, unchanged. Before it hands over the bytes that report tokens, it calls add with
 // those that are new. It takes streams and whole replies, in any of Pi's wire formats, and keeps little of either.
-func CountTokens(body io.ReadCloser, path string, add func(Tokens)) io.ReadCloser {
+// What a reply has left unreported when it ends or is closed is estimated.
+func CountTokens(body io.ReadCloser, path string, prompt *Prompt, add func(Tokens)) io.ReadCloser {
 	if googleCall.MatchString(path) {
 		// Google tells only at the end how much of the prompt was cached, and so cheap.
-		return &counter{body: body, add: add, name: []byte(`"usageMetadata"`), awaited: []byte(`"finishReason"`)}
+		return &counter{body: body, prompt: prompt, add: add, name: []byte(`"usageMetadata"`), awaited: []byte(`"finishReason"`)}
 	}
-	return &counter{body: body, add: add, name: []byte(`"usage"`)}
+	return &counter{body: body, prompt: prompt, add: add, name: []byte(`"usage"`)}
 }
 
 // counter needs no knowledge of a format's framing: inside a JSON string, the quotes of name would be escaped.
 type counter struct {
-	body io.ReadCloser
-	add  func(Tokens)
-	name []byte
+	body   io.ReadCloser
+	prompt *Prompt
+	add    func(Tokens)
+	name   []byte
 	// awaited is text that has yet to be seen. The counts are due from the first report after it, or at the reply's end.
 	awaited []byte
 	due     bool
 	// window is the text that has not been dealt with.
 	window          []byte
 	reported, added Tokens
+	// unreported measures what the model has written since its output was last reported.
+	unreported textMeter
+	ended      bool
 }
 
 func (c *counter) Read(p []byte) (int, error) {
 	n, err := c.body.Read(p)
+	c.unreported.add(p[:n])
 	c.window = append(c.window, p[:n]...)
 	c.window = append(c.window[:0], c.scan(c.window)...)
-	if c.due || err != nil {
+	if err != nil {
+		c.end(errors.Is(err, io.EOF))
+	} else if c.due {
 		c.flush()
 	}
 	return n, err
 }
 
 func (c *counter) Close() error {
-	c.flush()
+	c.end(false)
 	return c.body.Close()
+}
+
+// end adds the estimates. A whole reply needs none if it has counts, or if no model wrote it.
+func (c *counter) end(whole bool) {
+	if c.ended {
+		return
+	}
+	c.ended = true
+	if !whole || c.reported == (Tokens{}) && c.unreported.size > 0 {
+		if c.reported.prompt() == 0 {
+			c.reported.Input = c.prompt.Estimate().Input
+		}
+		c.reported.Output += estimate(c.unreported.size)
+	}
+	c.flush()
 }
 
 // scan returns the end of text that may be the start of some counts.
@@ -108,24 +133,27 @@ func (c *counter) scan(text []byte) []byte {
 		if incomplete && len(text) < maxUsageBytes {
 			return text
 		}
-		c.note(readUsage(gjson.ParseBytes(usage)))
-		c.due = c.awaited == nil
 		text = value[len(usage):]
+		c.note(readUsage(gjson.ParseBytes(usage)), text)
+		c.due = c.awaited == nil
 	}
 }
 
-// note takes a report, which may repeat the ones before it or leave out what they said.
-func (c *counter) note(t Tokens) {
-	if t.Input+t.CacheRead+t.CacheWrite > 0 {
+// note takes a report, which may repeat the ones before it or leave out what they said, and the text after it.
+func (c *counter) note(t Tokens, after []byte) {
+	if t.prompt() > 0 {
 		c.reported.Input, c.reported.CacheRead, c.reported.CacheWrite = t.Input, t.CacheRead, t.CacheWrite
 	}
-	c.reported.Output = max(c.reported.Output, t.Output)
+	if t.Output > c.reported.Output {
+		c.reported.Output = t.Output
+		c.unreported = textMeter{}
+		c.unreported.add(after)
+	}
 }
 
 // flush takes nothing back. Where a report moves tokens to another kind, they stay as they were counted.
 func (c *counter) flush() {
-	prompt := func(t Tokens) int64 { return t.Input + t.CacheRead + t.CacheWrite }
-	left := max(prompt(c.reported)-prompt(c.added), 0)
+	left := max(c.reported.prompt()-c.added.prompt(), 0)
 	take := func(reported int64, added *int64) int64 {
 		n := min(max(reported-*added, 0), left)
 		left -= n

@@ -41,7 +41,7 @@ func TestCountTokens(t *testing.T) {
 					continue
 				}
 				var sum providers.Tokens
-				body := providers.CountTokens(io.NopCloser(strings.NewReader(c.reply)), c.path, func(more providers.Tokens) {
+				body := providers.CountTokens(io.NopCloser(strings.NewReader(c.reply)), c.path, new(providers.Prompt), func(more providers.Tokens) {
 					sum = providers.Tokens{Input: sum.Input + more.Input, Output: sum.Output + more.Output, CacheRead: sum.CacheRead + more.CacheRead, CacheWrite: sum.CacheWrite + more.CacheWrite}
 				})
 				var passed strings.Builder
@@ -51,6 +51,47 @@ func TestCountTokens(t *testing.T) {
 				equal(t, "the tokens", sum, c.want)
 			}
 		})
+	}
+}
+
+func TestWhatAReplyDoesNotReportIsEstimated(t *testing.T) {
+	const (
+		chunk   = `data: {"id":"chatcmpl-0123456789","choices":[{"delta":{"content": "a \"b\" "}}],"usage":null}` + "\n\n"
+		started = `{"usage":{"input_tokens":7,"output_tokens":1}}`
+		delta   = `{"delta":{"type":"text_delta","text":"12345678"}}`
+	)
+	words := strings.Repeat("abc ", 100)
+	for name, c := range map[string]struct {
+		request, reply string
+		cut            bool
+		want           providers.Tokens
+	}{
+		"no counts":            {words, chunk + chunk, false, providers.Tokens{Input: 100, Output: 4}},
+		"cut before any text":  {words, "", true, providers.Tokens{Input: 100}},
+		"cut between counts":   {words, started + delta + delta, true, providers.Tokens{Input: 7, Output: 5}},
+		"cut after the counts": {words, started + delta + `{"usage":{"output_tokens":3}}`, true, providers.Tokens{Input: 7, Output: 3}},
+		"counts before text":   {words, started + delta, false, providers.Tokens{Input: 7, Output: 1}},
+		"no model's reply":     {words, `{"input_tokens":100}`, false, providers.Tokens{}},
+		"an image":             {words + strings.Repeat("A", 1<<20), "", true, providers.Tokens{Input: 100 + 2048}},
+	} {
+		for _, size := range []int{1, 512} {
+			prompt := providers.MeasurePrompt(httptest.NewRequest(http.MethodPost, "/", strings.NewReader(c.request)))
+			_, err := io.Copy(io.Discard, prompt)
+			must(t, err)
+			var sum providers.Tokens
+			body := providers.CountTokens(io.NopCloser(strings.NewReader(c.reply)), "", prompt, func(more providers.Tokens) {
+				sum.Input += more.Input
+				sum.Output += more.Output
+			})
+			var read io.Reader = body
+			if c.cut {
+				read = io.LimitReader(body, int64(len(c.reply)))
+			}
+			_, err = io.CopyBuffer(new(strings.Builder), read, make([]byte, size))
+			must(t, err)
+			must(t, body.Close())
+			equal(t, name, sum, c.want)
+		}
 	}
 }
 
