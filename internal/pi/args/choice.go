@@ -32,12 +32,13 @@ func (a Args) CheckChoice() error {
 	return nil
 }
 
-var thinkingLevels = []string{"off", "minimal", "low", "medium", "high", "xhigh", "max"}
+// ThinkingLevels are the values of --thinking.
+var ThinkingLevels = []string{"off", "minimal", "low", "medium", "high", "xhigh", "max"}
 
 // CutThinkingLevel splits a model such as "sonnet:high". The level is empty if the model ends in none.
 func CutThinkingLevel(pattern string) (model, level string) {
 	colon := strings.LastIndexByte(pattern, ':')
-	if colon < 0 || !slices.Contains(thinkingLevels, pattern[colon+1:]) {
+	if colon < 0 || !slices.Contains(ThinkingLevels, pattern[colon+1:]) {
 		return pattern, ""
 	}
 	return pattern[:colon], pattern[colon+1:]
