@@ -112,7 +112,7 @@ func (s *Session) connect(ctx context.Context) (*connection, error) {
 	hello := s.hello
 	hello.Token = to.Token
 	keep := context.AfterFunc(ctx, sock.close)
-	welcome, rest, err := greet(sock, &hello)
+	welcome, rest, err := sendHello(sock, &hello)
 	if !keep() {
 		err = fmt.Errorf("waiting for the bridge's welcome: %w", context.Cause(ctx))
 	}
@@ -120,12 +120,12 @@ func (s *Session) connect(ctx context.Context) (*connection, error) {
 		sock.close()
 		return nil, err
 	}
-	s.adopt(welcome)
+	s.applyWelcome(welcome)
 	return &connection{session: s, socket: sock, unread: rest}, nil
 }
 
-// greet returns the welcome, and the messages that came in one batch with it.
-func greet(sock *socket, hello *protocol.Hello) (*protocol.Welcome, []byte, error) {
+// sendHello returns the welcome, and the messages that came in one batch with it.
+func sendHello(sock *socket, hello *protocol.Hello) (*protocol.Welcome, []byte, error) {
 	// A refusal may have been sent before the hello was read, so a failed write is not the last word.
 	sendErr := sock.send(hello)
 	data, err := sock.read()
@@ -147,7 +147,7 @@ func greet(sock *socket, hello *protocol.Hello) (*protocol.Welcome, []byte, erro
 	return nil, nil, fmt.Errorf("the bridge answered hello with %q", message.Op())
 }
 
-func (s *Session) adopt(welcome *protocol.Welcome) {
+func (s *Session) applyWelcome(welcome *protocol.Welcome) {
 	s.hello.After, s.afterSeq = welcome.After, welcome.AfterSeq
 	if s.options.Role == protocol.RoleWriter {
 		s.hello.Generation = welcome.Generation
@@ -156,12 +156,12 @@ func (s *Session) adopt(welcome *protocol.Welcome) {
 	state := &welcome.State
 	if state.Lifecycle == protocol.LifecycleOpen || state.Lifecycle == protocol.LifecycleArchived {
 		// The session has moved on, and this connection's end has a reason of its own.
-		s.parting = nil
+		s.pendingBye = nil
 	}
 	// The bridge takes whoever comes to a closed session for a reader, and says no bye.
 	if state.Lifecycle == protocol.LifecycleClosed && state.Pi.Phase == protocol.PiStopped && s.sawOpen {
-		s.parting = &ByeError{protocol.Bye{Reason: protocol.ByeClosed, Message: "the session was closed while the connection was down"}}
-		s.partingSeq = welcome.LastSeq
+		s.pendingBye = &ByeError{protocol.Bye{Reason: protocol.ByeClosed, Message: "the session was closed while the connection was down"}}
+		s.pendingByeSeq = welcome.LastSeq
 	}
 	s.sawOpen = s.sawOpen || state.Lifecycle == protocol.LifecycleOpen
 	s.update(func() {

@@ -17,8 +17,8 @@ import (
 const (
 	// ackInterval is the least time between acks, each of which costs the bridge a write.
 	ackInterval = 50 * time.Millisecond
-	// stallPatience is how long a caller waits for an answer behind a full inbox before records are skipped.
-	stallPatience = 250 * time.Millisecond
+	// stallTimeout is how long a caller waits for an answer behind a full inbox before records are skipped.
+	stallTimeout = 250 * time.Millisecond
 	// goodbyeTimeout bounds the last ack and the closing handshake.
 	goodbyeTimeout = 3 * time.Second
 	// recordOverhead is about what a decoded record takes beyond its text.
@@ -148,10 +148,10 @@ func (c *connection) read(ctx context.Context) error {
 		if err := c.receive(ctx, data); err != nil {
 			return err
 		}
-		if s.parting != nil && s.afterSeq >= s.partingSeq && c.allAnswered() {
-			return s.parting
+		if s.pendingBye != nil && s.afterSeq >= s.pendingByeSeq && c.allAnswered() {
+			return s.pendingBye
 		}
-		if err := c.awaitReasonToSkip(ctx); err != nil {
+		if err := c.pauseAfterSkipping(ctx); err != nil {
 			return err
 		}
 		var err error
@@ -170,19 +170,7 @@ func (c *connection) allAnswered() bool {
 
 // receive handles one WebSocket message.
 func (c *connection) receive(ctx context.Context, data []byte) error {
-	records := make([]*protocol.Record, 0, min(len(data)/recordOverhead+1, 512))
-	var message protocol.Message
-	var err error
-	for message, err = range protocol.UnmarshalBatch(data) {
-		if err != nil {
-			break
-		}
-		if record, ok := message.(*protocol.Record); ok {
-			records = append(records, record)
-		} else if err = c.handle(message); err != nil {
-			break
-		}
-	}
+	records, err := c.decode(data)
 	if len(records) > 0 {
 		if len(data) <= maxScratchBytes {
 			copyFrames(records)
@@ -192,10 +180,26 @@ func (c *connection) receive(ctx context.Context, data []byte) error {
 		}
 	}
 	if bye, ok := errors.AsType[*ByeError](err); ok && c.skippedSeq > 0 && c.session.fatal(bye) {
-		c.session.parting, c.session.partingSeq = bye, c.skippedSeq
+		c.session.pendingBye, c.session.pendingByeSeq = bye, c.skippedSeq
 		return errBehind
 	}
 	return err
+}
+
+// decode returns a message's records, and handles the rest. The records before an error still count.
+func (c *connection) decode(data []byte) ([]*protocol.Record, error) {
+	records := make([]*protocol.Record, 0, min(len(data)/recordOverhead+1, 512))
+	for message, err := range protocol.UnmarshalBatch(data) {
+		if err != nil {
+			return records, err
+		}
+		if record, ok := message.(*protocol.Record); ok {
+			records = append(records, record)
+		} else if err := c.handle(message); err != nil {
+			return records, err
+		}
+	}
+	return records, nil
 }
 
 // copyFrames moves the frames out of the socket's buffer. Several share an allocation, but few enough that
@@ -222,7 +226,7 @@ func (c *connection) handle(message protocol.Message) error {
 	switch m := message.(type) {
 	case *protocol.Accepted:
 		// The answer may come before the operation's record, which may be the one that opens the session.
-		s.partingSeq = max(s.partingSeq, m.Seq)
+		s.pendingByeSeq = max(s.pendingByeSeq, m.Seq)
 		s.update(func() { s.outbox.answer(m.Key, m, nil) })
 	case *protocol.Bye:
 		return &ByeError{*m}
@@ -266,7 +270,7 @@ func (c *connection) queue(records []*protocol.Record, size int) error {
 		}
 		if change, ok := record.Event.(*protocol.LifecycleChanged); ok && record.Seq > s.Welcome().LastSeq {
 			s.sawOpen = s.sawOpen || change.Lifecycle == protocol.LifecycleOpen
-			s.parting = nil
+			s.pendingBye = nil
 		}
 	}
 	last := records[len(records)-1]
@@ -285,8 +289,8 @@ func (c *connection) awaitRoom(ctx context.Context) (bool, error) {
 		if err := s.await(ctx, func() bool { return !s.inbox.full() || s.outbox.waiters > 0 }); err != nil {
 			return false, err
 		}
-		patience, cancel := context.WithTimeout(ctx, stallPatience)
-		stalled := s.await(patience, func() bool { return !s.inbox.full() }) != nil
+		brief, cancel := context.WithTimeout(ctx, stallTimeout)
+		stalled := s.await(brief, func() bool { return !s.inbox.full() }) != nil
 		cancel()
 		if stalled && s.outbox.waiters > 0 {
 			return false, ctx.Err()
@@ -295,9 +299,9 @@ func (c *connection) awaitRoom(ctx context.Context) (bool, error) {
 	return true, nil
 }
 
-// awaitReasonToSkip holds a connection that has skipped records until a caller needs another answer
+// pauseAfterSkipping holds a connection that has skipped records until a caller needs another answer
 // from it, and ends it when the skipped records are needed.
-func (c *connection) awaitReasonToSkip(ctx context.Context) error {
+func (c *connection) pauseAfterSkipping(ctx context.Context) error {
 	if c.skippedSeq == 0 {
 		return nil
 	}

@@ -53,7 +53,9 @@ func (in *inbox) pushNotice(notice func()) {
 func (in *inbox) pop() (record *protocol.Record, notice func(), freed bool) {
 	head := &in.batches[0]
 	if head.notice == nil {
-		record, head.records[0], head.records = head.records[0], nil, head.records[1:]
+		record = head.records[0]
+		head.records[0] = nil
+		head.records = head.records[1:]
 		in.readSeq = record.Seq
 		if len(head.records) > 0 {
 			return record, nil, false

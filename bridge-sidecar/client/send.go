@@ -4,7 +4,6 @@ import (
 	"bytes"
 	"context"
 	"crypto/rand"
-	"fmt"
 	"slices"
 	"unicode/utf8"
 
@@ -101,7 +100,8 @@ func (p *Pending) Wait(ctx context.Context) (*protocol.Accepted, error) {
 // all the same. Wait then returns [context.Canceled].
 func (p *Pending) Cancel() (cancelled bool) {
 	p.session.update(func() {
-		if cancelled = p.accepted == nil && p.err == nil; cancelled {
+		cancelled = p.accepted == nil && p.err == nil
+		if cancelled {
 			p.err = context.Canceled
 			p.session.outbox.remove(p)
 		}
@@ -131,8 +131,10 @@ func (s *Session) Ack(record *protocol.Record) error {
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	out := &s.outbox
-	newer, refusal := record.Seq > out.ackSeq, out.ackRefusal
-	if out.ackRefusal = nil; newer {
+	refusal := out.ackRefusal
+	out.ackRefusal = nil
+	newer := record.Seq > out.ackSeq
+	if newer {
 		out.ack, out.ackSeq = record.Cursor, record.Seq
 	}
 	if (newer || refusal != nil) && !out.ackDue {
@@ -219,7 +221,7 @@ func encodeOperation(operation protocol.Message) (protocol.Key, []byte, error) {
 }
 
 func tooLarge(what string, size, limit int) error {
-	return &protocol.Error{Code: protocol.CodeTooLarge, Message: fmt.Sprintf("the %s has %d bytes; the limit is %d", what, size, limit)}
+	return protocol.Errorf(protocol.CodeTooLarge, "the %s has %d bytes; the limit is %d", what, size, limit)
 }
 
 // copyOperation returns a copy and its key, so that a key given here never sticks to a value that the

@@ -89,9 +89,9 @@ type Session struct {
 	afterSeq uint64
 	// sawOpen is set once the session has been open during this attachment.
 	sawOpen bool
-	// parting is a bye that came early or was missed. It takes effect after record partingSeq.
-	parting    error
-	partingSeq uint64
+	// pendingBye is a bye that came early or was missed. It takes effect after record pendingByeSeq.
+	pendingBye    error
+	pendingByeSeq uint64
 
 	mu sync.Mutex
 	// changed is closed and replaced whenever a field below changes in a way that someone may wait for.

@@ -77,7 +77,8 @@ func (t strictEOF) RoundTrip(r *http.Request) (*http.Response, error) {
 		return nil, err
 	}
 	if upgraded, ok := answer.Body.(io.ReadWriteCloser); ok {
-		answer.Body, *t.upgraded = strictEOFConn{upgraded}, upgraded
+		*t.upgraded = upgraded
+		answer.Body = strictEOFConn{upgraded}
 	}
 	return answer, nil
 }

@@ -34,7 +34,8 @@ func UnmarshalBatch(data []byte) iter.Seq2[Message, error] {
 		frames := frameScanner{lines: bytes.Count(data, lineFeed) + 1}
 		for line := range bytes.SplitSeq(data, lineFeed) {
 			if len(line) > 0 {
-				if message, err := unmarshal(line, &frames); !yield(message, err) || err != nil {
+				message, err := unmarshal(line, &frames)
+				if !yield(message, err) || err != nil {
 					return
 				}
 			}

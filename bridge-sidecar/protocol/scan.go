@@ -2,6 +2,7 @@ package protocol
 
 import (
 	"bytes"
+	"slices"
 	"strings"
 	"time"
 )
@@ -35,7 +36,8 @@ func (s *frameScanner) scan(line []byte) *Record {
 		return nil
 	}
 	r := s.allocate(cursor)
-	r.Seq, r.Time, r.Turn, r.Kind, r.Frame = seq, s.time, TurnNumber(s.turn), KindFrame, rest[start:end:end]
+	r.Seq, r.Time, r.Turn = seq, s.time, TurnNumber(s.turn)
+	r.Kind, r.Frame = KindFrame, rest[start:end:end]
 	return r
 }
 
@@ -48,7 +50,8 @@ func (s *frameScanner) scanMiddle(data []byte) []byte {
 	if digits, ok := bytes.CutPrefix(rest, []byte(`,"turn":`)); ok {
 		s.turn, rest = cutNumber(digits)
 	}
-	if rest, ok = bytes.CutPrefix(rest, []byte(`,"kind":"frame","frame":`)); !ok {
+	rest, ok = bytes.CutPrefix(rest, []byte(`,"kind":"frame","frame":`))
+	if !ok {
 		return nil
 	}
 	return data[:len(data)-len(rest)]
@@ -76,8 +79,12 @@ func splitRecord(data []byte) (*Record, bool) {
 		return nil, false
 	}
 	head, rest, ok := bytes.Cut(data, []byte(`,"frame":`))
-	record, end := new(Record), len(rest)-1
-	if !ok || end < 2 || rest[end] != '}' || record.UnmarshalJSON(append(head[:len(head):len(head)], '}')) != nil {
+	end := len(rest) - 1
+	if !ok || end < len("{}") || rest[end] != '}' {
+		return nil, false
+	}
+	record := new(Record)
+	if err := record.UnmarshalJSON(append(slices.Clip(head), '}')); err != nil {
 		return nil, false
 	}
 	record.Frame = rest[:end:end]

@@ -29,7 +29,7 @@ import (
 var launcher string
 
 func main() {
-	if status, ran := local.Internal(os.Args); ran {
+	if status, ran := local.RunSubprocess(os.Args); ran {
 		os.Exit(status)
 	}
 	// It only moves frames. On one processor they pass through without waking another thread.
@@ -76,7 +76,7 @@ func run(ctx context.Context, words []string) error {
 		return printClusterVersion(c)
 	// Nothing can come back to a conversation that is not kept, so a local bridge would add nothing to it.
 	case !args.IsRPC() || args.Has("--no-session") && c.Cluster == nil:
-		return becomePi(c, words)
+		return execPi(c, words)
 	}
 	options, err := prepare(c, args)
 	if err != nil {
@@ -125,7 +125,7 @@ func printClusterVersion(c *config.Config) error {
 	return err
 }
 
-func becomePi(c *config.Config, words []string) error {
+func execPi(c *config.Config, words []string) error {
 	pi, err := local.FindPi(c.Pi)
 	if err != nil {
 		return err

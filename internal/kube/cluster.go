@@ -95,20 +95,20 @@ func (c *Cluster) REST() rest.Interface { return c.core }
 
 // Sessions returns a client for the namespace's PiSessions.
 func (c *Cluster) Sessions() *gentype.ClientWithList[*v1alpha1.PiSession, *v1alpha1.PiSessionList] {
-	return gentype.NewClientWithList("pisessions", c.pi, c.parameters, c.Namespace, fresh[v1alpha1.PiSession], fresh[v1alpha1.PiSessionList])
+	return gentype.NewClientWithList("pisessions", c.pi, c.parameters, c.Namespace, newObject[v1alpha1.PiSession], newObject[v1alpha1.PiSessionList])
 }
 
 // Turns returns a client for the namespace's PiTurns.
 func (c *Cluster) Turns() *gentype.ClientWithList[*v1alpha1.PiTurn, *v1alpha1.PiTurnList] {
-	return gentype.NewClientWithList("piturns", c.pi, c.parameters, c.Namespace, fresh[v1alpha1.PiTurn], fresh[v1alpha1.PiTurnList])
+	return gentype.NewClientWithList("piturns", c.pi, c.parameters, c.Namespace, newObject[v1alpha1.PiTurn], newObject[v1alpha1.PiTurnList])
 }
 
 // Secrets returns a client for the namespace's Secrets.
 func (c *Cluster) Secrets() *gentype.Client[*corev1.Secret] {
-	return gentype.NewClient("secrets", c.core, c.parameters, c.Namespace, fresh[corev1.Secret])
+	return gentype.NewClient("secrets", c.core, c.parameters, c.Namespace, newObject[corev1.Secret])
 }
 
-func fresh[T any]() *T { return new(T) }
+func newObject[T any]() *T { return new(T) }
 
 // Session returns a PiSession. If there is none, apierrors.IsNotFound holds for the error.
 func (c *Cluster) Session(ctx context.Context, name string) (*v1alpha1.PiSession, error) {

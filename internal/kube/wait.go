@@ -19,9 +19,9 @@ import (
 )
 
 const (
-	// patience is how long a session may be Degraded before a wait gives up. A failed pull or a Secret
+	// degradedTimeout is how long a session may be Degraded before a wait gives up. A failed pull or a Secret
 	// that is applied a moment later mends itself sooner.
-	patience = 10 * time.Second
+	degradedTimeout = 10 * time.Second
 	// rewatchDelay keeps a watch that ends at once from being renewed in a tight loop.
 	rewatchDelay = time.Second
 )
@@ -67,7 +67,8 @@ func (c *Cluster) WaitFor(ctx context.Context, name, goal string, done func(*v1a
 	var reason, message string
 	err := c.WatchSession(ctx, name, func(session *v1alpha1.PiSession) bool {
 		wasDegraded := last != nil && degraded(last)
-		if last = session; done(session) {
+		last = session
+		if done(session) {
 			return true
 		}
 		switch {
@@ -76,12 +77,12 @@ func (c *Cluster) WaitFor(ctx context.Context, name, goal string, done func(*v1a
 		case meta.IsStatusConditionTrue(session.Status.Conditions, v1alpha1.ConditionStalled):
 			cancel(errStuck)
 		case !wasDegraded:
-			stuck.Reset(patience)
+			stuck.Reset(degradedTimeout)
 		}
-		if newReason, newMessage := Obstacle(session); newReason != reason || newMessage != message {
-			if reason, message = newReason, newMessage; c.Progress != nil {
-				c.Progress(reason, message)
-			}
+		oldReason, oldMessage := reason, message
+		reason, message = Obstacle(session)
+		if c.Progress != nil && (reason != oldReason || message != oldMessage) {
+			c.Progress(reason, message)
 		}
 		return false
 	})

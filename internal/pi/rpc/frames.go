@@ -197,9 +197,14 @@ func parseMessage(f gjson.Result) Frame {
 	}
 }
 
+// IsDialogMethod reports whether a TypeUIRequest with this method waits for an answer.
+func IsDialogMethod(method string) bool {
+	return method == MethodConfirm || method == MethodSelect || method == "input" || method == "editor"
+}
+
 func parseUIRequest(f gjson.Result) Frame {
-	switch method := f.Get("method").Str; method {
-	case MethodConfirm, MethodSelect, "input", "editor":
+	method := f.Get("method").Str
+	if IsDialogMethod(method) {
 		dialog := DialogOpened{
 			ID:      protocol.DialogID(f.Get("id").Str),
 			Method:  method,
@@ -211,6 +216,8 @@ func parseUIRequest(f gjson.Result) Frame {
 			dialog.Options = append(dialog.Options, option.String())
 		}
 		return dialog
+	}
+	switch method {
 	case "notify":
 		return Notice{Text: f.Get("message").Str}
 	case "setStatus":

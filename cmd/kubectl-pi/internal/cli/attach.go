@@ -60,7 +60,7 @@ func attach(ctx context.Context, t *target, yes bool) error {
 	if !screen.FullyInteractive() {
 		return fmt.Errorf("attach needs a terminal; in a script, use: %s", t.command("prompt", "TEXT"))
 	}
-	bridge, state, err := t.liveState(ctx, protocol.RoleWriter)
+	bridge, state, err := t.stateIfOpen(ctx, protocol.RoleWriter)
 	if err != nil {
 		return err
 	}
@@ -71,7 +71,7 @@ func attach(ctx context.Context, t *target, yes bool) error {
 	}
 	// Naming the generation keeps this from fencing a writer that came after the person was asked.
 	options := client.AttachOptions{Role: protocol.RoleWriter, Generation: state.Writer.Generation + 1, After: state.Journal.Last}
-	if turn := cmp.Or(state.ActiveTurn, state.Submitted); turn != nil {
+	if turn := state.TurnInFlight(); turn != nil {
 		options.After = turn.StartCursor
 	}
 	s, err := t.stream(ctx, bridge, options)
@@ -117,11 +117,12 @@ func (c *conversation) run(ctx context.Context) (err error) {
 			return ctx.Err()
 		case line, open := <-c.asking.lines():
 			if !open {
-				return errLeft
+				return errDetached
 			}
 			err = c.enter(ctx, line)
 		case u := <-c.updates:
-			if err = c.absorb(ctx, u); err == nil {
+			err = c.handleUpdate(ctx, u)
+			if err == nil {
 				err = c.show(ctx, u)
 			}
 		}
@@ -174,7 +175,7 @@ func (c *conversation) enter(ctx context.Context, line string) error {
 	word, rest, _ := strings.Cut(strings.TrimSpace(line), " ")
 	switch {
 	case word == "/detach":
-		return errLeft
+		return errDetached
 	case word == "/help":
 		c.feed.Say(terminal.Dim(attachHelp))
 	case word == "/abort":
@@ -229,8 +230,8 @@ func (c *conversation) leave(ctx context.Context, cause error) error {
 	t, screen := c.target, c.feed.Screen
 	screen.Spin("")
 	switch {
-	case ctx.Err() == nil && !errors.Is(cause, errLeft):
-		return explainFence(t, farewell(screen, cause))
+	case ctx.Err() == nil && !errors.Is(cause, errDetached):
+		return explainFence(t, reportClosed(screen, cause))
 	case c.running:
 		screen.Note("Detached. The turn goes on.", hint("Come back", t.command("attach")), hint("Abort it", t.command("abort")))
 	default:

@@ -108,9 +108,10 @@ func forkFolder(ctx context.Context, from, to *target, turn protocol.TurnNumber)
 		return err
 	}
 	if turn == 0 {
-		if turn = state.HeadTurn; turn == 0 {
-			return errors.New("the session has no turn to fork from")
-		}
+		turn = state.HeadTurn
+	}
+	if turn == 0 {
+		return errors.New("the session has no turn to fork from")
 	}
 	history, err := source.Export(ctx, client.ExportQuery{Turn: turn})
 	if err != nil {
@@ -134,8 +135,8 @@ func (a *app) revertVerb() *cobra.Command {
 in the workspace are not rewound.`,
 		Example: `  kubectl pi timeline review
   kubectl pi revert review --turn 2`,
-		RunE: a.onSession(0, 0, a.brief(func(ctx context.Context, t *target, _ []string) error {
-			bridge, err := t.live(ctx, protocol.RoleWriter)
+		RunE: a.onSession(0, 0, a.withinTimeout(func(ctx context.Context, t *target, _ []string) error {
+			bridge, err := t.bridgeIfOpen(ctx, protocol.RoleWriter)
 			if err != nil {
 				return err
 			}

@@ -18,7 +18,7 @@ func (a *app) fromCluster(cmd *cobra.Command, list func(context.Context, *kube.C
 	if err != nil {
 		return nil, cobra.ShellCompDirectiveNoFileComp
 	}
-	ctx, cancel := context.WithTimeout(cmd.Context(), glanceTimeout)
+	ctx, cancel := context.WithTimeout(cmd.Context(), optionalTimeout)
 	defer cancel()
 	return list(ctx, cluster), cobra.ShellCompDirectiveNoFileComp
 }

@@ -35,7 +35,7 @@ With no ANSWER, show the dialog and, at a terminal, ask it.`,
 			if cancel && len(args) > 0 {
 				return usagef("give an answer or --cancel, not both")
 			}
-			bridge, state, err := t.liveState(ctx, protocol.RoleWriter)
+			bridge, state, err := t.stateIfOpen(ctx, protocol.RoleWriter)
 			if err != nil {
 				return err
 			}
@@ -49,12 +49,13 @@ With no ANSWER, show the dialog and, at a terminal, ask it.`,
 					return err
 				}
 			}
-			ctx, stop := a.bounded(ctx)
+			ctx, stop := a.withTimeout(ctx)
 			defer stop()
-			if _, err = bridge.Answer(ctx, answer); err == nil {
-				t.done("answered %q", terminal.Fit(dialog.Title, 60))
+			if _, err := bridge.Answer(ctx, answer); err != nil {
+				return err
 			}
-			return err
+			t.done("answered %q", terminal.Fit(dialog.Title, 60))
+			return nil
 		}),
 	}
 	cmd.Flags().StringVar(&id, "dialog", "", "The dialog's id, if several are open")
@@ -68,7 +69,7 @@ func pickDialog(open []protocol.Dialog, id protocol.DialogID) (protocol.Dialog, 
 	}
 	switch {
 	case len(open) == 1:
-		return view.Whole(open[0], nil), nil
+		return view.FullDialog(open[0], nil), nil
 	case id != "":
 		return protocol.Dialog{}, fmt.Errorf("dialog %q is not open", id)
 	case len(open) == 0:
@@ -138,7 +139,7 @@ func (a *app) abortVerb() *cobra.Command {
 --turn, stop only that turn. A PiTurn that still waits is kept from starting.`,
 		Example: `  kubectl pi abort review
   kubectl pi abort review --turn nightly-42`,
-		RunE: a.onSession(0, 0, a.brief(func(ctx context.Context, t *target, _ []string) error {
+		RunE: a.onSession(0, 0, a.withinTimeout(func(ctx context.Context, t *target, _ []string) error {
 			number, name, err := parseTurn(turn)
 			if err != nil {
 				return err
@@ -158,7 +159,7 @@ func (a *app) abortVerb() *cobra.Command {
 }
 
 func abortInFlight(ctx context.Context, t *target, request protocol.AbortRequest) error {
-	bridge, before, err := t.liveState(ctx, protocol.RoleWriter)
+	bridge, before, err := t.stateIfOpen(ctx, protocol.RoleWriter)
 	if err != nil {
 		return err
 	}

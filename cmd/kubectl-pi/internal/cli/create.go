@@ -16,6 +16,7 @@ import (
 	"github.com/pi-operator/pi-operator/cmd/kubectl-pi/internal/terminal"
 	"github.com/pi-operator/pi-operator/cmd/kubectl-pi/internal/view"
 	"github.com/pi-operator/pi-operator/internal/kube"
+	piargs "github.com/pi-operator/pi-operator/internal/pi/args"
 )
 
 // creation is how create and fork make their session.
@@ -27,7 +28,9 @@ type creation struct {
 }
 
 func addCreation(cmd *cobra.Command) *creation {
-	c := &creation{dryRun: addChoice(cmd, "dry-run", "", "Create nothing; say who checks the session", "client", "server", "none"), output: addOutput(cmd)}
+	c := new(creation)
+	c.dryRun = addChoice(cmd, "dry-run", "", "Create nothing; say who checks the session", "client", "server", "none")
+	c.output = addOutput(cmd)
 	cmd.Flags().Lookup("dry-run").NoOptDefVal = "client"
 	cmd.Flags().BoolVar(&c.wait, "wait", true, "Wait until Pi takes prompts")
 	return c
@@ -75,7 +78,8 @@ func (c *creation) start(ctx context.Context, t *target) (*v1alpha1.PiSession, e
 	} else if status.Bridge.Incarnation > 1 && status.LastTurnNumber > 0 {
 		t.app.warn("it goes on from the volume of an earlier session of this name, with %s", view.Count(status.LastTurnNumber, "turn"))
 	}
-	if t.reportOmissions(session) == v1alpha1.ReasonProjectNotTrusted && c.mayAsk && screen.Interactive() {
+	omitted := t.reportOmissions(session)
+	if omitted == v1alpha1.ReasonProjectNotTrusted && c.mayAsk && screen.Interactive() {
 		if session, err = t.offerTrust(ctx, session); err != nil {
 			return nil, err
 		}
@@ -178,7 +182,8 @@ trust them, unless --trust or --trust=false has said so.`,
 				return err
 			}
 		}
-		t.name, creation.mayAsk = args[0], !cmd.Flags().Changed("trust")
+		t.name = args[0]
+		creation.mayAsk = !cmd.Flags().Changed("trust")
 		return creation.create(cmd.Context(), t, spec)
 	}
 	return cmd
@@ -188,7 +193,7 @@ func addSessionFlags(cmd *cobra.Command) *sessionFlags {
 	f, flags := new(sessionFlags), cmd.Flags()
 	flags.SortFlags = false
 	flags.StringVar(&f.spec.Pi.Model, "model", "", "The model, as `PROVIDER/ID`")
-	f.thinking = addChoice(cmd, "thinking", "", "The thinking level", "off", "minimal", "low", "medium", "high", "xhigh", "max")
+	f.thinking = addChoice(cmd, "thinking", "", "The thinking level", piargs.ThinkingLevels...)
 	flags.StringVar(&f.spec.Pi.Image, "image", "", "An image that holds pi, if not the operator's default")
 	flags.StringArrayVar(&f.secrets, "secret", nil, "Make a variable of each key of the Secret `NAME`, such as the provider's API key; may repeat")
 	flags.StringArrayVar(&f.spec.Pi.ExposeKeys, "expose-key", nil, "Let tools read the key of this variable or provider, by `NAME`; may repeat")

@@ -26,7 +26,8 @@ func (d *dialogs) advance(s *stream) (current *protocol.Dialog, changed bool) {
 	if !s.caughtUp() || d.current != nil && s.dialogIndex(d.current.ID) >= 0 {
 		return d.current, false
 	}
-	changed, d.current = d.current != nil, nil
+	changed = d.current != nil
+	d.current = nil
 	if len(s.dialogs) == 0 {
 		return nil, changed
 	}

@@ -28,7 +28,7 @@ exit code is 1 if a check fails.`,
 		if err != nil {
 			return err
 		}
-		ctx, cancel := a.bounded(cmd.Context())
+		ctx, cancel := a.withTimeout(cmd.Context())
 		defer cancel()
 		name := ""
 		if len(args) > 0 {
@@ -37,7 +37,8 @@ exit code is 1 if a check fails.`,
 		var findings []doctor.Finding
 		a.screen.Spin("Checking")
 		doctor.Examine(ctx, cluster, name, func(finding doctor.Finding) {
-			if findings = append(findings, finding); output.value == "" && cmd.Context().Err() == nil {
+			findings = append(findings, finding)
+			if output.value == "" && cmd.Context().Err() == nil {
 				a.screen.Print(findingLines(finding, a.screen.Columns())...)
 			}
 		})

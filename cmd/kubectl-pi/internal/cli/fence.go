@@ -33,7 +33,7 @@ command returns when the new one works.`,
 
   # The writer's token has leaked
   kubectl pi fence review --rotate`,
-		RunE: a.onSession(0, 0, a.brief(func(ctx context.Context, t *target, _ []string) error {
+		RunE: a.onSession(0, 0, a.withinTimeout(func(ctx context.Context, t *target, _ []string) error {
 			if rotate && t.cluster == nil {
 				return usagef("a session in a folder has no token to rotate")
 			}
@@ -80,7 +80,8 @@ func rotateToken(ctx context.Context, t *target, old *client.Client) error {
 	}
 	// The bridge may have dropped the old token before that could revoke itself. An archive has no writer.
 	if revocation != nil {
-		if state, err = renewed.Fence(ctx, protocol.FenceRequest{}); protocol.CodeOf(err) == protocol.CodeArchived {
+		state, err = renewed.Fence(ctx, protocol.FenceRequest{})
+		if protocol.CodeOf(err) == protocol.CodeArchived {
 			t.done("has a new token")
 			return nil
 		}

@@ -42,7 +42,7 @@ func (f *follower) followTurn(ctx context.Context) (*protocol.Turn, error) {
 	if err == nil && f.quiet {
 		f.completeReply(ctx, turn)
 	}
-	if err == nil || ctx.Err() == nil && !errors.Is(err, errLeft) {
+	if err == nil || ctx.Err() == nil && !errors.Is(err, errDetached) {
 		return turn, err
 	}
 	t, which := f.target, turnArgument(f.name)
@@ -61,11 +61,13 @@ func (f *follower) showTurn(ctx context.Context) (*protocol.Turn, error) {
 	}
 	if object != nil {
 		status := &object.Status
-		if status.Phase.Finished() && (status.Cursors.Start == "" || status.Reason == v1alpha1.ReasonTurnLost || status.Reason == v1alpha1.ReasonSessionDeleted) {
+		lost := status.Reason == v1alpha1.ReasonTurnLost || status.Reason == v1alpha1.ReasonSessionDeleted
+		if status.Phase.Finished() && (lost || status.Cursors.Start == "") {
 			return f.summarize(ctx, turnOf(object)), nil
 		}
 		if mirror := object.Spec.Mirror; mirror != nil {
-			f.name, f.number, object = "", protocol.TurnNumber(mirror.TurnNumber), nil
+			f.name, f.number = "", protocol.TurnNumber(mirror.TurnNumber)
+			object = nil
 		}
 	}
 	bridge, turn, err := f.locate(ctx)
@@ -80,7 +82,7 @@ func (f *follower) showTurn(ctx context.Context) (*protocol.Turn, error) {
 }
 
 func (f *follower) locate(ctx context.Context) (*client.Client, *protocol.Turn, error) {
-	ctx, cancel := f.target.app.bounded(ctx)
+	ctx, cancel := f.target.app.withTimeout(ctx)
 	defer cancel()
 	bridge, err := f.target.bridge(ctx, protocol.RoleObserver)
 	if err != nil {
@@ -98,7 +100,8 @@ func (f *follower) lookUp(ctx context.Context, bridge *client.Client) (*protocol
 }
 
 func (f *follower) streamTurn(ctx context.Context, bridge *client.Client, turn *protocol.Turn) (*protocol.Turn, error) {
-	if f.number = turn.Number; turn.Outcome != "" && (f.quiet || turn.Inherited || turn.StartCursor == "") {
+	f.number = turn.Number
+	if turn.Outcome != "" && (f.quiet || turn.Inherited || turn.StartCursor == "") {
 		return f.summarize(ctx, turn), nil
 	}
 	ended, err := f.follow(ctx, bridge, turn.StartCursor)
@@ -127,20 +130,22 @@ func (f *follower) follow(ctx context.Context, bridge *client.Client, after prot
 	}
 	defer s.close()
 	defer f.dialogs.closeInput()
-	s.wakes = f.single()
+	s.wakes = f.followsOneTurn()
 	for {
 		select {
 		case <-ctx.Done():
 			return nil, ctx.Err()
 		case line, open := <-f.dialogs.lines():
 			if !open {
-				return nil, errLeft
+				return nil, errDetached
 			}
 			err = f.answer(ctx, s, line)
 		case u := <-s.updates:
-			if err = s.absorb(ctx, u); err == nil && u.record != nil {
+			err = s.handleUpdate(ctx, u)
+			if err == nil && u.record != nil {
 				var ended *protocol.Turn
-				if ended, err = f.show(ctx, u.record); ended != nil {
+				ended, err = f.show(ctx, u.record)
+				if ended != nil {
 					return ended, nil
 				}
 			}
@@ -151,7 +156,7 @@ func (f *follower) follow(ctx context.Context, bridge *client.Client, after prot
 	}
 }
 
-func (f *follower) single() bool { return f.name != "" || f.number != 0 }
+func (f *follower) followsOneTurn() bool { return f.name != "" || f.number != 0 }
 
 func (f *follower) owns(turn *protocol.Turn) bool {
 	return f.name != "" && turn.Name == f.name || f.number != 0 && turn.Number == f.number
@@ -171,17 +176,17 @@ func (f *follower) show(ctx context.Context, record *protocol.Record) (ended *pr
 	case *protocol.DialogClosed:
 		f.dialogs.closed(event)
 	}
-	if ended != nil && f.single() && !f.owns(ended) {
+	if ended != nil && f.followsOneTurn() && !f.owns(ended) {
 		if f.resubmit != nil {
 			err = f.resubmit(ctx)
 		}
 		return nil, err
 	}
-	if ended != nil && f.single() && !f.raw {
-		f.target.addManagersCause(ctx, ended)
+	if ended != nil && f.followsOneTurn() && !f.raw {
+		f.target.addEvictionReason(ctx, ended)
 	}
 	switch {
-	case f.single() && record.Turn != 0 && record.Turn != f.number:
+	case f.followsOneTurn() && record.Turn != 0 && record.Turn != f.number:
 	case f.raw:
 		var line []byte
 		line, err = protocol.Marshal(record)
@@ -189,7 +194,7 @@ func (f *follower) show(ctx context.Context, record *protocol.Record) (ended *pr
 	case !f.quiet:
 		f.feed.Show(record)
 	}
-	if !f.single() {
+	if !f.followsOneTurn() {
 		return nil, err
 	}
 	return ended, err
@@ -220,7 +225,8 @@ func (f *follower) answer(ctx context.Context, s *stream, line string) error {
 	// While the editor has the terminal, Ctrl-C makes no signal, and could not end the wait.
 	f.dialogs.closeInput()
 	f.feed.Screen.Spin("Sending the answer")
-	switch err := f.sendAnswer(ctx, answer); {
+	err := f.sendAnswer(ctx, answer)
+	switch {
 	case ctx.Err() != nil:
 		return ctx.Err()
 	case err != nil && protocol.CodeOf(err) != protocol.CodeDialogClosed:
@@ -232,7 +238,7 @@ func (f *follower) answer(ctx context.Context, s *stream, line string) error {
 }
 
 func (f *follower) sendAnswer(ctx context.Context, answer protocol.Answer) error {
-	ctx, cancel := f.target.app.bounded(ctx)
+	ctx, cancel := f.target.app.withTimeout(ctx)
 	defer cancel()
 	bridge, err := f.target.bridge(ctx, protocol.RoleWriter)
 	if err == nil {
@@ -256,7 +262,7 @@ func (f *follower) waiting(reason, message string) {
 
 // summarize shows a turn that has ended and can't be replayed.
 func (f *follower) summarize(ctx context.Context, turn *protocol.Turn) *protocol.Turn {
-	f.target.addManagersCause(ctx, turn)
+	f.target.addEvictionReason(ctx, turn)
 	if f.raw {
 		f.feed.Screen.Note(terminal.Plain("The session's journal has no records of this turn."))
 	} else if !f.quiet {

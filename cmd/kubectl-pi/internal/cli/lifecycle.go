@@ -9,7 +9,6 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/pi-operator/pi-operator/api/v1alpha1"
-	"github.com/pi-operator/pi-operator/bridge-sidecar/client"
 	"github.com/pi-operator/pi-operator/bridge-sidecar/protocol"
 	"github.com/pi-operator/pi-operator/internal/kube"
 	"github.com/pi-operator/pi-operator/internal/reach"
@@ -23,7 +22,7 @@ func (a *app) closeVerb() *cobra.Command {
 read and forked, and "kubectl pi open" resumes it.`,
 		Example: `  kubectl pi close review`,
 		RunE: a.onSession(0, 0, func(ctx context.Context, t *target, _ []string) error {
-			return t.become(ctx, v1alpha1.SessionClosed, "closed")
+			return t.changeState(ctx, v1alpha1.SessionClosed, "closed")
 		}),
 	}
 }
@@ -35,7 +34,7 @@ func (a *app) openVerb() *cobra.Command {
 		Long:    "Open a session that you or its writer closed. Pi resumes its conversation.",
 		Example: `  kubectl pi open review`,
 		RunE: a.onSession(0, 0, func(ctx context.Context, t *target, _ []string) error {
-			return t.become(ctx, v1alpha1.SessionOpen, "opened")
+			return t.changeState(ctx, v1alpha1.SessionOpen, "opened")
 		}),
 	}
 }
@@ -57,7 +56,7 @@ func (a *app) archiveVerb() *cobra.Command {
 			if err := a.confirm(ctx, yes, fmt.Sprintf("session %q can never be opened again once it is archived", t.name), "Archive it?"); err != nil {
 				return err
 			}
-			return t.become(ctx, v1alpha1.SessionArchived, "archived")
+			return t.changeState(ctx, v1alpha1.SessionArchived, "archived")
 		}),
 	}
 	cmd.Flags().BoolVarP(&yes, "yes", "y", false, "Do not ask")
@@ -71,7 +70,7 @@ func (a *app) wakeVerb() *cobra.Command {
 		Long: `Bring back the pod of a suspended, closed or archived session for a while, so
 that a daemon can reach its bridge. The other verbs do so when they must.`,
 		Example: `  kubectl pi wake review`,
-		RunE: a.onSession(0, 0, a.brief(func(ctx context.Context, t *target, _ []string) error {
+		RunE: a.onSession(0, 0, a.withinTimeout(func(ctx context.Context, t *target, _ []string) error {
 			if t.cluster == nil {
 				_, _, err := t.state(ctx, protocol.RoleObserver)
 				if err == nil {
@@ -93,8 +92,8 @@ that a daemon can reach its bridge. The other verbs do so when they must.`,
 	}
 }
 
-// become changes the session's state and waits until that has taken effect.
-func (t *target) become(ctx context.Context, state v1alpha1.SessionState, past string) error {
+// changeState changes the session's state and waits until that has taken effect.
+func (t *target) changeState(ctx context.Context, state v1alpha1.SessionState, past string) error {
 	change := t.changeSpec
 	if t.cluster == nil {
 		change = t.changeBridge
@@ -124,24 +123,24 @@ func (t *target) changeSpec(ctx context.Context, state v1alpha1.SessionState) er
 		}
 	}
 	session, err = t.awaitSession(ctx, strings.ToLower(string(state)), func(session *v1alpha1.PiSession) bool {
-		return headedFor(session) != state || kube.Ready(session) && session.Status.State == state
+		return eventualState(session) != state || kube.Ready(session) && session.Status.State == state
 	})
 	if err != nil {
 		return err
 	}
-	return t.overtaken(state, headedFor(session))
+	return t.checkNotSuperseded(state, eventualState(session))
 }
 
-// headedFor returns the state that a session will have once the manager has done all that was asked.
-func headedFor(session *v1alpha1.PiSession) v1alpha1.SessionState {
+// eventualState returns the state that a session will have once the manager has done all that was asked.
+func eventualState(session *v1alpha1.PiSession) v1alpha1.SessionState {
 	if session.OpenRequested() && session.Status.State != v1alpha1.SessionArchived {
 		return session.Spec.State
 	}
 	return kube.State(session)
 }
 
-// overtaken is nil if the session is to have the state that was asked for.
-func (t *target) overtaken(asked, now v1alpha1.SessionState) error {
+// checkNotSuperseded is nil if the session is to have the state that was asked for.
+func (t *target) checkNotSuperseded(asked, now v1alpha1.SessionState) error {
 	if now == asked {
 		return nil
 	}
@@ -149,16 +148,18 @@ func (t *target) overtaken(asked, now v1alpha1.SessionState) error {
 }
 
 func (t *target) changeBridge(ctx context.Context, state v1alpha1.SessionState) error {
-	ctx, cancel := t.app.bounded(ctx)
+	ctx, cancel := t.app.withTimeout(ctx)
 	defer cancel()
 	bridge, err := t.bridge(ctx, protocol.RoleWriter)
 	if err != nil {
 		return err
 	}
-	call := map[v1alpha1.SessionState]func(*client.Client, context.Context) (*protocol.State, error){
-		v1alpha1.SessionOpen: (*client.Client).OpenSession, v1alpha1.SessionClosed: (*client.Client).CloseSession, v1alpha1.SessionArchived: (*client.Client).ArchiveSession,
-	}[state]
-	after, err := call(bridge, ctx)
+	calls := map[v1alpha1.SessionState]func(context.Context) (*protocol.State, error){
+		v1alpha1.SessionOpen:     bridge.OpenSession,
+		v1alpha1.SessionClosed:   bridge.CloseSession,
+		v1alpha1.SessionArchived: bridge.ArchiveSession,
+	}
+	after, err := calls[state](ctx)
 	switch {
 	case err != nil:
 		return err
@@ -169,6 +170,6 @@ func (t *target) changeBridge(ctx context.Context, state v1alpha1.SessionState) 
 	}
 	return awaitState(ctx, bridge, func(now *protocol.State) (bool, error) {
 		done := now.Sealed || state == v1alpha1.SessionClosed && now.Pi.Phase == protocol.PiStopped
-		return done, t.overtaken(state, v1alpha1.SessionState(now.Lifecycle))
+		return done, t.checkNotSuperseded(state, v1alpha1.SessionState(now.Lifecycle))
 	})
 }

@@ -54,7 +54,8 @@ func (a *app) show(output *choice, value any, lines ...terminal.Text) error {
 	if err != nil {
 		return err
 	}
-	if data = terminal.CleanJSON(data); output.value == "json" {
+	data = terminal.CleanJSON(data)
+	if output.value == "json" {
 		a.screen.JSON(append(data, '\n'))
 		return nil
 	}

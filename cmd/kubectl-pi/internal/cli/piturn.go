@@ -19,7 +19,8 @@ import (
 func (f *follower) awaitPiTurn(ctx context.Context, enough func(*v1alpha1.PiTurnStatus) bool) (*v1alpha1.PiTurn, error) {
 	var last *v1alpha1.PiTurn
 	err := f.target.cluster.WatchTurn(ctx, f.name, func(turn *v1alpha1.PiTurn) bool {
-		if last = turn; turn.Spec.SessionRef.Name != f.target.name || turn.Status.Phase.Finished() || enough(&turn.Status) {
+		last = turn
+		if turn.Spec.SessionRef.Name != f.target.name || turn.Status.Phase.Finished() || enough(&turn.Status) {
 			return true
 		}
 		f.waiting(turn.Status.Reason, cmp.Or(finishedMessage(turn), "Waiting for the manager"))
@@ -47,7 +48,7 @@ func (f *follower) awaitStart(ctx context.Context) (*v1alpha1.PiTurn, error) {
 	if err != nil {
 		return nil, err
 	}
-	switch earlier, err := f.target.predatedBy(ctx, turn); {
+	switch earlier, err := f.target.isFromEarlierSession(ctx, turn); {
 	case earlier && f.named:
 		return nil, f.target.nameTaken(f.name)
 	case earlier || err != nil:
@@ -57,10 +58,10 @@ func (f *follower) awaitStart(ctx context.Context) (*v1alpha1.PiTurn, error) {
 	}
 }
 
-// predatedBy reports whether a PiTurn is an earlier namesake's. One that outlasts its session is not.
-func (t *target) predatedBy(ctx context.Context, turn *v1alpha1.PiTurn) (bool, error) {
+// isFromEarlierSession reports whether a PiTurn belongs to an earlier session of this name. One that outlasts its session is not.
+func (t *target) isFromEarlierSession(ctx context.Context, turn *v1alpha1.PiTurn) (bool, error) {
 	session, err := t.session(ctx)
-	if apierrors.IsNotFound(err) || errors.Is(err, errNamesake) && turn.Status.SessionUID == t.uid {
+	if apierrors.IsNotFound(err) || errors.Is(err, errReplaced) && turn.Status.SessionUID == t.uid {
 		return false, nil
 	}
 	return err == nil && turn.Predates(session), err
@@ -78,9 +79,9 @@ func (f *follower) followStatus(ctx context.Context) (*protocol.Turn, error) {
 // causeTimeout bounds the wait for the manager to say why a turn was lost.
 const causeTimeout = 30 * time.Second
 
-// addManagersCause gives a turn that was lost with its pod the reason in its PiTurn, since only the manager
+// addEvictionReason gives a turn that was lost with its pod the reason in its PiTurn, since only the manager
 // learns of an eviction. The bridge's reason stands if that can't be had.
-func (t *target) addManagersCause(ctx context.Context, turn *protocol.Turn) {
+func (t *target) addEvictionReason(ctx context.Context, turn *protocol.Turn) {
 	if t.cluster == nil || turn.Reason != protocol.ReasonLauncherLost && turn.Reason != protocol.ReasonShutdown {
 		return
 	}

@@ -19,8 +19,8 @@ import (
 	"github.com/pi-operator/pi-operator/internal/kube"
 )
 
-// glanceTimeout bounds a call whose answer is welcome but not needed.
-const glanceTimeout = 5 * time.Second
+// optionalTimeout bounds a call whose answer is welcome but not needed.
+const optionalTimeout = 5 * time.Second
 
 // progress prints a line for each stage of a start, once, and spins the latest detail below.
 func (a *app) progress() func(reason, message string) {
@@ -71,23 +71,23 @@ func stageOf(reason, message string) (stage, summary string) {
 
 // awaitSession waits for the manager, and adds to a failure what Kubernetes has to say.
 func (t *target) awaitSession(ctx context.Context, goal string, done func(*v1alpha1.PiSession) bool) (*v1alpha1.PiSession, error) {
-	bounded, cancel := t.app.bounded(ctx)
+	bounded, cancel := t.app.withTimeout(ctx)
 	defer cancel()
 	session, err := t.cluster.WaitFor(bounded, t.name, goal, done)
 	t.app.screen.Spin("")
 	if err == nil && session.UID != t.uid {
-		return nil, fmt.Errorf("session %q %w", t.name, errNamesake)
+		return nil, fmt.Errorf("session %q %w", t.name, errReplaced)
 	}
 	if err == nil || ctx.Err() != nil || errors.Is(err, kube.ErrDeleted) {
 		return session, err
 	}
-	return nil, fmt.Errorf("%w%s\nThe manager keeps trying. See more with: %s", err, t.presentWarning(ctx), t.command("doctor"))
+	return nil, fmt.Errorf("%w%s\nThe manager keeps trying. See more with: %s", err, t.latestWarning(ctx), t.command("doctor"))
 }
 
-// presentWarning finds causes, such as a failed mount, that only an Event gives. It looks at the one object
+// latestWarning finds causes, such as a failed mount, that only an Event gives. It looks at the one object
 // that the session waits for, and not past its latest Event, since all earlier ones may have been mended.
-func (t *target) presentWarning(ctx context.Context) string {
-	ctx, cancel := context.WithTimeout(ctx, glanceTimeout)
+func (t *target) latestWarning(ctx context.Context) string {
+	ctx, cancel := context.WithTimeout(ctx, optionalTimeout)
 	defer cancel()
 	session, err := t.session(ctx)
 	if err != nil {

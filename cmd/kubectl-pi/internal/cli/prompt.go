@@ -76,7 +76,8 @@ func (p *prompter) run(ctx context.Context, t *target, args []string) (err error
 		return err
 	}
 	f := newFollower(t, &view.Feed{Screen: t.app.screen, AnswerOnly: true})
-	f.ask, f.quiet = t.app.screen.Interactive(), p.output.value != ""
+	f.ask = t.app.screen.Interactive()
+	f.quiet = p.output.value != ""
 	f.named = p.name != ""
 	f.feed.Typed(p.text)
 	if t.cluster == nil {
@@ -176,7 +177,7 @@ func (p *prompter) checkSame(ctx context.Context, t *target, known *v1alpha1.PiT
 	if known.Spec.SessionRef.Name != t.name || known.Spec.Prompt != p.text {
 		return fmt.Errorf("PiTurn %q exists with another prompt or session; choose another --name", known.Name)
 	}
-	earlier, err := t.predatedBy(ctx, known)
+	earlier, err := t.isFromEarlierSession(ctx, known)
 	if earlier {
 		return t.nameTaken(known.Name)
 	}
@@ -194,7 +195,8 @@ func (p *prompter) submit(ctx context.Context, f *follower) error {
 		return err
 	}
 	f.resubmit = func(ctx context.Context) error { return p.submitWhenFree(ctx, f, bridge) }
-	if err = f.resubmit(ctx); ctx.Err() != nil {
+	err = f.resubmit(ctx)
+	if ctx.Err() != nil {
 		f.feed.Say(terminal.Plain("Interrupted while the prompt waited for the session."))
 	}
 	return err

@@ -12,10 +12,10 @@ import (
 	"github.com/pi-operator/pi-operator/cmd/kubectl-pi/internal/view"
 )
 
-// reading gives a verb -o, and runs it with the observer's token.
-func (a *app) reading(cmd *cobra.Command, read func(context.Context, *client.Client, *choice) error) *cobra.Command {
+// readVerb gives a verb -o, and runs it with the observer's token.
+func (a *app) readVerb(cmd *cobra.Command, read func(context.Context, *client.Client, *choice) error) *cobra.Command {
 	output := addOutput(cmd)
-	cmd.RunE = a.onSession(0, 0, a.brief(func(ctx context.Context, t *target, _ []string) error {
+	cmd.RunE = a.onSession(0, 0, a.withinTimeout(func(ctx context.Context, t *target, _ []string) error {
 		bridge, err := t.bridge(ctx, protocol.RoleObserver)
 		if err != nil {
 			return err
@@ -41,7 +41,7 @@ can still be forked from or reverted to.`,
 	}
 	cmd.Flags().BoolVar(&entries, "entries", false, "List the conversation's entries, not its turns")
 	cmd.Flags().UintVar(&limit, "limit", 0, "Show only this many of the newest; 0 shows all")
-	return a.reading(cmd, func(ctx context.Context, bridge *client.Client, output *choice) error {
+	return a.readVerb(cmd, func(ctx context.Context, bridge *client.Client, output *choice) error {
 		if entries {
 			return a.showEntries(ctx, bridge, int(limit), output)
 		}
@@ -59,14 +59,16 @@ func (a *app) showTurns(ctx context.Context, bridge *client.Client, limit int, o
 		skipped = max(state.LastTurn-protocol.TurnNumber(limit), 0)
 	}
 	turns := []protocol.Turn{}
-	for after, more := skipped, true; more; {
+	for after := skipped; ; {
 		page, err := bridge.Turns(ctx, after, protocol.MaxPageSize)
 		if err != nil {
 			return err
 		}
-		if turns, more = append(turns, page.Turns...), page.More && len(page.Turns) > 0; more {
-			after = turns[len(turns)-1].Number
+		turns = append(turns, page.Turns...)
+		if !page.More || len(page.Turns) == 0 {
+			break
 		}
+		after = turns[len(turns)-1].Number
 	}
 	lines := view.Tree(turns, state.HeadTurn, a.screen.Columns())
 	if skipped > 0 {
@@ -77,7 +79,8 @@ func (a *app) showTurns(ctx context.Context, bridge *client.Client, limit int, o
 
 func (a *app) showEntries(ctx context.Context, bridge *client.Client, limit int, output *choice) error {
 	items := []protocol.TimelineItem{}
-	for query, more := (client.TimelineQuery{Limit: protocol.MaxPageSize}), true; more; {
+	query := client.TimelineQuery{Limit: protocol.MaxPageSize}
+	for {
 		if limit > 0 {
 			query.Limit = min(limit-len(items), protocol.MaxPageSize)
 		}
@@ -86,15 +89,16 @@ func (a *app) showEntries(ctx context.Context, bridge *client.Client, limit int,
 			return err
 		}
 		items = slices.Insert(items, 0, page.Items...)
-		if more = page.More && len(page.Items) > 0 && len(items) != limit; more {
-			query.Before = items[0].ID
+		if !page.More || len(page.Items) == 0 || len(items) == limit {
+			break
 		}
+		query.Before = items[0].ID
 	}
 	return a.showList(output, protocol.TimelinePage{Items: items}, len(items), "The conversation has no entry yet.", view.Entries(items, a.screen.Columns()))
 }
 
 func (a *app) toolsVerb() *cobra.Command {
-	return a.reading(&cobra.Command{
+	return a.readVerb(&cobra.Command{
 		Use:     "tools NAME",
 		Short:   "Sum up the tools that Pi has called",
 		Example: `  kubectl pi tools review`,
@@ -105,14 +109,15 @@ func (a *app) toolsVerb() *cobra.Command {
 			if err != nil {
 				return err
 			}
-			tools, more = append(tools, page.Tools...), page.More && len(page.Tools) > 0
+			tools = append(tools, page.Tools...)
+			more = page.More && len(page.Tools) > 0
 		}
 		return a.showList(output, protocol.ToolPage{Tools: tools}, len(tools), "Pi has called no tool yet.", view.Tools(tools, a.screen.Columns()))
 	})
 }
 
 func (a *app) commandsVerb() *cobra.Command {
-	return a.reading(&cobra.Command{
+	return a.readVerb(&cobra.Command{
 		Use:     "commands NAME",
 		Short:   "List the slash commands that a prompt can start with",
 		Example: `  kubectl pi commands review`,
@@ -126,7 +131,8 @@ func (a *app) commandsVerb() *cobra.Command {
 			for _, group := range page.Groups {
 				count += len(group.Commands)
 			}
-			groups, more = append(groups, page.Groups...), page.More && len(page.Groups) > 0
+			groups = append(groups, page.Groups...)
+			more = page.More && len(page.Groups) > 0
 		}
 		return a.showList(output, protocol.CommandPage{Groups: groups}, count, "Pi has no slash command.", view.Commands(groups, a.screen.Columns()))
 	})

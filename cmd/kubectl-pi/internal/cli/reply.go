@@ -60,7 +60,7 @@ func (f *follower) completeReply(ctx context.Context, turn *protocol.Turn) {
 }
 
 func (t *target) wholeReply(ctx context.Context, turn *protocol.Turn) (string, error) {
-	ctx, cancel := t.app.bounded(ctx)
+	ctx, cancel := t.app.withTimeout(ctx)
 	defer cancel()
 	bridge, err := t.bridge(ctx, protocol.RoleObserver)
 	if err != nil {

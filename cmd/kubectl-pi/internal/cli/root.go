@@ -136,8 +136,8 @@ func (a *app) addGlobalFlags(root *cobra.Command) {
 	_ = root.RegisterFlagCompletionFunc("context", a.completeContext)
 }
 
-// bounded applies --timeout.
-func (a *app) bounded(ctx context.Context) (context.Context, context.CancelFunc) {
+// withTimeout applies --timeout.
+func (a *app) withTimeout(ctx context.Context) (context.Context, context.CancelFunc) {
 	if a.timeout <= 0 {
 		return context.WithCancel(ctx)
 	}
@@ -174,10 +174,10 @@ func (a *app) onSession(least, most int, run action) func(*cobra.Command, []stri
 	}
 }
 
-// brief bounds the whole of an action by --timeout.
-func (a *app) brief(run action) action {
+// withinTimeout bounds the whole of an action by --timeout.
+func (a *app) withinTimeout(run action) action {
 	return func(ctx context.Context, t *target, args []string) error {
-		ctx, cancel := a.bounded(ctx)
+		ctx, cancel := a.withTimeout(ctx)
 		defer cancel()
 		return run(ctx, t, args)
 	}

@@ -30,7 +30,7 @@ sessions. This never wakes a session.`,
 	}
 	output := addOutput(cmd)
 	cmd.Flags().BoolVarP(&everywhere, "all-namespaces", "A", false, "List the sessions of all namespaces")
-	one := a.onSession(0, 0, a.brief(func(ctx context.Context, t *target, _ []string) error {
+	one := a.onSession(0, 0, a.withinTimeout(func(ctx context.Context, t *target, _ []string) error {
 		status, err := t.status(ctx)
 		if err != nil {
 			return err
@@ -59,7 +59,7 @@ func (a *app) list(ctx context.Context, everywhere bool, output *choice) error {
 	if everywhere {
 		cluster, none = cluster.In(metav1.NamespaceAll), "No sessions found."
 	}
-	ctx, cancel := a.bounded(ctx)
+	ctx, cancel := a.withTimeout(ctx)
 	defer cancel()
 	list, err := cluster.Sessions().List(ctx, metav1.ListOptions{})
 	if err != nil {
@@ -72,24 +72,28 @@ func (a *app) list(ctx context.Context, everywhere bool, output *choice) error {
 	return a.showList(output, list, len(list.Items), none, view.Sessions(list.Items, everywhere, time.Now(), a.screen.Columns()))
 }
 
-func (t *target) status(ctx context.Context) (status *view.Status, err error) {
-	status = &view.Status{Name: t.name}
+func (t *target) status(ctx context.Context) (*view.Status, error) {
 	if t.cluster == nil {
-		_, status.Bridge, err = t.state(ctx, protocol.RoleObserver)
-	} else if status.Session, err = t.session(ctx); err == nil {
-		status.Session.TypeMeta, status.Session.ManagedFields = sessionType, nil
-		t.glance(ctx, status)
+		_, state, err := t.state(ctx, protocol.RoleObserver)
+		if err != nil {
+			return nil, err
+		}
+		return &view.Status{Name: t.name, Phase: view.PhaseOf(nil, state), Bridge: state}, nil
 	}
+	session, err := t.session(ctx)
 	if err != nil {
 		return nil, err
 	}
-	status.Phase = view.PhaseOf(status.Session, status.Bridge)
+	session.TypeMeta, session.ManagedFields = sessionType, nil
+	status := &view.Status{Name: t.name, Session: session}
+	t.addLiveDetails(ctx, status)
+	status.Phase = view.PhaseOf(session, status.Bridge)
 	return status, nil
 }
 
-// glance adds what the person is allowed to see beyond the PiSession, whose status is enough to go on.
-func (t *target) glance(ctx context.Context, status *view.Status) {
-	ctx, cancel := context.WithTimeout(ctx, glanceTimeout)
+// addLiveDetails adds what the person is allowed to see beyond the PiSession, whose status is enough to go on.
+func (t *target) addLiveDetails(ctx context.Context, status *view.Status) {
+	ctx, cancel := context.WithTimeout(ctx, optionalTimeout)
 	defer cancel()
 	if turns, err := t.cluster.Turns().List(ctx, metav1.ListOptions{LabelSelector: v1alpha1.LabelSession + "=" + t.name}); err == nil {
 		slices.SortStableFunc(turns.Items, func(a, b v1alpha1.PiTurn) int { return v1alpha1.CompareCreation(&a, &b) })

@@ -7,7 +7,6 @@ import (
 	"slices"
 	"sync"
 
-	"github.com/tidwall/gjson"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 
 	"github.com/pi-operator/pi-operator/bridge-sidecar/client"
@@ -15,6 +14,7 @@ import (
 	"github.com/pi-operator/pi-operator/cmd/kubectl-pi/internal/terminal"
 	"github.com/pi-operator/pi-operator/cmd/kubectl-pi/internal/view"
 	"github.com/pi-operator/pi-operator/internal/kube"
+	"github.com/pi-operator/pi-operator/internal/pi/rpc"
 	"github.com/pi-operator/pi-operator/internal/reach"
 )
 
@@ -40,7 +40,7 @@ type stream struct {
 	dialogs       []protocol.Dialog
 	seq, replayed uint64
 	request       []byte
-	cut           bool
+	disconnected  bool
 }
 
 func (t *target) stream(ctx context.Context, bridge *client.Client, options client.AttachOptions) (*stream, error) {
@@ -55,7 +55,7 @@ func (t *target) stream(ctx context.Context, bridge *client.Client, options clie
 	options.Client = clientName
 	options.OnWelcome = func(welcome *protocol.Welcome) { tell(update{welcome: welcome}) }
 	options.OnDisconnect = func(err error) { tell(update{lost: err}) }
-	bounded, cancel := t.app.bounded(ctx)
+	bounded, cancel := t.app.withTimeout(ctx)
 	defer cancel()
 	var err error
 	if s.Session, err = bridge.Attach(bounded, options); err != nil {
@@ -65,7 +65,8 @@ func (t *target) stream(ctx context.Context, bridge *client.Client, options clie
 	s.pump.Go(func() {
 		for {
 			record, err := s.Next(life)
-			if tell(update{record: record, ended: err}); err != nil {
+			tell(update{record: record, ended: err})
+			if err != nil {
 				return
 			}
 		}
@@ -79,8 +80,8 @@ func (s *stream) close() {
 	_ = s.Close() // Its only error is about an ack, and the plugin sends none.
 }
 
-// absorb keeps track of the connection and the dialogs. Its error ends the stream.
-func (s *stream) absorb(ctx context.Context, u update) error {
+// handleUpdate keeps track of the connection and the dialogs. Its error ends the stream.
+func (s *stream) handleUpdate(ctx context.Context, u update) error {
 	screen := s.target.app.screen
 	switch {
 	case u.ended != nil:
@@ -89,14 +90,15 @@ func (s *stream) absorb(ctx context.Context, u update) error {
 		s.noteLoss(u.lost)
 		return s.checkSession(ctx)
 	case u.welcome != nil:
-		if s.cut {
-			s.cut = false
+		if s.disconnected {
+			s.disconnected = false
 			screen.Spin("")
 			screen.Note(terminal.Dim("· Reconnected"))
 		}
-		s.seq, s.replayed, s.dialogs = u.welcome.AfterSeq, u.welcome.LastSeq, nil
+		s.seq, s.replayed = u.welcome.AfterSeq, u.welcome.LastSeq
+		s.dialogs = nil
 		for _, dialog := range u.welcome.State.Dialogs {
-			s.dialogs = append(s.dialogs, view.Whole(dialog, nil))
+			s.dialogs = append(s.dialogs, view.FullDialog(dialog, nil))
 		}
 	default:
 		s.trackDialogs(u.record)
@@ -106,10 +108,10 @@ func (s *stream) absorb(ctx context.Context, u update) error {
 
 // noteLoss speaks once for a loss and all the failed attempts that follow it.
 func (s *stream) noteLoss(cause error) {
-	if s.cut {
+	if s.disconnected {
 		return
 	}
-	s.cut = true
+	s.disconnected = true
 	screen := s.target.app.screen
 	if bye, ok := errors.AsType[*client.ByeError](cause); ok && bye.Reason == protocol.ByeSuspended {
 		screen.Note(terminal.Dim("· The session is suspended; this goes on when it wakes"))
@@ -123,11 +125,11 @@ func (s *stream) trackDialogs(record *protocol.Record) {
 	s.seq = record.Seq
 	switch event := record.Event.(type) {
 	case nil:
-		if record.Kind == protocol.KindFrame && gjson.GetBytes(record.Frame, "type").Str == "extension_ui_request" {
+		if record.Kind == protocol.KindFrame && rpc.TypeOf(record.Frame) == rpc.TypeUIRequest {
 			s.request = record.Frame
 		}
 	case *protocol.DialogOpened:
-		dialog := view.Whole(event.Dialog, s.request)
+		dialog := view.FullDialog(event.Dialog, s.request)
 		if i := s.dialogIndex(event.ID); i >= 0 {
 			s.dialogs[i] = dialog
 		} else if s.seq > s.replayed {
@@ -157,13 +159,13 @@ func (s *stream) checkSession(ctx context.Context) error {
 	if cluster == nil {
 		return nil
 	}
-	ctx, cancel := context.WithTimeout(ctx, glanceTimeout)
+	ctx, cancel := context.WithTimeout(ctx, optionalTimeout)
 	defer cancel()
 	session, err := s.target.session(ctx)
 	switch {
 	case apierrors.IsNotFound(err):
 		return fmt.Errorf("session %q was deleted", name)
-	case errors.Is(err, errNamesake):
+	case errors.Is(err, errReplaced):
 		return err
 	case err != nil || kube.Reachable(session) || !kube.Ready(session):
 		return nil
@@ -173,8 +175,8 @@ func (s *stream) checkSession(ctx context.Context) error {
 	return reach.RequestWake(ctx, cluster, session)
 }
 
-// farewell turns the orderly end of a session into a remark. It returns any other error.
-func farewell(screen *terminal.Screen, err error) error {
+// reportClosed turns the orderly end of a session into a remark. It returns any other error.
+func reportClosed(screen *terminal.Screen, err error) error {
 	code := protocol.CodeOf(err)
 	if code != protocol.CodeClosed && code != protocol.CodeArchived {
 		return err
@@ -183,5 +185,5 @@ func farewell(screen *terminal.Screen, err error) error {
 	return nil
 }
 
-// errLeft is Ctrl-C or Ctrl-D in the line editor, where neither makes a signal.
-var errLeft = errors.New("left")
+// errDetached is Ctrl-C or Ctrl-D in the line editor, where neither makes a signal.
+var errDetached = errors.New("detached")

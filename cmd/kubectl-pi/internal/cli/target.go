@@ -32,7 +32,7 @@ type target struct {
 	uid types.UID
 }
 
-var errNamesake = errors.New("was deleted, and another has taken its name")
+var errReplaced = errors.New("was deleted, and another has taken its name")
 
 // session reads the PiSession. A verb keeps to the one that it began with.
 func (t *target) session(ctx context.Context) (*v1alpha1.PiSession, error) {
@@ -42,12 +42,12 @@ func (t *target) session(ctx context.Context) (*v1alpha1.PiSession, error) {
 	}
 	t.uid = cmp.Or(t.uid, session.UID)
 	if session.UID != t.uid {
-		return nil, fmt.Errorf("session %q %w", t.name, errNamesake)
+		return nil, fmt.Errorf("session %q %w", t.name, errReplaced)
 	}
 	return session, nil
 }
 
-// patchSpec changes the session that has been read, and fails on a namesake.
+// patchSpec changes the session that has been read, and fails on a later one of its name.
 func (t *target) patchSpec(ctx context.Context, spec map[string]any) error {
 	_, err := t.cluster.PatchSession(ctx, t.name, map[string]any{"metadata": map[string]any{"uid": t.uid}, "spec": spec})
 	return err
@@ -117,7 +117,7 @@ func (t *target) bridge(ctx context.Context, role protocol.Role) (*client.Client
 	if t.cluster == nil {
 		return client.FromRunDir(t.name)
 	}
-	ctx, cancel := t.app.bounded(ctx)
+	ctx, cancel := t.app.withTimeout(ctx)
 	defer cancel()
 	defer t.app.screen.Spin("")
 	if _, err := t.session(ctx); err != nil {
@@ -126,9 +126,9 @@ func (t *target) bridge(ctx context.Context, role protocol.Role) (*client.Client
 	return reach.Connect(ctx, t.cluster, t.name, role)
 }
 
-// live is bridge for a verb that has nothing to do in a closed or archived session, which it
+// bridgeIfOpen is bridge for a verb that has nothing to do in a closed or archived session, which it
 // therefore does not wake.
-func (t *target) live(ctx context.Context, role protocol.Role) (*client.Client, error) {
+func (t *target) bridgeIfOpen(ctx context.Context, role protocol.Role) (*client.Client, error) {
 	if err := t.requireOpen(ctx); err != nil {
 		return nil, err
 	}
@@ -257,14 +257,14 @@ func (t *target) state(ctx context.Context, role protocol.Role) (*client.Client,
 	if err != nil {
 		return nil, nil, err
 	}
-	ctx, cancel := t.app.bounded(ctx)
+	ctx, cancel := t.app.withTimeout(ctx)
 	defer cancel()
 	state, err := bridge.State(ctx)
 	return bridge, state, err
 }
 
-// liveState is state for a verb that needs an open session.
-func (t *target) liveState(ctx context.Context, role protocol.Role) (*client.Client, *protocol.State, error) {
+// stateIfOpen is state for a verb that needs an open session.
+func (t *target) stateIfOpen(ctx context.Context, role protocol.Role) (*client.Client, *protocol.State, error) {
 	if err := t.requireOpen(ctx); err != nil {
 		return nil, nil, err
 	}

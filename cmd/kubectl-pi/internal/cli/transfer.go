@@ -76,9 +76,11 @@ func printLines(screen *terminal.Screen, from io.Reader) error {
 	lines := bufio.NewReader(from)
 	for screen.Err() == nil {
 		line, err := lines.ReadBytes('\n')
-		if screen.JSON(line); errors.Is(err, io.EOF) {
+		screen.JSON(line)
+		if errors.Is(err, io.EOF) {
 			break
-		} else if err != nil {
+		}
+		if err != nil {
 			return fmt.Errorf("the export was cut short: %w", err)
 		}
 	}
@@ -150,7 +152,7 @@ func interruptible(ctx context.Context, from io.Reader) io.ReadCloser {
 }
 
 func (t *target) importHistory(ctx context.Context, history io.Reader) (*protocol.State, error) {
-	bridge, _, err := t.liveState(ctx, protocol.RoleWriter)
+	bridge, _, err := t.stateIfOpen(ctx, protocol.RoleWriter)
 	if err != nil {
 		return nil, err
 	}
@@ -159,7 +161,7 @@ func (t *target) importHistory(ctx context.Context, history io.Reader) (*protoco
 	if err != nil {
 		return nil, err
 	}
-	ctx, cancel := t.app.bounded(ctx)
+	ctx, cancel := t.app.withTimeout(ctx)
 	defer cancel()
 	return state, t.app.awaitPi(ctx, bridge)
 }

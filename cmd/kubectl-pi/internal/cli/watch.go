@@ -80,7 +80,8 @@ func watchTurn(ctx context.Context, f *follower, which string) (_ *protocol.Turn
 		if err != nil {
 			return nil, err
 		}
-		if f.number, f.name = state.LastTurn, ""; state.Submitted != nil {
+		f.number, f.name = state.LastTurn, ""
+		if state.Submitted != nil {
 			f.number, f.name = 0, state.Submitted.Name
 		} else if f.number == 0 {
 			return nil, errors.New("the session has no turn yet")
@@ -92,12 +93,12 @@ func watchTurn(ctx context.Context, f *follower, which string) (_ *protocol.Turn
 func watchAll(ctx context.Context, f *follower, after protocol.Cursor) error {
 	connect := f.target.bridge
 	if after == "" {
-		connect = f.target.live
+		connect = f.target.bridgeIfOpen
 	}
 	bridge, err := connect(ctx, protocol.RoleObserver)
 	if err == nil {
 		f.feed.Screen.Spin("Watching; Ctrl-C stops")
 		_, err = f.follow(ctx, bridge, cmp.Or(after, protocol.AfterLast))
 	}
-	return farewell(f.feed.Screen, err)
+	return reportClosed(f.feed.Screen, err)
 }

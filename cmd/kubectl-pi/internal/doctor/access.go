@@ -28,55 +28,57 @@ var (
 	}
 )
 
-func (e *exam) userAccess(ctx context.Context) {
+func (c *checker) userAccess(ctx context.Context) {
 	const check = "Your RBAC"
-	remedy := fmt.Sprintf("Ask for: kubectl create rolebinding NAME -n %s --clusterrole edit --user YOU", e.cluster.Namespace)
-	basic, err := e.lacks(ctx, authorizationv1.SubjectAccessReviewSpec{}, toPrompt)
+	remedy := fmt.Sprintf("Ask for: kubectl create rolebinding NAME -n %s --clusterrole edit --user YOU", c.cluster.Namespace)
+	basic, err := c.missingRights(ctx, authorizationv1.SubjectAccessReviewSpec{}, toPrompt)
 	if err != nil {
-		e.unchecked(check, err)
+		c.unchecked(check, err)
 		return
 	}
-	switch streaming, err := e.lacks(ctx, authorizationv1.SubjectAccessReviewSpec{}, toStream); {
+	streaming, err := c.missingRights(ctx, authorizationv1.SubjectAccessReviewSpec{}, toStream)
+	switch {
 	case err != nil:
-		e.unchecked(check, err)
+		c.unchecked(check, err)
 	case len(basic) > 0:
-		e.fail(check, remedy, "In %s you may not %s", e.cluster.Namespace, strings.Join(slices.Concat(basic, streaming), ", "))
+		c.fail(check, remedy, "In %s you may not %s", c.cluster.Namespace, strings.Join(slices.Concat(basic, streaming), ", "))
 	case len(streaming) > 0:
-		e.warn(check, remedy, "You can prompt, but to stream, attach or read history you must also be able to %s", strings.Join(streaming, " and "))
+		c.warn(check, remedy, "You can prompt, but to stream, attach or read history you must also be able to %s", strings.Join(streaming, " and "))
 	default:
-		e.pass(check, "You may create, prompt and attach to sessions in %s", e.cluster.Namespace)
+		c.pass(check, "You may create, prompt and attach to sessions in %s", c.cluster.Namespace)
 	}
 }
 
-func (e *exam) managerAccess(ctx context.Context) {
+func (c *checker) managerAccess(ctx context.Context) {
 	const check = "Its RBAC"
-	if e.manager == nil {
+	if c.manager == nil {
 		return
 	}
-	namespace := e.manager.Namespace
+	namespace := c.manager.Namespace
 	subject := authorizationv1.SubjectAccessReviewSpec{
-		User:   "system:serviceaccount:" + namespace + ":" + e.manager.Spec.Template.Spec.ServiceAccountName,
+		User:   "system:serviceaccount:" + namespace + ":" + c.manager.Spec.Template.Spec.ServiceAccountName,
 		Groups: []string{"system:authenticated", "system:serviceaccounts", "system:serviceaccounts:" + namespace},
 	}
-	switch missing, err := e.lacks(ctx, subject, toManage); {
+	missing, err := c.missingRights(ctx, subject, toManage)
+	switch {
 	case err != nil:
-		e.unchecked(check, err)
+		c.unchecked(check, err)
 	case len(missing) > 0:
-		e.fail(check, "Upgrade the chart with rbac.create=true, which binds the manager's role", "In %s the manager may not %s", e.cluster.Namespace, strings.Join(missing, ", "))
+		c.fail(check, "Upgrade the chart with rbac.create=true, which binds the manager's role", "In %s the manager may not %s", c.cluster.Namespace, strings.Join(missing, ", "))
 	default:
-		e.pass(check, "The manager may run sessions in %s", e.cluster.Namespace)
+		c.pass(check, "The manager may run sessions in %s", c.cluster.Namespace)
 	}
 }
 
-// lacks returns what a subject may not do. One with no name is the caller.
-func (e *exam) lacks(ctx context.Context, subject authorizationv1.SubjectAccessReviewSpec, needs []need) ([]string, error) {
+// missingRights returns what a subject may not do. One with no name is the caller.
+func (c *checker) missingRights(ctx context.Context, subject authorizationv1.SubjectAccessReviewSpec, needs []need) ([]string, error) {
 	missing := make([]string, len(needs))
 	var group errgroup.Group
 	for i, need := range needs {
 		group.Go(func() error {
 			var denied []string
 			for verb := range strings.FieldsSeq(need.verbs) {
-				allowed, err := e.allowed(ctx, subject, need, verb)
+				allowed, err := c.allowed(ctx, subject, need, verb)
 				if err != nil {
 					return err
 				}
@@ -94,9 +96,9 @@ func (e *exam) lacks(ctx context.Context, subject authorizationv1.SubjectAccessR
 	return slices.DeleteFunc(missing, func(one string) bool { return one == "" }), err
 }
 
-func (e *exam) allowed(ctx context.Context, subject authorizationv1.SubjectAccessReviewSpec, need need, verb string) (bool, error) {
+func (c *checker) allowed(ctx context.Context, subject authorizationv1.SubjectAccessReviewSpec, need need, verb string) (bool, error) {
 	resource, subresource, _ := strings.Cut(need.resource, "/")
-	subject.ResourceAttributes = &authorizationv1.ResourceAttributes{Namespace: e.cluster.Namespace, Verb: verb, Group: need.group, Resource: resource, Subresource: subresource}
+	subject.ResourceAttributes = &authorizationv1.ResourceAttributes{Namespace: c.cluster.Namespace, Verb: verb, Group: need.group, Resource: resource, Subresource: subresource}
 	review, kind := authorizationv1.SubjectAccessReview{Spec: subject}, "subjectaccessreviews"
 	if subject.User == "" {
 		kind = "self" + kind
@@ -105,7 +107,7 @@ func (e *exam) allowed(ctx context.Context, subject authorizationv1.SubjectAcces
 	if err != nil {
 		return false, err
 	}
-	request := e.cluster.REST().Post().AbsPath("/apis/authorization.k8s.io/v1", kind).SetHeader("Content-Type", "application/json").Body(body)
+	request := c.cluster.REST().Post().AbsPath("/apis/authorization.k8s.io/v1", kind).SetHeader("Content-Type", "application/json").Body(body)
 	err = decode(ctx, request, &review)
 	return review.Status.Allowed, err
 }

@@ -45,7 +45,7 @@ const (
 	installRemedy = "helm install pi-operator CHART -n pi-operator-system --create-namespace"
 )
 
-type exam struct {
+type checker struct {
 	cluster *kube.Cluster
 	report  func(Finding)
 	// manager is nil if none was found. defaults are those of its settings.
@@ -55,45 +55,45 @@ type exam struct {
 
 // Examine reports on the cluster, and on one session or, if name is empty, on the newest few.
 func Examine(ctx context.Context, cluster *kube.Cluster, name string, report func(Finding)) {
-	e := &exam{cluster: cluster, report: report}
-	if !e.kubernetes(ctx) || !e.resources(ctx) {
+	c := &checker{cluster: cluster, report: report}
+	if !c.kubernetes(ctx) || !c.resources(ctx) {
 		return
 	}
-	e.findManager(ctx)
-	e.userAccess(ctx)
-	e.managerAccess(ctx)
-	sessions := e.sessions(ctx, name)
-	class := e.defaults.Storage.StorageClassName
+	c.findManager(ctx)
+	c.userAccess(ctx)
+	c.managerAccess(ctx)
+	sessions := c.sessions(ctx, name)
+	class := c.defaults.Storage.StorageClassName
 	if name != "" && len(sessions) == 1 && sessions[0].Spec.Storage.StorageClassName != nil {
 		class = sessions[0].Spec.Storage.StorageClassName
 	}
-	e.storage(ctx, class)
+	c.storage(ctx, class)
 	for _, session := range sessions {
-		e.session(ctx, &session)
+		c.session(ctx, &session)
 	}
 }
 
-func (e *exam) pass(check, format string, args ...any) {
-	e.report(Finding{Check: check, Result: Passed, Detail: fmt.Sprintf(format, args...)})
+func (c *checker) pass(check, format string, args ...any) {
+	c.report(Finding{Check: check, Result: Passed, Detail: fmt.Sprintf(format, args...)})
 }
 
-func (e *exam) warn(check, remedy, format string, args ...any) {
-	e.report(Finding{check, Warning, fmt.Sprintf(format, args...), remedy})
+func (c *checker) warn(check, remedy, format string, args ...any) {
+	c.report(Finding{check, Warning, fmt.Sprintf(format, args...), remedy})
 }
 
-func (e *exam) fail(check, remedy, format string, args ...any) {
-	e.report(Finding{check, Failed, fmt.Sprintf(format, args...), remedy})
+func (c *checker) fail(check, remedy, format string, args ...any) {
+	c.report(Finding{check, Failed, fmt.Sprintf(format, args...), remedy})
 }
 
-func (e *exam) unchecked(check string, err error) {
+func (c *checker) unchecked(check string, err error) {
 	remedy := ""
 	if apierrors.IsForbidden(err) {
-		remedy = "Ask an administrator to run: kubectl pi doctor -n " + e.cluster.Namespace
+		remedy = "Ask an administrator to run: kubectl pi doctor -n " + c.cluster.Namespace
 	}
-	e.warn(check, remedy, "Not checked: %v", err)
+	c.warn(check, remedy, "Not checked: %v", err)
 }
 
-func (e *exam) get(path string) *rest.Request { return e.cluster.REST().Get().AbsPath(path) }
+func (c *checker) get(path string) *rest.Request { return c.cluster.REST().Get().AbsPath(path) }
 
 func decode(ctx context.Context, request *rest.Request, into any) error {
 	result := request.Do(ctx)
@@ -104,67 +104,67 @@ func decode(ctx context.Context, request *rest.Request, into any) error {
 	return json.Unmarshal(body, into)
 }
 
-func (e *exam) kubernetes(ctx context.Context) bool {
+func (c *checker) kubernetes(ctx context.Context) bool {
 	const check = "Kubernetes"
 	var info struct{ GitVersion string }
-	if err := decode(ctx, e.get("/version"), &info); err != nil {
-		e.fail(check, "Check the context and your login: kubectl config current-context", "The API server does not answer: %v", err)
+	if err := decode(ctx, c.get("/version"), &info); err != nil {
+		c.fail(check, "Check the context and your login: kubectl config current-context", "The API server does not answer: %v", err)
 		return false
 	}
 	if found, err := kubeversion.ParseGeneric(info.GitVersion); err != nil {
-		e.unchecked(check, err)
+		c.unchecked(check, err)
 	} else if found.LessThan(kubeversion.MustParseGeneric(minKubernetes)) {
-		e.fail(check, "Upgrade the cluster to "+minKubernetes+" or later", "%s has no native sidecars", info.GitVersion)
+		c.fail(check, "Upgrade the cluster to "+minKubernetes+" or later", "%s has no native sidecars", info.GitVersion)
 	} else {
-		e.pass(check, "%s", info.GitVersion)
+		c.pass(check, "%s", info.GitVersion)
 	}
 	return true
 }
 
-func (e *exam) resources(ctx context.Context) bool {
+func (c *checker) resources(ctx context.Context) bool {
 	const check = "CRDs"
 	var list metav1.APIResourceList
-	if err := decode(ctx, e.get("/apis/"+v1alpha1.GroupVersion.String()), &list); err != nil && !apierrors.IsNotFound(err) {
-		e.unchecked(check, err)
+	if err := decode(ctx, c.get("/apis/"+v1alpha1.GroupVersion.String()), &list); err != nil && !apierrors.IsNotFound(err) {
+		c.unchecked(check, err)
 		return true
 	}
 	missing := slices.DeleteFunc([]string{"pisessions", "piturns"}, func(name string) bool {
 		return slices.ContainsFunc(list.APIResources, func(served metav1.APIResource) bool { return served.Name == name })
 	})
 	if len(missing) > 0 {
-		e.fail(check, "Install the chart: "+installRemedy, "%s has no %s", v1alpha1.GroupVersion, strings.Join(missing, " and no "))
+		c.fail(check, "Install the chart: "+installRemedy, "%s has no %s", v1alpha1.GroupVersion, strings.Join(missing, " and no "))
 		return false
 	}
-	e.pass(check, "PiSession and PiTurn, %s", v1alpha1.GroupVersion)
+	c.pass(check, "PiSession and PiTurn, %s", v1alpha1.GroupVersion)
 	return true
 }
 
-func (e *exam) findManager(ctx context.Context) {
+func (c *checker) findManager(ctx context.Context) {
 	const check = "Manager"
 	var list appsv1.DeploymentList
-	request := e.get("/apis/apps/v1/deployments").Param("labelSelector", "app.kubernetes.io/name=pi-operator,app.kubernetes.io/component=manager")
+	request := c.get("/apis/apps/v1/deployments").Param("labelSelector", "app.kubernetes.io/name=pi-operator,app.kubernetes.io/component=manager")
 	if err := decode(ctx, request, &list); err != nil {
-		e.unchecked(check, err)
+		c.unchecked(check, err)
 		return
 	}
-	i := slices.IndexFunc(list.Items, func(manager appsv1.Deployment) bool { return watches(&manager, e.cluster.Namespace) })
+	i := slices.IndexFunc(list.Items, func(manager appsv1.Deployment) bool { return watches(&manager, c.cluster.Namespace) })
 	switch {
 	case len(list.Items) == 0:
-		e.fail(check, "Install the chart: "+installRemedy, "No Deployment of pi-operator was found")
+		c.fail(check, "Install the chart: "+installRemedy, "No Deployment of pi-operator was found")
 		return
 	case i < 0:
-		e.fail(check, "Add it to the chart's watchNamespaces", "No manager watches namespace %q", e.cluster.Namespace)
+		c.fail(check, "Add it to the chart's watchNamespaces", "No manager watches namespace %q", c.cluster.Namespace)
 		return
 	}
-	e.manager = &list.Items[i]
-	where := e.manager.Namespace + "/" + e.manager.Name
-	if e.manager.Status.AvailableReplicas == 0 {
-		e.fail(check, "See why: kubectl describe deployments,pods -n "+e.manager.Namespace, "%s has no pod that is ready", where)
+	c.manager = &list.Items[i]
+	where := c.manager.Namespace + "/" + c.manager.Name
+	if c.manager.Status.AvailableReplicas == 0 {
+		c.fail(check, "See why: kubectl describe deployments,pods -n "+c.manager.Namespace, "%s has no pod that is ready", where)
 	} else {
-		e.pass(check, "%s is running", where)
+		c.pass(check, "%s is running", where)
 	}
-	e.versions()
-	e.readDefaults(ctx)
+	c.versions()
+	c.readDefaults(ctx)
 }
 
 func watches(manager *appsv1.Deployment, namespace string) bool {
@@ -178,34 +178,34 @@ func watches(manager *appsv1.Deployment, namespace string) bool {
 	return true
 }
 
-func (e *exam) versions() {
+func (c *checker) versions() {
 	const check = "Versions"
-	installed := e.manager.Labels["app.kubernetes.io/version"]
+	installed := c.manager.Labels["app.kubernetes.io/version"]
 	operator, operatorErr := kubeversion.ParseGeneric(installed)
 	plugin, pluginErr := kubeversion.ParseGeneric(version.Version)
 	switch {
 	case operatorErr != nil || pluginErr != nil:
-		e.warn(check, "", "Not compared, as one is no release: plugin %q, operator %q", version.Version, installed)
+		c.warn(check, "", "Not compared, as one is no release: plugin %q, operator %q", version.Version, installed)
 	case operator.Major() != plugin.Major() || operator.Minor() != plugin.Minor():
-		e.warn(check, "Install the operator's release of the plugin, or upgrade the chart", "The plugin is %s and the operator %s", version.Version, installed)
+		c.warn(check, "Install the operator's release of the plugin, or upgrade the chart", "The plugin is %s and the operator %s", version.Version, installed)
 	default:
-		e.pass(check, "Plugin %s, operator %s", version.Version, installed)
+		c.pass(check, "Plugin %s, operator %s", version.Version, installed)
 	}
 }
 
-func (e *exam) readDefaults(ctx context.Context) {
-	for _, volume := range e.manager.Spec.Template.Spec.Volumes {
+func (c *checker) readDefaults(ctx context.Context) {
+	for _, volume := range c.manager.Spec.Template.Spec.Volumes {
 		if volume.ConfigMap == nil {
 			continue
 		}
 		var configMap struct{ Data map[string]string }
-		if err := decode(ctx, e.cluster.REST().Get().Namespace(e.manager.Namespace).Resource("configmaps").Name(volume.ConfigMap.Name), &configMap); err != nil {
-			e.unchecked("Settings", err)
+		if err := decode(ctx, c.cluster.REST().Get().Namespace(c.manager.Namespace).Resource("configmaps").Name(volume.ConfigMap.Name), &configMap); err != nil {
+			c.unchecked("Settings", err)
 			return
 		}
 		var settings struct{ Session v1alpha1.PiSessionSpec }
 		if text, found := configMap.Data["config.yaml"]; found && yaml.Unmarshal([]byte(text), &settings) == nil {
-			e.defaults = settings.Session
+			c.defaults = settings.Session
 		}
 	}
 }
@@ -217,17 +217,17 @@ func isDefault(class *storagev1.StorageClass) bool {
 }
 
 // storage checks the named class, or else the cluster's default.
-func (e *exam) storage(ctx context.Context, name *string) {
+func (c *checker) storage(ctx context.Context, name *string) {
 	const check = "Storage"
 	var list storagev1.StorageClassList
-	if err := decode(ctx, e.get("/apis/storage.k8s.io/v1/storageclasses"), &list); err != nil {
-		e.unchecked(check, err)
+	if err := decode(ctx, c.get("/apis/storage.k8s.io/v1/storageclasses"), &list); err != nil {
+		c.unchecked(check, err)
 		return
 	}
 	var names []string
 	for _, class := range list.Items {
 		if name != nil && class.Name == *name || name == nil && isDefault(&class) {
-			e.pass(check, "Class %s, by %s", class.Name, class.Provisioner)
+			c.pass(check, "Class %s, by %s", class.Name, class.Provisioner)
 			return
 		}
 		names = append(names, class.Name)
@@ -238,10 +238,10 @@ func (e *exam) storage(ctx context.Context, name *string) {
 	}
 	switch {
 	case name == nil:
-		e.fail(check, remedy, "The cluster has no default storage class")
+		c.fail(check, remedy, "The cluster has no default storage class")
 	case *name == "":
-		e.warn(check, "", "No storage class is used, so each session needs a PersistentVolume made by hand")
+		c.warn(check, "", "No storage class is used, so each session needs a PersistentVolume made by hand")
 	default:
-		e.fail(check, remedy, "Storage class %q does not exist", *name)
+		c.fail(check, remedy, "Storage class %q does not exist", *name)
 	}
 }

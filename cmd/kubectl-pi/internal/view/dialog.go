@@ -13,11 +13,12 @@ import (
 
 	"github.com/pi-operator/pi-operator/bridge-sidecar/protocol"
 	"github.com/pi-operator/pi-operator/cmd/kubectl-pi/internal/terminal"
+	"github.com/pi-operator/pi-operator/internal/pi/rpc"
 )
 
-// Whole gives a dialog its full text where the bridge has shortened it, since a person who allows a
+// FullDialog gives a dialog its full text where the bridge has shortened it, since a person who allows a
 // command must see all of it, and a choice must be given back exactly. frame may be nil.
-func Whole(dialog protocol.Dialog, frame []byte) protocol.Dialog {
+func FullDialog(dialog protocol.Dialog, frame []byte) protocol.Dialog {
 	if len(dialog.Frame) > 0 {
 		frame = dialog.Frame
 	}
@@ -25,7 +26,10 @@ func Whole(dialog protocol.Dialog, frame []byte) protocol.Dialog {
 	if request.Get("id").Str != string(dialog.ID) {
 		return dialog
 	}
-	dialog.Frame, dialog.Title, dialog.Message, dialog.Options = frame, request.Get("title").Str, request.Get("message").Str, nil
+	dialog.Frame = frame
+	dialog.Title = request.Get("title").Str
+	dialog.Message = request.Get("message").Str
+	dialog.Options = nil
 	for _, option := range request.Get("options").Array() {
 		dialog.Options = append(dialog.Options, option.String())
 	}
@@ -48,7 +52,7 @@ func Question(dialog protocol.Dialog, now time.Time, columns int) []terminal.Tex
 		lines = append(lines, terminal.Hang(lead, terminal.Plain, option, columns))
 	}
 	if dialog.Deadline.After(now) {
-		lines = append(lines, terminal.Dim("  It expires in %s.", lapse(dialog.Deadline.Sub(now))))
+		lines = append(lines, terminal.Dim("  It expires in %s.", formatDuration(dialog.Deadline.Sub(now))))
 	}
 	return lines
 }
@@ -67,9 +71,9 @@ func numbered(dialog protocol.Dialog) bool {
 // would answer yes.
 func Choices(dialog protocol.Dialog) string {
 	switch dialog.Method {
-	case "confirm":
+	case rpc.MethodConfirm:
 		return "yes/no"
-	case "select":
+	case rpc.MethodSelect:
 		if !numbered(dialog) {
 			return "CHOICE"
 		}
@@ -84,7 +88,7 @@ func ParseAnswer(dialog protocol.Dialog, text string) (protocol.Answer, error) {
 	answer := protocol.Answer{DialogID: dialog.ID}
 	word := strings.TrimSpace(text)
 	switch dialog.Method {
-	case "confirm":
+	case rpc.MethodConfirm:
 		switch strings.ToLower(word) {
 		case "y", "yes":
 			answer.Confirmed = new(true)
@@ -93,7 +97,7 @@ func ParseAnswer(dialog protocol.Dialog, text string) (protocol.Answer, error) {
 		default:
 			return answer, errors.New("answer yes or no")
 		}
-	case "select":
+	case rpc.MethodSelect:
 		switch n, _ := strconv.Atoi(word); {
 		case slices.Contains(dialog.Options, text):
 			answer.Value = &text

@@ -10,6 +10,8 @@ import (
 
 	"github.com/pi-operator/pi-operator/bridge-sidecar/protocol"
 	"github.com/pi-operator/pi-operator/cmd/kubectl-pi/internal/terminal"
+	"github.com/pi-operator/pi-operator/internal/pi/rpc"
+	"github.com/pi-operator/pi-operator/internal/pi/sessionfile"
 )
 
 const (
@@ -78,27 +80,27 @@ func (f *Feed) Show(record *protocol.Record) {
 
 func (f *Feed) frame(record *protocol.Record, frame gjson.Result) {
 	switch frame.Get("type").Str {
-	case "message_update":
+	case rpc.TypeMessageUpdate:
 		f.update(frame.Get("assistantMessageEvent"))
-	case "message_end":
+	case rpc.TypeMessageEnd:
 		f.message(frame.Get("message"))
-	case "tool_execution_start":
+	case rpc.TypeToolStart:
 		f.toolCall(frame)
-	case "tool_execution_end":
+	case rpc.TypeToolEnd:
 		f.toolResult(frame)
 	case "auto_retry_start":
 		delay := time.Duration(frame.Get("delayMs").Int()) * time.Millisecond
 		f.Remark(terminal.Warn, "The model failed; retry "+frame.Get("attempt").String()+" of "+frame.Get("maxAttempts").String()+
-			" in "+lapse(delay)+": "+terminal.Fit(frame.Get("errorMessage").Str, maxDetailColumns))
-	case "compaction_start":
+			" in "+formatDuration(delay)+": "+terminal.Fit(frame.Get("errorMessage").Str, maxDetailColumns))
+	case rpc.TypeCompactionStart:
 		f.Remark(terminal.Dim, "Compacting the conversation")
-	case "extension_error":
+	case rpc.TypeExtensionError:
 		f.Remark(terminal.Bad, "An extension failed: "+frame.Get("error").Str)
-	case "extension_ui_request":
+	case rpc.TypeUIRequest:
 		if frame.Get("method").Str == "notify" {
 			f.Remark(terminal.Plain, frame.Get("message").Str)
 		}
-	case "response":
+	case rpc.TypeResponse:
 		// The refusal of a submitted prompt comes again as its outcome.
 		if record.Origin == protocol.OriginWriter && !frame.Get("success").Bool() {
 			f.Remark(terminal.Bad, "Pi refused "+frame.Get("command").Str+": "+frame.Get("error").Str)
@@ -124,13 +126,13 @@ func (f *Feed) update(event gjson.Result) {
 func (f *Feed) message(message gjson.Result) {
 	text := textOf(message.Get("content"))
 	switch message.Get("role").Str {
-	case "assistant":
+	case sessionfile.RoleAssistant:
 		if !f.streamed {
 			f.Screen.Stream(text)
 		}
 		f.streamed = false
 		f.Screen.EndStream()
-	case "user":
+	case sessionfile.RoleUser:
 		if i := slices.Index(f.typed, text); i >= 0 {
 			f.typed = slices.Delete(f.typed, i, i+1)
 			return
@@ -142,7 +144,7 @@ func (f *Feed) message(message gjson.Result) {
 		if more > 0 {
 			f.Say(terminal.Dim("> … %s", Count(more, "more line")))
 		}
-	case "custom":
+	case sessionfile.RoleCustom:
 		if message.Get("display").Bool() {
 			f.Remark(terminal.Plain, text)
 		}
@@ -200,10 +202,10 @@ func (f *Feed) event(event protocol.Event) {
 		f.Screen.Spin("Stopping")
 	case *protocol.WriterAttached, *protocol.WriterDetached, *protocol.WriterFenced:
 		if f.Writers {
-			f.Say(terminal.Dim("· ") + writerNews(event))
+			f.Say(terminal.Dim("· ") + describeWriterEvent(event))
 		}
 	default:
-		if news := newsOf(event); news != "" {
+		if news := describeEvent(event); news != "" {
 			f.Remark(terminal.Warn, string(news))
 		}
 	}
@@ -215,7 +217,7 @@ func (f *Feed) Ended(turn *protocol.Turn) {
 	f.Say(Outcome(turn, f.Columns()))
 }
 
-func writerNews(event protocol.Event) terminal.Text {
+func describeWriterEvent(event protocol.Event) terminal.Text {
 	switch e := event.(type) {
 	case *protocol.WriterAttached:
 		verb := "re-attached"
@@ -230,7 +232,7 @@ func writerNews(event protocol.Event) terminal.Text {
 	}
 }
 
-func newsOf(event protocol.Event) terminal.Text {
+func describeEvent(event protocol.Event) terminal.Text {
 	switch e := event.(type) {
 	case *protocol.PiExited:
 		if !e.Expected {
@@ -251,9 +253,9 @@ func newsOf(event protocol.Event) terminal.Text {
 	case *protocol.RecordsDropped:
 		return terminal.Plain("Records %d to %d were dropped to make room", e.FromSeq, e.ThroughSeq)
 	case *protocol.FrameDropped:
-		return terminal.Plain("A frame of %s was too large to keep", size(e.Bytes))
+		return terminal.Plain("A frame of %s was too large to keep", formatSize(e.Bytes))
 	case *protocol.OutputLost:
-		return terminal.Plain("%s of Pi's output is missing from the journal", size(e.Bytes))
+		return terminal.Plain("%s of Pi's output is missing from the journal", formatSize(e.Bytes))
 	case *protocol.Reverted:
 		return terminal.Plain("The conversation was reverted to turn %d", e.Turn)
 	case *protocol.HistoryRepaired:

@@ -25,8 +25,8 @@ func Count[N ~int | ~int64](n N, noun string) string {
 	}
 }
 
-// lapse has no sign, since the clocks of a cluster and a laptop differ.
-func lapse(d time.Duration) string {
+// formatDuration has no sign, since the clocks of a cluster and a laptop differ.
+func formatDuration(d time.Duration) string {
 	if d < 10*time.Second {
 		return fmt.Sprintf("%.1fs", max(d, 0).Seconds())
 	}
@@ -36,7 +36,7 @@ func lapse(d time.Duration) string {
 // Age says roughly how long before now a time lies.
 func Age(then, now time.Time) string { return duration.HumanDuration(max(now.Sub(then), 0)) }
 
-func size(bytes int64) string {
+func formatSize(bytes int64) string {
 	value, unit := float64(bytes)/1024, "KiB"
 	for _, larger := range []string{"MiB", "GiB", "TiB"} {
 		if value >= 1024 {
@@ -46,8 +46,8 @@ func size(bytes int64) string {
 	return strings.TrimSuffix(fmt.Sprintf("%.1f", value), ".0") + " " + unit
 }
 
-// mark gives each outcome a sign of its own, so that none depends on colour.
-func mark(outcome protocol.Outcome) (string, terminal.Style) {
+// outcomeSign gives each outcome a sign of its own, so that none depends on colour.
+func outcomeSign(outcome protocol.Outcome) (string, terminal.Style) {
 	switch outcome {
 	case protocol.OutcomeSucceeded:
 		return "✓", terminal.Good
@@ -62,7 +62,7 @@ func mark(outcome protocol.Outcome) (string, terminal.Style) {
 
 // Outcome sums up a turn that has ended.
 func Outcome(turn *protocol.Turn, columns int) terminal.Text {
-	sign, style := mark(turn.Outcome)
+	sign, style := outcomeSign(turn.Outcome)
 	subject := fmt.Sprint("Turn ", turn.Number)
 	if turn.Number == 0 {
 		subject = "The prompt"
@@ -76,14 +76,14 @@ func Outcome(turn *protocol.Turn, columns int) terminal.Text {
 		line += style(" (%s)", turn.Reason)
 	}
 	if !turn.StartedAt.IsZero() && !turn.EndedAt.IsZero() {
-		line += terminal.Dim(" · %s", lapse(turn.EndedAt.Sub(turn.StartedAt)))
+		line += terminal.Dim(" · %s", formatDuration(turn.EndedAt.Sub(turn.StartedAt)))
 	}
 	spend := spent(turn.Spend, turn.Usage)
 	if spend.Tokens > 0 {
 		line += terminal.Dim(" · %s", Count(spend.Tokens, "token"))
 	}
 	if spend.CostMicros > 0 {
-		line += terminal.Dim(" · %s", cost(spend.CostMicros))
+		line += terminal.Dim(" · %s", formatCost(spend.CostMicros))
 	}
 	if turn.Message != "" && turn.Reason != protocol.ReasonAborted {
 		line += "\n" + terminal.Hang("  ", terminal.Plain, strings.TrimSpace(turn.Message), columns)

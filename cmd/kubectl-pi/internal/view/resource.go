@@ -18,8 +18,8 @@ func Unmet(session *v1alpha1.PiSession, kind string) *metav1.Condition {
 	return meta.FindStatusCondition(session.Status.Conditions, kind)
 }
 
-// remembered rebuilds a bridge's state from what the manager last saw of it.
-func remembered(session *v1alpha1.PiSession) *protocol.State {
+// stateFromStatus rebuilds a bridge's state from what the manager last saw of it.
+func stateFromStatus(session *v1alpha1.PiSession) *protocol.State {
 	status := &session.Status
 	state := &protocol.State{
 		Bridge:       protocol.Bridge{ID: status.Bridge.ID},
@@ -60,15 +60,15 @@ func remembered(session *v1alpha1.PiSession) *protocol.State {
 	if refusal := Unmet(session, v1alpha1.ConditionWithinBudget); refusal != nil {
 		state.BudgetRefusal = &protocol.Error{Message: refusal.Message}
 	}
-	state.Volume = RememberedVolume(session)
+	state.Volume = VolumeFromStatus(session)
 	for _, dialog := range status.Dialogs {
 		state.Dialogs = append(state.Dialogs, DialogOf(dialog))
 	}
 	return state
 }
 
-// RememberedVolume returns the volume as the manager last saw it.
-func RememberedVolume(session *v1alpha1.PiSession) (volume protocol.Volume) {
+// VolumeFromStatus returns the volume as the manager last saw it.
+func VolumeFromStatus(session *v1alpha1.PiSession) (volume protocol.Volume) {
 	if seen := session.Status.Volume; seen != nil {
 		volume.CapacityBytes, volume.UsedBytes = seen.Capacity.Value(), seen.Used.Value()
 	}

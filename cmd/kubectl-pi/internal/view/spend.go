@@ -16,7 +16,7 @@ func spent(spend protocol.Spend, usage protocol.Usage) protocol.Spend {
 	return protocol.Spend{Tokens: max(spend.Tokens, used.Tokens), CostMicros: max(spend.CostMicros, used.CostMicros)}
 }
 
-func cost(micros int64) string {
+func formatCost(micros int64) string {
 	dollars := float64(micros) / 1e6
 	if dollars > 0 && dollars < 0.1 {
 		return fmt.Sprintf("$%.4f", dollars)
@@ -29,7 +29,7 @@ func budgetOf(state *protocol.State) string {
 	budget := state.Settings.Budget
 	var lines []string
 	if budget.Total != (protocol.Limit{}) {
-		lines = append(lines, "in all, "+share(spent(state.Spend, state.Usage), budget.Total))
+		lines = append(lines, "in all, "+spendAgainst(spent(state.Spend, state.Usage), budget.Total))
 	}
 	switch limit := budget.PerTurn; {
 	case limit == protocol.Limit{}:
@@ -43,7 +43,7 @@ func budgetOf(state *protocol.State) string {
 	return strings.Join(lines, "\n")
 }
 
-func share(spend protocol.Spend, limit protocol.Limit) string {
+func spendAgainst(spend protocol.Spend, limit protocol.Limit) string {
 	var parts []string
 	if limit.CostMicros > 0 {
 		parts = append(parts, fmt.Sprintf("$%s of $%s", protocol.FormatCost(spend.CostMicros), protocol.FormatCost(limit.CostMicros)))

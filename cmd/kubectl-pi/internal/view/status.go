@@ -3,6 +3,7 @@ package view
 import (
 	"cmp"
 	"fmt"
+	"slices"
 	"strings"
 	"time"
 
@@ -69,7 +70,7 @@ func (s *Status) Lines(answer string, now time.Time, columns int) []terminal.Tex
 	}
 	state := s.Bridge
 	if state == nil {
-		state = remembered(s.Session)
+		state = stateFromStatus(s.Session)
 	}
 	row("Session", terminal.Bold, s.title())
 	row("Phase", phaseStyle(s.Phase), string(s.Phase))
@@ -89,11 +90,11 @@ func (s *Status) Lines(answer string, now time.Time, columns int) []terminal.Tex
 		}
 		lines = append(lines, terminal.Spaces(11)+terminal.Accent("%s %s", command, Choices(dialog)))
 	}
-	row("Waits for", styleIf(!state.ModelSilentSince.IsZero()), awaited(state, now))
+	row("Waits for", badIf(!state.ModelSilentSince.IsZero()), awaited(state, now))
 	row("Background", terminal.Plain, backgroundOf(state, now))
 	row("Queue", terminal.Plain, s.queue())
 	if state.Conversation != nil {
-		row("Model", terminal.Plain, joined(state.Conversation.Model, labelled("thinking ", state.Conversation.ThinkingLevel)))
+		row("Model", terminal.Plain, joinNonEmpty(state.Conversation.Model, labelled("thinking ", state.Conversation.ThinkingLevel)))
 	}
 	row("Pi", terminal.Plain, piOf(state.Pi))
 	row("Left out", terminal.Warn, s.omissions())
@@ -101,33 +102,27 @@ func (s *Status) Lines(answer string, now time.Time, columns int) []terminal.Tex
 	if state.Bridge.ID == "" {
 		return lines
 	}
-	row("History", styleIf(state.History.Status == protocol.HistoryFailed), historyOf(state.History))
-	row("Journal", styleIf(state.Journal.Full != ""), journalOf(state))
-	row("Volume", styleIf(state.Volume.Space != ""), VolumeUse(state.Volume))
+	row("History", badIf(state.History.Status == protocol.HistoryFailed), historyOf(state.History))
+	row("Journal", badIf(state.Journal.Full != ""), journalOf(state))
+	row("Volume", badIf(state.Volume.Space != ""), VolumeUse(state.Volume))
 	if state.Volume.Space != "" {
 		row("", terminal.Plain, VolumeRemedy)
 	}
 	spend := spent(state.Spend, state.Usage)
-	row("Spend", terminal.Plain, cost(spend.CostMicros)+" for "+Count(spend.Tokens, "token"))
+	row("Spend", terminal.Plain, formatCost(spend.CostMicros)+" for "+Count(spend.Tokens, "token"))
 	row("Budget", terminal.Plain, budgetOf(state))
 	return lines
 }
 
-func styleIf(bad bool) terminal.Style {
+func badIf(bad bool) terminal.Style {
 	if bad {
 		return terminal.Bad
 	}
 	return terminal.Plain
 }
 
-func joined(parts ...string) string {
-	var kept []string
-	for _, part := range parts {
-		if part != "" {
-			kept = append(kept, part)
-		}
-	}
-	return strings.Join(kept, ", ")
+func joinNonEmpty(parts ...string) string {
+	return strings.Join(slices.DeleteFunc(parts, func(part string) bool { return part == "" }), ", ")
 }
 
 func labelled(label, value string) string {
@@ -270,7 +265,7 @@ func VolumeUse(volume protocol.Volume) string {
 	if volume.CapacityBytes == 0 {
 		return ""
 	}
-	use := size(volume.UsedBytes) + " of " + size(volume.CapacityBytes)
+	use := formatSize(volume.UsedBytes) + " of " + formatSize(volume.CapacityBytes)
 	switch volume.Space {
 	case protocol.SpaceLow:
 		return use + ", nearly full"
@@ -290,20 +285,20 @@ func piOf(pi protocol.Pi) string {
 		losses = "lost " + Count(pi.Restarts, "time")
 	}
 	if pi.Phase != protocol.PiRunning {
-		return joined(pi.Version, strings.ToLower(string(pi.Phase)), losses)
+		return joinNonEmpty(pi.Version, strings.ToLower(string(pi.Phase)), losses)
 	}
-	return joined(pi.Version, fmt.Sprint("process ", pi.Process), origin, losses)
+	return joinNonEmpty(pi.Version, fmt.Sprint("process ", pi.Process), origin, losses)
 }
 
 func historyOf(history protocol.History) string {
-	return joined(string(history.Status), Count(history.Counts.Entries, "entry")) + labelled(": ", history.Message)
+	return joinNonEmpty(string(history.Status), Count(history.Counts.Entries, "entry")) + labelled(": ", history.Message)
 }
 
 func journalOf(state *protocol.State) string {
 	journal := state.Journal
-	parts := []string{size(journal.SizeBytes)}
+	parts := []string{formatSize(journal.SizeBytes)}
 	if limit := state.Settings.JournalMaxBytes; limit > 0 {
-		parts[0] += " of " + size(limit)
+		parts[0] += " of " + formatSize(limit)
 	}
 	if journal.Full != "" {
 		parts = append(parts, "full")
@@ -317,7 +312,7 @@ func journalOf(state *protocol.State) string {
 	if journal.Repairs > 0 {
 		parts = append(parts, Count(journal.Repairs, "repair"))
 	}
-	return joined(parts...)
+	return joinNonEmpty(parts...)
 }
 
 // Sessions lists sessions.
@@ -337,7 +332,7 @@ func Sessions(sessions []v1alpha1.PiSession, namespaces bool, now time.Time, col
 		}
 		spend := spent(SpendOf(session.Status.Spend), UsageOf(session.Status.Usage))
 		add(writer, terminal.Plain("%s", session.Namespace), terminal.Plain("%s", session.Name), phaseStyle(phase)("%s", phase),
-			terminal.Plain("%d", session.Status.LastTurnNumber), terminal.Plain("%d", spend.Tokens), terminal.Plain("%s", cost(spend.CostMicros)),
+			terminal.Plain("%d", session.Status.LastTurnNumber), terminal.Plain("%d", spend.Tokens), terminal.Plain("%s", formatCost(spend.CostMicros)),
 			terminal.Plain("%s", Age(session.CreationTimestamp.Time, now)))
 	}
 	return table.Lines(columns)

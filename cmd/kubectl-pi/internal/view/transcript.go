@@ -11,6 +11,7 @@ import (
 
 	"github.com/pi-operator/pi-operator/bridge-sidecar/protocol"
 	"github.com/pi-operator/pi-operator/cmd/kubectl-pi/internal/terminal"
+	"github.com/pi-operator/pi-operator/internal/pi/sessionfile"
 )
 
 // Transcript renders the active branch of one of Pi's session files as Markdown, with no control codes.
@@ -22,7 +23,8 @@ func Transcript(sessionFile io.Reader) (string, error) {
 	for lines.Scan() {
 		line := gjson.ParseBytes(lines.Bytes())
 		if id := line.Get("id").Str; id != "" && line.Get("type").Str != "session" {
-			entries[id], leaf = entry{strings.Clone(line.Get("parentId").Str), section(line)}, id
+			entries[id] = entry{strings.Clone(line.Get("parentId").Str), section(line)}
+			leaf = id
 		}
 	}
 	if err := lines.Err(); err != nil {
@@ -31,7 +33,8 @@ func Transcript(sessionFile io.Reader) (string, error) {
 	var sections []string
 	for current, ok := entries[leaf]; ok; current, ok = entries[leaf] {
 		delete(entries, leaf) // A cycle of parents must end too.
-		if leaf = current.parent; current.text != "" {
+		leaf = current.parent
+		if current.text != "" {
 			sections = append(sections, current.text+"\n")
 		}
 	}
@@ -50,17 +53,17 @@ func section(entry gjson.Result) string {
 		return ""
 	}
 	switch message.Get("role").Str {
-	case "user":
+	case sessionfile.RoleUser:
 		return "## User\n\n" + textOf(message.Get("content"))
-	case "assistant":
+	case sessionfile.RoleAssistant:
 		return reply(message)
-	case "toolResult":
+	case sessionfile.RoleToolResult:
 		verb := "gave"
 		if message.Get("isError").Bool() {
 			verb = "failed"
 		}
 		return fmt.Sprintf("**%s** %s:\n\n%s", message.Get("toolName").Str, verb, fenced(textOf(message.Get("content"))))
-	case "bashExecution":
+	case sessionfile.RoleBash:
 		return "## Shell\n\n" + fenced("$ "+message.Get("command").Str+"\n"+message.Get("output").Str)
 	default:
 		return ""
@@ -81,7 +84,7 @@ func reply(message gjson.Result) string {
 			parts = append(parts, "Calls **"+block.Get("name").Str+"**:", fenced(arguments))
 		}
 	}
-	if stop := message.Get("stopReason").Str; stop == "error" || stop == "aborted" {
+	if stop := message.Get("stopReason").Str; stop == sessionfile.StopError || stop == sessionfile.StopAborted {
 		parts = append(parts, fmt.Sprintf("*Stopped (%s): %s*", stop, message.Get("errorMessage").Str))
 	}
 	return strings.Join(parts, "\n\n")
@@ -92,7 +95,8 @@ func fenced(text string) string {
 	text = strings.TrimRight(terminal.Clean(text), "\n")
 	longest, run := 2, 0
 	for _, r := range text {
-		if run++; r != '`' {
+		run++
+		if r != '`' {
 			run = 0
 		}
 		longest = max(longest, run)

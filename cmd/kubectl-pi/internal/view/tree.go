@@ -32,7 +32,8 @@ func Tree(turns []protocol.Turn, head protocol.TurnNumber, columns int) []termin
 		if _, known := parents[parent]; !known {
 			parent = 0
 		}
-		parents[turn.Number], t.children[parent] = parent, append(t.children[parent], turn)
+		parents[turn.Number] = parent
+		t.children[parent] = append(t.children[parent], turn)
 		if turn.Outcome == "" {
 			t.head = turn.Number
 		}
@@ -81,14 +82,14 @@ func (t *tree) pointer(number protocol.TurnNumber) terminal.Text {
 }
 
 func (t *tree) row(turn *protocol.Turn, lead string) {
-	sign, style := mark(turn.Outcome)
+	sign, style := outcomeSign(turn.Outcome)
 	outcome := string(cmp.Or(turn.Outcome, "Running"))
 	if turn.Outcome != protocol.OutcomeSucceeded && turn.Reason != "" {
 		outcome = string(turn.Reason)
 	}
 	took := ""
 	if !turn.EndedAt.IsZero() && !turn.StartedAt.IsZero() {
-		took = lapse(turn.EndedAt.Sub(turn.StartedAt))
+		took = formatDuration(turn.EndedAt.Sub(turn.StartedAt))
 	}
 	prompt := turn.Prompt
 	if turn.Inherited {
@@ -97,7 +98,7 @@ func (t *tree) row(turn *protocol.Turn, lead string) {
 	spend := spent(turn.Spend, turn.Usage)
 	t.table.Add(prompt,
 		terminal.Dim("%s", lead)+style("%s", sign)+terminal.Plain(" %d", turn.Number)+t.pointer(turn.Number),
-		style("%s", outcome), terminal.Plain("%s", took), terminal.Plain("%d", spend.Tokens), terminal.Plain("%s", cost(spend.CostMicros)))
+		style("%s", outcome), terminal.Plain("%s", took), terminal.Plain("%d", spend.Tokens), terminal.Plain("%s", formatCost(spend.CostMicros)))
 }
 
 // Entries lists a conversation's entries.

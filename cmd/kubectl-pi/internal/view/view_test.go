@@ -61,7 +61,7 @@ func TestATranscriptFollowsTheActiveBranchAndKeepsOutputInItsFence(t *testing.T)
 func TestAQuestionShowsAllThatTheBridgeShortened(t *testing.T) {
 	long := strings.Repeat("x", 300)
 	frame := []byte(`{"id":"d","title":"Run?","message":"echo ` + long + `; rm -r data","options":["` + long + `"]}`)
-	dialog := Whole(protocol.Dialog{ID: "d", Method: "select", Message: "echo", Options: []string{"x"}}, frame)
+	dialog := FullDialog(protocol.Dialog{ID: "d", Method: "select", Message: "echo", Options: []string{"x"}}, frame)
 	if shown := strings.Join(plain(Question(dialog, time.Now(), 1000)), "\n"); !strings.Contains(shown, "rm -r data") {
 		t.Errorf("got %s", shown)
 	}

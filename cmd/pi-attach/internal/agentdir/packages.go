@@ -44,7 +44,8 @@ func findPackages(dir string) (packages []Package) {
 				p.Filters[kind] = patterns
 			}
 		}
-		if p.Path = installPath(dir, strings.TrimSpace(p.Source)); p.Path != "" {
+		p.Path = installPath(dir, strings.TrimSpace(p.Source))
+		if p.Path != "" {
 			packages = append(packages, p)
 		}
 	}

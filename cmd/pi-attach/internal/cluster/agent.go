@@ -49,7 +49,8 @@ func (l *launch) uploadExtensions(agent string, found agentdir.Extensions) (stri
 			if err != nil {
 				return "", fmt.Errorf("uploading the extensions in %s, without which Pi would run unguarded: %w; or start Pi with --no-extensions", source, err)
 			}
-			files, l.places[source] = append(files, collected...), name
+			files = append(files, collected...)
+			l.places[source] = name
 		}
 		entries = append(entries, "./"+name)
 	}
@@ -58,7 +59,7 @@ func (l *launch) uploadExtensions(agent string, found agentdir.Extensions) (stri
 		return "", nil
 	}
 	manifest, _ := json.Marshal(object{"pi": object{"extensions": append(entries, found.Overrides...)}}) // Strings always encode.
-	dir := l.add("--extension", append(files, protocol.LaunchFile{Path: manifestFile, Content: manifest}))
+	dir := l.addFiles("--extension", append(files, protocol.LaunchFile{Path: manifestFile, Content: manifest}))
 	for source, name := range l.places {
 		l.places[source] = path.Join(dir, name)
 	}
@@ -67,7 +68,7 @@ func (l *launch) uploadExtensions(agent string, found agentdir.Extensions) (stri
 
 // nameInPackage keeps a path's place in the agent folder, to which the overrides refer.
 func nameInPackage(agent, source string, number int) string {
-	if name, inside := below(agent, source); inside && name != "." {
+	if name, inside := relativeTo(agent, source); inside && name != "." {
 		return name
 	}
 	return path.Join(fmt.Sprint("outside-", number), filepath.Base(source))
@@ -76,20 +77,20 @@ func nameInPackage(agent, source string, number int) string {
 // placeOf finds a file among the user's extensions and packages. Under a second path Pi would load it twice.
 func (l *launch) placeOf(source string) (name string, placed bool) {
 	for _, dir := range slices.Sorted(maps.Keys(l.places)) {
-		if name, inside := below(dir, source); inside {
+		if name, inside := relativeTo(dir, source); inside {
 			return path.Join(l.places[dir], name), true
 		}
 	}
 	return "", false
 }
 
-func below(dir, file string) (name string, inside bool) {
+func relativeTo(dir, file string) (name string, inside bool) {
 	name, err := filepath.Rel(dir, file)
 	return name, err == nil && filepath.IsLocal(name)
 }
 
-// offer uploads a folder of skills or prompts. They guard nothing, so a failure stops nothing.
-func (l *launch) offer(flag, dir string) {
+// uploadOptional uploads a folder of skills or prompts. They guard nothing, so a failure stops nothing.
+func (l *launch) uploadOptional(flag, dir string) {
 	if entries, _ := os.ReadDir(dir); len(entries) == 0 {
 		return
 	}
@@ -100,7 +101,7 @@ func (l *launch) offer(flag, dir string) {
 		l.warn("%s is not uploaded to the pod: %v", dir, err)
 		return
 	}
-	l.pass(flag, remote)
+	l.addFlag(flag, remote)
 }
 
 // trustFlags has the pod's Pi decide as the user's own would. Where the user has not, the template does.

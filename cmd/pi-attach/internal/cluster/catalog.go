@@ -7,13 +7,14 @@ import (
 	"log"
 	"os"
 	"path/filepath"
-	"slices"
 	"strings"
 
 	"github.com/tidwall/gjson"
 
 	"github.com/pi-operator/pi-operator/bridge-sidecar/protocol"
 	"github.com/pi-operator/pi-operator/cmd/pi-attach/internal/handles"
+	piargs "github.com/pi-operator/pi-operator/internal/pi/args"
+	"github.com/pi-operator/pi-operator/internal/pi/rpc"
 )
 
 // The catalog is what the template's Pi said when it last ran, a file for each answer. It is only a cache.
@@ -25,13 +26,13 @@ func (b *Backend) catalogFile(name string) string {
 	return filepath.Join(b.dir, "catalog-v1", digest(string(template)), name)
 }
 
-func (b *Backend) recall(name string) gjson.Result {
+func (b *Backend) readCatalog(name string) gjson.Result {
 	data, _ := os.ReadFile(b.catalogFile(name)) // Each caller has an answer for a template that has never run.
 	return gjson.ParseBytes(data)
 }
 
-func (b *Backend) remember(name string, data []byte) {
-	if len(data) == 0 || b.recall(name).Raw == string(data) {
+func (b *Backend) writeCatalog(name string, data []byte) {
+	if len(data) == 0 || b.readCatalog(name).Raw == string(data) {
 		return
 	}
 	if err := handles.WriteFile(b.catalogFile(name), data); err != nil {
@@ -40,14 +41,14 @@ func (b *Backend) remember(name string, data []byte) {
 }
 
 // Learn implements relay.Previewer. It keeps only what holds for any session of the template.
-func (b *Backend) Learn(command string, data json.RawMessage) {
+func (b *Backend) Learn(command rpc.CommandType, data json.RawMessage) {
 	switch {
-	case command == "get_commands":
+	case command == rpc.GetCommands:
 		b.learnCommands(gjson.GetBytes(data, "commands").Array())
-	case command != "get_state":
-		b.remember(command, data)
+	case command != rpc.GetState:
+		b.writeCatalog(string(command), data)
 	case !b.launch.args.Has("--provider", "--model", "--models", "--thinking") && gjson.GetBytes(data, "messageCount").Int() == 0:
-		b.remember(command, data)
+		b.writeCatalog(string(command), data)
 	}
 }
 
@@ -55,7 +56,7 @@ func (b *Backend) Learn(command string, data json.RawMessage) {
 func (b *Backend) learnCommands(commands []gjson.Result) {
 	own, uploaded := []json.RawMessage{}, map[string][]json.RawMessage{}
 	for _, c := range commands {
-		if name, inside := below(*b.launchDir.Load(), c.Get("sourceInfo.path").Str); inside {
+		if name, inside := relativeTo(*b.launchDir.Load(), c.Get("sourceInfo.path").Str); inside {
 			upload, _, _ := strings.Cut(name, "/")
 			uploaded[upload] = append(uploaded[upload], json.RawMessage(c.Raw))
 		} else {
@@ -64,13 +65,13 @@ func (b *Backend) learnCommands(commands []gjson.Result) {
 	}
 	for name, value := range (object{"get_commands": object{"commands": own}, "uploaded_commands": uploaded}) {
 		data, _ := json.Marshal(value) // They came as JSON.
-		b.remember(name, data)
+		b.writeCatalog(name, data)
 	}
 }
 
 func (b *Backend) previewCommands() (json.RawMessage, error) {
-	lists := []gjson.Result{b.recall("get_commands").Get("commands")}
-	for upload, list := range b.recall("uploaded_commands").ForEach {
+	lists := []gjson.Result{b.readCatalog("get_commands").Get("commands")}
+	for upload, list := range b.readCatalog("uploaded_commands").ForEach {
 		if b.launch.has(upload.Str) {
 			lists = append(lists, list)
 		}
@@ -85,23 +86,25 @@ func (b *Backend) previewCommands() (json.RawMessage, error) {
 }
 
 // Version returns the release of the template's Pi. If it has never run, that is the oldest that a bridge starts.
-func (b *Backend) Version() string { return cmp.Or(b.recall("version").Str, protocol.MinPiVersion) }
+func (b *Backend) Version() string {
+	return cmp.Or(b.readCatalog("version").Str, protocol.MinPiVersion)
+}
 
 // Preview implements relay.Previewer.
-func (b *Backend) Preview(target handles.Target, command string) (json.RawMessage, error) {
-	empty := map[string]string{
-		"get_messages": `{"messages":[]}`, "get_fork_messages": `{"messages":[]}`, "get_entries": `{"entries":[],"leafId":null}`,
+func (b *Backend) Preview(target handles.Target, command rpc.CommandType) (json.RawMessage, error) {
+	empty := map[rpc.CommandType]string{
+		rpc.GetMessages: `{"messages":[]}`, "get_fork_messages": `{"messages":[]}`, rpc.GetEntries: `{"entries":[],"leafId":null}`,
 	}
-	switch known := b.recall(command); {
-	case command == "get_state" && b.blank:
+	switch known := b.readCatalog(string(command)); {
+	case command == rpc.GetState && b.blank:
 		return b.previewState(target)
-	case command == "get_state":
+	case command == rpc.GetState:
 		return nil, nil
-	case command == "get_commands":
+	case command == rpc.GetCommands:
 		return b.previewCommands()
 	case known.IsObject():
 		return json.RawMessage(known.Raw), nil
-	case command == "get_available_models":
+	case command == rpc.GetAvailableModels:
 		if model, _ := b.model(); model != nil {
 			return json.Marshal(object{"models": []any{model}})
 		}
@@ -114,14 +117,13 @@ func (b *Backend) Preview(target handles.Target, command string) (json.RawMessag
 
 // previewState is the state of a conversation that has not begun. It leaves out what only Pi could tell.
 func (b *Backend) previewState(target handles.Target) (json.RawMessage, error) {
-	state, known := object{}, b.recall("get_state")
+	state := object{"sessionId": target.ID, "isStreaming": false, "isCompacting": false, "messageCount": 0, "pendingMessageCount": 0}
+	known := b.readCatalog("get_state")
 	for _, name := range []string{"thinkingLevel", "steeringMode", "followUpMode", "autoCompactionEnabled"} {
 		if value := known.Get(name); value.Exists() {
 			state[name] = value.Value()
 		}
 	}
-	state["isStreaming"], state["isCompacting"], state["messageCount"], state["pendingMessageCount"] = false, false, 0, 0
-	state["sessionId"] = target.ID
 	model, modelsLevel := b.model()
 	if model != nil {
 		state["model"] = model
@@ -134,9 +136,7 @@ func (b *Backend) previewState(target handles.Target) (json.RawMessage, error) {
 	}
 	if !target.Ephemeral {
 		state["sessionFile"] = target.File
-	}
-	// The daemon now holds a path that it may come back with, though no file is there yet.
-	if !target.Ephemeral {
+		// The daemon now holds a path that it may come back with, though no file is there yet.
 		if err := b.index.Put(target.Handle); err != nil {
 			return nil, err
 		}
@@ -150,15 +150,15 @@ func (b *Backend) model() (model any, level string) {
 	args := b.launch.args
 	provider, id := args.Value("--provider"), cmp.Or(args.Value("--model"), b.config.Cluster.Template.Spec.Pi.Model)
 	if id == "" {
-		return b.recall("get_state").Get("model").Value(), ""
+		return b.readCatalog("get_state").Get("model").Value(), ""
 	}
 	if before, after, ok := strings.Cut(id, "/"); ok && (provider == "" || provider == before) {
 		provider, id = before, after
 	}
 	// An id can have a colon of its own.
 	model = b.knownModel(provider, id)
-	if at := strings.LastIndex(id, ":"); model == nil && at > 0 && slices.Contains(thinkingLevels, id[at+1:]) {
-		id, level = id[:at], id[at+1:]
+	if model == nil {
+		id, level = piargs.CutThinkingLevel(id)
 		model = b.knownModel(provider, id)
 	}
 	if model == nil && provider != "" {
@@ -167,10 +167,8 @@ func (b *Backend) model() (model any, level string) {
 	return model, level
 }
 
-var thinkingLevels = []string{"off", "minimal", "low", "medium", "high", "xhigh", "max"}
-
 func (b *Backend) knownModel(provider, id string) any {
-	for _, model := range b.recall("get_available_models").Get("models").Array() {
+	for _, model := range b.readCatalog("get_available_models").Get("models").Array() {
 		if model.Get("id").Str == id && (provider == "" || model.Get("provider").Str == provider) {
 			return model.Value()
 		}

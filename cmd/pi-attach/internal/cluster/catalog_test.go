@@ -8,6 +8,7 @@ import (
 
 	"github.com/pi-operator/pi-operator/cmd/pi-attach/internal/config"
 	"github.com/pi-operator/pi-operator/cmd/pi-attach/internal/handles"
+	"github.com/pi-operator/pi-operator/internal/pi/rpc"
 )
 
 func previewing(t *testing.T, dir string, files map[string]string) *Backend {
@@ -19,7 +20,7 @@ func previewing(t *testing.T, dir string, files map[string]string) *Backend {
 	return b
 }
 
-func preview(t *testing.T, b *Backend, command string) gjson.Result {
+func preview(t *testing.T, b *Backend, command rpc.CommandType) gjson.Result {
 	data, err := b.Preview(handles.Target{Handle: handles.Handle{ID: "c"}}, command)
 	must(t, err)
 	return gjson.ParseBytes(data)

@@ -5,6 +5,7 @@ import (
 	"bytes"
 	"cmp"
 	"context"
+	"crypto/rand"
 	"crypto/sha256"
 	"encoding/hex"
 	"errors"
@@ -17,7 +18,6 @@ import (
 	"sync/atomic"
 	"time"
 
-	"github.com/google/uuid"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 
 	"github.com/pi-operator/pi-operator/api/v1alpha1"
@@ -29,12 +29,13 @@ import (
 	"github.com/pi-operator/pi-operator/cmd/pi-attach/internal/settings"
 	"github.com/pi-operator/pi-operator/internal/kube"
 	piargs "github.com/pi-operator/pi-operator/internal/pi/args"
+	"github.com/pi-operator/pi-operator/internal/pi/sessionfile"
 	"github.com/pi-operator/pi-operator/internal/reach"
 )
 
 const (
-	// maxHomes bounds how often one conversation may be given a new PiSession after Pi has left it.
-	maxHomes = 100
+	// maxSessions bounds how often one conversation may be given a new PiSession after Pi has left it.
+	maxSessions = 100
 	// openTime bounds the wait for a pod, the pull of its image included.
 	openTime   = 15 * time.Minute
 	lookupTime = 10 * time.Second
@@ -74,7 +75,8 @@ func (b *Backend) Prepare(args piargs.Args) (err error) {
 	if err := b.checkWorkspace(); err != nil {
 		return err
 	}
-	if b.launch, err = newLaunch(b.config, b.index.Folder, args, os.Environ()); err != nil {
+	b.launch, err = newLaunch(b.config, b.index.Folder, args, os.Environ())
+	if err != nil {
 		return err
 	}
 	b.fingerprint = settings.Take(b.config, "", b.index.Folder, args, os.Environ()).PolicyOnly()
@@ -89,9 +91,9 @@ func digest(parts ...string) string {
 	return hex.EncodeToString(sum[:8])
 }
 
-// home is the name of a conversation's nth PiSession. Since it follows from the conversation, two processes
+// sessionName is the name of a conversation's nth PiSession. Since it follows from the conversation, two processes
 // agree on it, and so does a machine that has lost its index.
-func (b *Backend) home(id string, n int) string {
+func (b *Backend) sessionName(id string, n int) string {
 	name := "pi-" + digest(b.index.Folder.Cwd, id)
 	if n > 1 {
 		name += fmt.Sprint("-", n)
@@ -99,13 +101,10 @@ func (b *Backend) home(id string, n int) string {
 	return name
 }
 
+// complete gives a new conversation its id and its file.
 func (b *Backend) complete(target handles.Target) (handles.Target, error) {
 	if target.ID == "" {
-		id, err := uuid.NewV7()
-		if err != nil {
-			return target, err
-		}
-		target.ID = id.String()
+		target.ID = sessionfile.NewConversationID(time.Now())
 	}
 	if target.File == "" && !target.Ephemeral {
 		target.File = b.index.Folder.NewFile(target.ID, time.Now())
@@ -123,8 +122,9 @@ func (b *Backend) Name(ctx context.Context, target handles.Target) (handles.Targ
 	if err == nil && b.blank && mayExist {
 		ctx, cancel := context.WithTimeout(ctx, lookupTime)
 		defer cancel()
-		_, err = b.cluster.Session(ctx, b.home(target.ID, 1))
-		if b.blank = apierrors.IsNotFound(err); b.blank {
+		_, err = b.cluster.Session(ctx, b.sessionName(target.ID, 1))
+		b.blank = apierrors.IsNotFound(err)
+		if b.blank {
 			err = nil
 		}
 	}
@@ -151,7 +151,7 @@ func (b *Backend) Open(ctx context.Context, target handles.Target, progress func
 	if err != nil {
 		return nil, err
 	}
-	if err := l.adopt(target.ID); err != nil {
+	if err := l.assignFile(target.ID); err != nil {
 		return nil, err
 	}
 	return l, l.Sync(ctx)
@@ -163,12 +163,12 @@ type opening struct {
 	progress func(string)
 }
 
-var errElsewhere = errors.New("the session is on another conversation")
+var errOtherConversation = errors.New("the session is on another conversation")
 
 func (o opening) find(ctx context.Context, target handles.Target) (*link, error) {
 	if target.Ephemeral {
-		name := "pi-" + digest(uuid.NewString())
-		l, err := o.moveIn(ctx, name, target)
+		name := "pi-" + digest(rand.Text())
+		l, err := o.ensureSession(ctx, name, target)
 		if err != nil {
 			ctx, cancel := context.WithTimeout(context.WithoutCancel(ctx), lookupTime)
 			defer cancel()
@@ -178,20 +178,20 @@ func (o opening) find(ctx context.Context, target handles.Target) (*link, error)
 	}
 	if target.Bridge != "" {
 		l, err := o.linkTo(ctx, target.Bridge, target)
-		if !errors.Is(err, errElsewhere) && !apierrors.IsNotFound(err) {
+		if !errors.Is(err, errOtherConversation) && !apierrors.IsNotFound(err) {
 			return l, err
 		}
 	}
-	for n := 1; n <= maxHomes; n++ {
-		l, err := o.moveIn(ctx, o.home(target.ID, n), target)
-		if !errors.Is(err, errElsewhere) {
+	for n := 1; n <= maxSessions; n++ {
+		l, err := o.ensureSession(ctx, o.sessionName(target.ID, n), target)
+		if !errors.Is(err, errOtherConversation) {
 			return l, err
 		}
 	}
-	return nil, fmt.Errorf("the conversation has had %d PiSessions; delete those that are not needed, such as %s", maxHomes, o.home(target.ID, 1))
+	return nil, fmt.Errorf("the conversation has had %d PiSessions; delete those that are not needed, such as %s", maxSessions, o.sessionName(target.ID, 1))
 }
 
-// linkTo connects to a session. With errElsewhere it still returns the link.
+// linkTo connects to a session. With errOtherConversation it still returns the link.
 func (o opening) linkTo(ctx context.Context, name string, target handles.Target) (*link, error) {
 	session, err := o.cluster.Session(ctx, name)
 	if err != nil {
@@ -205,23 +205,26 @@ func (o opening) linkTo(ctx context.Context, name string, target handles.Target)
 		return nil, err
 	}
 	o.launchDir.Store(&state.Paths.Launch)
-	l := &link{Backend: o.Backend, name: name, uid: session.UID, ours: session.Labels[labelKind] != "", client: bridge, handle: target.Handle, ephemeral: target.Ephemeral}
-	if state.Conversation == nil || state.Conversation.ID != target.ID {
-		return l, errElsewhere
+	l := &link{
+		Backend: o.Backend, name: name, uid: session.UID, ours: session.Labels[labelKind] != "",
+		client: bridge, handle: target.Handle, ephemeral: target.Ephemeral,
 	}
-	return l, checkHolds(ctx, bridge, target.Handle)
+	if state.Conversation == nil || state.Conversation.ID != target.ID {
+		return l, errOtherConversation
+	}
+	return l, checkConversation(ctx, bridge, target.Handle)
 }
 
-// checkHolds gives errElsewhere if a bridge lacks the conversation in the handle's file. The session's name
+// checkConversation gives errOtherConversation if a bridge lacks the conversation in the handle's file. The session's name
 // and the conversation's id prove nothing: both may have been given to another since the handle was stored.
-func checkHolds(ctx context.Context, bridge entrySource, handle handles.Handle) error {
+func checkConversation(ctx context.Context, bridge entrySource, handle handles.Handle) error {
 	first := firstEntry(handle.File)
 	if first == "" {
 		return nil
 	}
 	_, err := bridge.Entries(ctx, client.EntriesQuery{Conversation: handle.ID, After: first, Limit: 1})
 	if protocol.CodeOf(err) == protocol.CodeNotFound {
-		return errElsewhere
+		return errOtherConversation
 	}
 	return err
 }
@@ -249,8 +252,8 @@ func (o opening) connect(ctx context.Context, name string) (*client.Client, *pro
 	return reach.ConnectUntilAnswered(ctx, o.reporting(name), name, protocol.RoleWriter)
 }
 
-// moveIn reaches a session that is meant for the conversation, and first creates it and gives it the history if need be.
-func (o opening) moveIn(ctx context.Context, name string, target handles.Target) (*link, error) {
+// ensureSession reaches a session that is meant for the conversation, and first creates it and gives it the history if need be.
+func (o opening) ensureSession(ctx context.Context, name string, target handles.Target) (*link, error) {
 	if _, err := o.cluster.Session(ctx, name); apierrors.IsNotFound(err) {
 		if err := o.create(ctx, name, target.Ephemeral); err != nil {
 			return nil, err
@@ -262,10 +265,11 @@ func (o opening) moveIn(ctx context.Context, name string, target handles.Target)
 	}
 	for {
 		l, err := o.linkTo(ctx, name, target)
-		if !errors.Is(err, errElsewhere) || !l.ours {
+		if !errors.Is(err, errOtherConversation) || !l.ours {
 			return l, err
 		}
-		switch err := o.upload(ctx, l.client, target.Handle); protocol.CodeOf(err) {
+		err = o.upload(ctx, l.client, target.Handle)
+		switch protocol.CodeOf(err) {
 		case protocol.CodeNotEmpty:
 			// Another process may just have moved the same conversation in.
 			return o.linkTo(ctx, name, target)
@@ -303,12 +307,12 @@ func (o opening) fork(ctx context.Context, source, to handles.Handle) error {
 	if source.Bridge != "" {
 		bridge, _, err := o.connect(ctx, source.Bridge)
 		if err == nil {
-			err = checkHolds(ctx, bridge, source)
+			err = checkConversation(ctx, bridge, source)
 		}
 		if err == nil {
 			err = (&mirror{id: source.ID, path: source.File, cwd: o.index.Folder.Cwd}).sync(ctx, bridge)
 		}
-		if err != nil && !apierrors.IsNotFound(err) && !errors.Is(err, errElsewhere) {
+		if err != nil && !apierrors.IsNotFound(err) && !errors.Is(err, errOtherConversation) {
 			return fmt.Errorf("reading the conversation to fork: %w", err)
 		}
 	}

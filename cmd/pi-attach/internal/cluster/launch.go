@@ -67,16 +67,16 @@ func newLaunch(c *config.Config, folder handles.Folder, args piargs.Args, enviro
 		return nil, err
 	}
 	for _, remote := range installed {
-		l.pass("--extension", remote)
+		l.addFlag("--extension", remote)
 	}
 	if !args.Has("--no-skills") {
-		l.offer("--skill", filepath.Join(folder.Agent, "skills"))
-		l.offer("--skill", folder.SharedSkills)
+		l.uploadOptional("--skill", filepath.Join(folder.Agent, "skills"))
+		l.uploadOptional("--skill", folder.SharedSkills)
 	}
 	if !args.Has("--no-prompt-templates") {
-		l.offer("--prompt-template", filepath.Join(folder.Agent, "prompts"))
+		l.uploadOptional("--prompt-template", filepath.Join(folder.Agent, "prompts"))
 	}
-	l.forward(c, environ)
+	l.forwardEnv(c, environ)
 	trust, err := l.trustFlags(folder, c.Cluster.Template.Spec.Workspace)
 	l.args = append(l.args, piargs.Parse(trust)...)
 	return l, err
@@ -88,7 +88,8 @@ func (l *launch) uploadNamed(folder handles.Folder) error {
 		source := folder.Abs(option.Value)
 		info, err := os.Stat(source)
 		named := option.Is(piargs.Path) && option.Value != "" && !packageSource.MatchString(option.Value)
-		if !named && (!option.Is(piargs.Prompt) || err != nil || !info.Mode().IsRegular()) {
+		promptFile := option.Is(piargs.Prompt) && err == nil && info.Mode().IsRegular()
+		if !named && !promptFile {
 			continue
 		}
 		remote, err := l.upload(option.Name, source)
@@ -100,8 +101,8 @@ func (l *launch) uploadNamed(folder handles.Folder) error {
 	return nil
 }
 
-// pass adds a flag that names an upload.
-func (l *launch) pass(flag, remote string) {
+// addFlag adds a flag that names an upload.
+func (l *launch) addFlag(flag, remote string) {
 	l.uploaded[len(l.args)] = true
 	l.args = append(l.args, piargs.Parse([]string{flag, remote})...)
 }
@@ -127,7 +128,7 @@ func (l *launch) rewrite(where, text string) string {
 	return text
 }
 
-func (l *launch) forward(c *config.Config, environ []string) {
+func (l *launch) forwardEnv(c *config.Config, environ []string) {
 	for _, variable := range slices.Sorted(slices.Values(environ)) {
 		switch name, value, _ := strings.Cut(variable, "="); {
 		case slices.Contains(c.ForwardEnv, name):
@@ -149,11 +150,11 @@ func (l *launch) upload(flag, source string) (string, error) {
 	if err != nil {
 		return "", err
 	}
-	return path.Join(l.add(flag, files), name), nil
+	return path.Join(l.addFiles(flag, files), name), nil
 }
 
-// add returns a folder that depends on the content alone, so that a new temporary folder restarts nothing.
-func (l *launch) add(flag string, files []protocol.LaunchFile) string {
+// addFiles returns a folder that depends on the content alone, so that a new temporary folder restarts nothing.
+func (l *launch) addFiles(flag string, files []protocol.LaunchFile) string {
 	digest := sha256.New()
 	for i, file := range files {
 		switch flag {
@@ -200,8 +201,9 @@ func (l *launch) collect(source, name string, depth int, skip func(name string) 
 	case depth > maxFolderDepth:
 		return nil, fmt.Errorf("%s is more than %d folders deep; is there a loop of links?", source, maxFolderDepth)
 	case info.Mode().IsRegular():
-		if l.size += info.Size(); l.size > protocol.MaxLaunchBytes {
-			return nil, tooMuch()
+		l.size += info.Size()
+		if l.size > protocol.MaxLaunchBytes {
+			return nil, uploadTooLarge()
 		}
 		content, err := os.ReadFile(source)
 		return []protocol.LaunchFile{{Path: name, Content: content, Executable: info.Mode()&0o100 != 0}}, err
@@ -213,18 +215,19 @@ func (l *launch) collect(source, name string, depth int, skip func(name string) 
 		if entry.Name() == ".git" || skip != nil && skip(entry.Name()) {
 			continue
 		}
-		below, err := l.collect(filepath.Join(source, entry.Name()), path.Join(name, entry.Name()), depth+1, skip)
+		inner, err := l.collect(filepath.Join(source, entry.Name()), path.Join(name, entry.Name()), depth+1, skip)
 		if err != nil {
 			return nil, err
 		}
-		if files = append(files, below...); len(l.files)+len(files) > protocol.MaxLaunchFiles {
-			return nil, tooMuch()
+		files = append(files, inner...)
+		if len(l.files)+len(files) > protocol.MaxLaunchFiles {
+			return nil, uploadTooLarge()
 		}
 	}
 	return files, err
 }
 
-func tooMuch() error {
+func uploadTooLarge() error {
 	return fmt.Errorf("uploads may total %d MiB and %d files; put larger things in the image", protocol.MaxLaunchBytes>>20, protocol.MaxLaunchFiles)
 }
 

@@ -16,6 +16,7 @@ import (
 	"github.com/pi-operator/pi-operator/cmd/pi-attach/internal/handles"
 	"github.com/pi-operator/pi-operator/cmd/pi-attach/internal/relay"
 	"github.com/pi-operator/pi-operator/cmd/pi-attach/internal/settings"
+	"github.com/pi-operator/pi-operator/internal/pi/rpc"
 )
 
 // link is one PiSession, and the local file of the conversation that it is on.
@@ -79,7 +80,7 @@ func (l *link) Renew(ctx context.Context) error {
 		switch {
 		case err != nil || state.Writer.Generation != l.generation:
 			return relay.ErrNotNow
-		case state.Pi.LaunchPending && (state.ActiveTurn != nil || len(state.Dialogs) > 0 || !state.BackgroundUntil.IsZero()):
+		case state.Pi.LaunchPending && (state.Busy() || len(state.HoldingJobs()) > 0):
 			return relay.ErrNotNow
 		case !state.Pi.LaunchPending:
 			if err := l.annotate(ctx, l.fingerprint.String()); err != nil {
@@ -95,17 +96,17 @@ func (l *link) Track(ctx context.Context, conversation protocol.Conversation) er
 	// What the last conversation gained before Pi left it must not be missing from its file.
 	err := l.Sync(ctx)
 	if conversation.ID != l.handle.ID {
-		err = errors.Join(err, l.adopt(conversation.ID), l.Sync(ctx))
+		err = errors.Join(err, l.assignFile(conversation.ID), l.Sync(ctx))
 	}
 	if state, stateErr := l.client.State(ctx); stateErr == nil && state.Pi.Version != "" {
-		l.remember("version", []byte(strconv.Quote(state.Pi.Version)))
+		l.writeCatalog("version", []byte(strconv.Quote(state.Pi.Version)))
 	}
 	return err
 }
 
-// adopt gives the conversation that Pi is on a local file. The id comes from the pod, so it is checked
+// assignFile gives the conversation that Pi is on a local file. The id comes from the pod, so it is checked
 // before it becomes part of a path.
-func (l *link) adopt(id string) error {
+func (l *link) assignFile(id string) error {
 	if l.ephemeral {
 		return nil
 	}
@@ -121,7 +122,8 @@ func (l *link) adopt(id string) error {
 		if err != nil {
 			return err
 		}
-		l.handle, left.Bridge = named.Handle, ""
+		l.handle = named.Handle
+		left.Bridge = ""
 		if err := l.index.Put(left); err != nil {
 			return err
 		}
@@ -138,14 +140,14 @@ func (l *link) Sync(ctx context.Context) error {
 	return l.mirror.sync(ctx, l.client)
 }
 
-func (l *link) Localize(command string, response []byte) []byte {
+func (l *link) Localize(command rpc.CommandType, response []byte) []byte {
 	const path = "data.sessionFile"
-	if command != "get_state" && command != "get_session_stats" {
+	if command != rpc.GetState && command != "get_session_stats" {
 		return response
 	}
 	// A daemon's read can overtake the bridge's own word of a new conversation.
 	id := gjson.GetBytes(response, "data.sessionId").Str
-	if l.ephemeral || id != l.handle.ID && l.adopt(id) != nil {
+	if l.ephemeral || id != l.handle.ID && l.assignFile(id) != nil {
 		return relay.Remove(response, path)
 	}
 	file, _ := json.Marshal(l.handle.File) // A string always encodes.

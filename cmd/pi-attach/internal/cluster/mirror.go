@@ -3,7 +3,6 @@ package cluster
 import (
 	"bufio"
 	"context"
-	"encoding/json"
 	"errors"
 	"fmt"
 	"io"
@@ -18,14 +17,11 @@ import (
 	"github.com/pi-operator/pi-operator/bridge-sidecar/client"
 	"github.com/pi-operator/pi-operator/bridge-sidecar/protocol"
 	"github.com/pi-operator/pi-operator/cmd/pi-attach/internal/handles"
+	"github.com/pi-operator/pi-operator/internal/pi/sessionfile"
 )
 
-const sessionFormat = 3
-
 func newHeader(id, cwd string) []byte {
-	header := handles.Header{Type: "session", Version: sessionFormat, ID: id, Timestamp: handles.Timestamp(time.Now()), Cwd: cwd}
-	line, _ := json.Marshal(header) // Strings always encode.
-	return append(line, '\n')
+	return sessionfile.Header{Version: sessionfile.Version, ID: id, Time: time.Now(), Cwd: cwd}.Line()
 }
 
 // entrySource is the part of a bridge's client that a mirror reads from.
@@ -33,7 +29,7 @@ type entrySource interface {
 	Entries(context.Context, client.EntriesQuery) (*protocol.EntryPage, error)
 }
 
-// mirror keeps a local session file level with a conversation in a pod. It only ever appends.
+// mirror keeps a local session file up to date with a conversation in a pod. It only ever appends.
 type mirror struct {
 	id, path, cwd string
 	// last is the newest entry of the file when it had size bytes.
@@ -69,7 +65,7 @@ func (m *mirror) extend(ctx context.Context, source entrySource) error {
 	if err := syscall.Flock(int(file.Fd()), syscall.LOCK_EX); err != nil {
 		return err
 	}
-	if err := m.survey(file); err != nil {
+	if err := m.findEnd(file); err != nil {
 		return err
 	}
 	for more := true; more; {
@@ -87,7 +83,8 @@ func (m *mirror) extend(ctx context.Context, source entrySource) error {
 		if err := m.append(file, lines); err != nil {
 			return err
 		}
-		m.last, more = entryID(page.Entries[len(page.Entries)-1]), page.More
+		m.last = entryID(page.Entries[len(page.Entries)-1])
+		more = page.More
 	}
 	return nil
 }
@@ -102,7 +99,7 @@ func firstEntry(path string) protocol.EntryID {
 	}
 	defer file.Close()
 	reader := bufio.NewReader(file)
-	for _, more := handles.ScanHeader(reader); more; {
+	for _, more := sessionfile.ScanHeader(reader); more; {
 		line, err := reader.ReadBytes('\n')
 		if gjson.ValidBytes(line) {
 			return entryID(line)
@@ -120,17 +117,18 @@ func (m *mirror) append(file *os.File, lines []byte) error {
 	return nil
 }
 
-// survey finds where the file ends, unless it is as the last sync left it.
-func (m *mirror) survey(file *os.File) error {
+// findEnd finds where the file ends, unless it is as the last sync left it.
+func (m *mirror) findEnd(file *os.File) error {
 	info, err := file.Stat()
 	if err != nil || info.Size() == m.size && m.size > 0 {
 		return err
 	}
-	if m.last, m.size = "", 0; info.Size() == 0 {
+	m.last, m.size = "", 0
+	if info.Size() == 0 {
 		return m.append(file, newHeader(m.id, m.cwd))
 	}
 	reader := bufio.NewReader(file)
-	if header, ok := handles.ScanHeader(reader); !ok || header.ID != m.id || header.Version < sessionFormat {
+	if header, ok := sessionfile.ScanHeader(reader); !ok || header.ID != m.id || header.Version < sessionfile.Version {
 		return errDiverged
 	}
 	for {
@@ -166,7 +164,7 @@ func fork(source string, to handles.Handle, cwd string) error {
 	}
 	defer file.Close()
 	reader := bufio.NewReader(file)
-	header, ok := handles.ScanHeader(reader)
+	header, ok := sessionfile.ScanHeader(reader)
 	if !ok {
 		return fmt.Errorf("%s holds no conversation to fork", source)
 	}
@@ -174,10 +172,6 @@ func fork(source string, to handles.Handle, cwd string) error {
 	if err != nil {
 		return err
 	}
-	header.ID, header.Timestamp, header.Cwd, header.ParentSession = to.ID, handles.Timestamp(time.Now()), cwd, source
-	line, err := json.Marshal(header)
-	if err != nil {
-		return err
-	}
-	return handles.WriteFile(to.File, append(append(line, '\n'), entries...))
+	header = sessionfile.Header{Version: header.Version, ID: to.ID, Time: time.Now(), Cwd: cwd, Parent: source}
+	return handles.WriteFile(to.File, append(header.Line(), entries...))
 }

@@ -58,7 +58,7 @@ func (l *launch) uploadPackage(p agentdir.Package) (string, error) {
 	if info, err := os.Stat(p.Path); err == nil && info.IsDir() && p.Filters != nil {
 		files = withFilters(files, name, p)
 	}
-	l.places[p.Path] = path.Join(l.add("--extension", files), name)
+	l.places[p.Path] = path.Join(l.addFiles("--extension", files), name)
 	return l.places[p.Path], nil
 }
 
@@ -76,7 +76,7 @@ func (l *launch) collectPackage(source, root string) (files []protocol.LaunchFil
 		}
 		files = append(files, collected...)
 		if len(l.files)+len(files) > protocol.MaxLaunchFiles {
-			return nil, tooMuch()
+			return nil, uploadTooLarge()
 		}
 		queue = append(queue, placeDependencies(queue[0], root, sources)...)
 	}
@@ -110,12 +110,17 @@ func placeDependencies(m module, root string, sources map[string]string) (added 
 // findModule returns the real path that Node would import from dir, or "" if there is none.
 func findModule(dir, name string) string {
 	dir, err := filepath.EvalSymlinks(dir)
-	for last := ""; err == nil && filepath.IsLocal(name) && dir != last; dir, last = filepath.Dir(dir), dir {
+	if err != nil || !filepath.IsLocal(name) {
+		return ""
+	}
+	for ; ; dir = filepath.Dir(dir) {
 		if found, err := filepath.EvalSymlinks(filepath.Join(dir, modulesDir, name)); err == nil {
 			return found
 		}
+		if dir == filepath.Dir(dir) {
+			return ""
+		}
 	}
-	return ""
 }
 
 // visibleModule is findModule for a place in the upload.

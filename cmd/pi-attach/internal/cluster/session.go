@@ -48,7 +48,7 @@ func (b *Backend) newSession(name string, ephemeral bool) (*v1alpha1.PiSession, 
 	if ephemeral {
 		session.Labels[labelKind], spec.Storage.Retention = kindEphemeral, v1alpha1.RetentionDelete
 	}
-	return session, b.share(spec)
+	return session, b.shareWorkspace(spec)
 }
 
 func (b *Backend) create(ctx context.Context, name string, ephemeral bool) error {
@@ -57,7 +57,7 @@ func (b *Backend) create(ctx context.Context, name string, ephemeral bool) error
 		return err
 	}
 	if ephemeral {
-		b.sweep(ctx)
+		b.deleteAbandoned(ctx)
 	}
 	_, err = b.cluster.Sessions().Create(ctx, session, metav1.CreateOptions{FieldValidation: metav1.FieldValidationStrict})
 	if err != nil && !apierrors.IsAlreadyExists(err) {
@@ -66,8 +66,8 @@ func (b *Backend) create(ctx context.Context, name string, ephemeral bool) error
 	return nil
 }
 
-// sweep deletes this user's ephemeral sessions whose pi-attach was killed before it could.
-func (b *Backend) sweep(ctx context.Context) {
+// deleteAbandoned deletes this user's ephemeral sessions whose pi-attach was killed before it could.
+func (b *Backend) deleteAbandoned(ctx context.Context) {
 	list, err := b.cluster.Sessions().List(ctx, metav1.ListOptions{LabelSelector: labelKind + "=" + kindEphemeral})
 	if err != nil {
 		log.Printf("looking for ephemeral sessions that were left behind: %v", err)

@@ -42,7 +42,7 @@ func (b *Backend) claimRoot() (string, error) {
 		return findRoot(cwd, mountPoint(cwd)), nil
 	}
 	root := handles.Canonical(workspace.Path)
-	if _, inside := below(root, cwd); !inside {
+	if _, inside := relativeTo(root, cwd); !inside {
 		return "", fmt.Errorf("the shared workspace is %s, but Pi was started in %s; start it there or below, or name another template in PI_ATTACH_CONFIG", workspace.Path, cwd)
 	}
 	return root, nil
@@ -83,8 +83,8 @@ func isMarked(dir string) bool {
 	return err == nil
 }
 
-// share has the pod mount the claim where this machine does, and start Pi in the daemon's folder.
-func (b *Backend) share(spec *v1alpha1.PiSessionSpec) error {
+// shareWorkspace has the pod mount the claim where this machine does, and start Pi in the daemon's folder.
+func (b *Backend) shareWorkspace(spec *v1alpha1.PiSessionSpec) error {
 	root, err := b.claimRoot()
 	if err != nil || root == "" {
 		return err
@@ -94,7 +94,7 @@ func (b *Backend) share(spec *v1alpha1.PiSessionSpec) error {
 		return fmt.Errorf("marking %s as the shared workspace: %w; %s", root, err, rootAdvice)
 	}
 	spec.Workspace.Path, spec.Workspace.WorkingDir = root, ""
-	if name, _ := below(root, b.index.Folder.Cwd); name != "." {
+	if name, _ := relativeTo(root, b.index.Folder.Cwd); name != "." {
 		spec.Workspace.WorkingDir = name
 	}
 	// It runs once, so that a git clean does not keep Pi from ever starting again.

@@ -102,7 +102,8 @@ func Load() (*Config, error) {
 // locate takes a relative path from the file's folder, as a kubeconfig does. The working directory is
 // whichever project the daemon has opened.
 func (c *Config) locate(path string) string {
-	if path = ExpandPath(path); filepath.IsAbs(path) {
+	path = ExpandPath(path)
+	if filepath.IsAbs(path) {
 		return path
 	}
 	dir, _ := filepath.Abs(filepath.Dir(c.Path)) // The file was just read from there.

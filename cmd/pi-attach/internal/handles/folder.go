@@ -3,7 +3,6 @@ package handles
 import (
 	"bufio"
 	"cmp"
-	"encoding/json"
 	"io"
 	"os"
 	"path/filepath"
@@ -13,6 +12,7 @@ import (
 	"github.com/pi-operator/pi-operator/cmd/pi-attach/internal/agentdir"
 	"github.com/pi-operator/pi-operator/cmd/pi-attach/internal/config"
 	piargs "github.com/pi-operator/pi-operator/internal/pi/args"
+	"github.com/pi-operator/pi-operator/internal/pi/sessionfile"
 )
 
 // maxHeaderBytes is how far Pi looks for a header.
@@ -28,10 +28,10 @@ type Folder struct {
 // FindFolder follows Pi's order: flag, variable, project settings, user settings, default.
 func FindFolder(cwd string, args piargs.Args) Folder {
 	f := Folder{Cwd: cwd}
-	f.Agent = f.Abs(cmp.Or(args.Value("--agent-dir"), os.Getenv("PI_CODING_AGENT_DIR"), "~/.pi/agent"))
+	f.Agent = f.Abs(cmp.Or(args.Value("--agent-dir"), os.Getenv(piargs.EnvAgentDir), "~/.pi/agent"))
 	f.SharedSkills = f.Abs("~/.agents/skills")
 	project := "--" + strings.NewReplacer("/", "-", `\`, "-", ":", "-").Replace(strings.TrimPrefix(cwd, "/")) + "--"
-	f.Sessions = f.Abs(cmp.Or(args.Value("--session-dir"), os.Getenv("PI_CODING_AGENT_SESSION_DIR"),
+	f.Sessions = f.Abs(cmp.Or(args.Value("--session-dir"), os.Getenv(piargs.EnvSessionDir),
 		sessionDirIn(filepath.Join(cwd, ".pi")), sessionDirIn(f.Agent), filepath.Join(f.Agent, "sessions", project)))
 	return f
 }
@@ -46,34 +46,14 @@ func (f Folder) Abs(path string) string {
 	return filepath.Join(f.Cwd, path)
 }
 
-// Header is the first line of a session file.
-type Header struct {
-	Type          string `json:"type"`
-	Version       int    `json:"version"`
-	ID            string `json:"id"`
-	Timestamp     string `json:"timestamp"`
-	Cwd           string `json:"cwd"`
-	ParentSession string `json:"parentSession,omitempty"`
-}
-
 // ReadHeader reports false for a file that is missing, empty or no session.
-func ReadHeader(path string) (header Header, ok bool) {
+func ReadHeader(path string) (header sessionfile.Header, ok bool) {
 	file, err := os.Open(path)
 	if err != nil {
 		return header, false
 	}
 	defer file.Close()
-	return ScanHeader(bufio.NewReader(io.LimitReader(file, maxHeaderBytes)))
-}
-
-// ScanHeader reads a session file through its header. As Pi does, it passes over lines that are not JSON.
-func ScanHeader(file *bufio.Reader) (header Header, ok bool) {
-	for {
-		line, err := file.ReadBytes('\n')
-		if json.Valid(line) || err != nil {
-			return header, json.Unmarshal(line, &header) == nil && header.Type == "session" && header.ID != ""
-		}
-	}
+	return sessionfile.ScanHeader(bufio.NewReader(io.LimitReader(file, maxHeaderBytes)))
 }
 
 // newest returns the project's last written session file whose id matches, or "".
@@ -95,9 +75,5 @@ func (f Folder) newest(match func(id string) bool) (newest string) {
 
 // NewFile returns the path that Pi would give a new conversation.
 func (f Folder) NewFile(id string, now time.Time) string {
-	stamp := strings.NewReplacer(":", "-", ".", "-").Replace(Timestamp(now))
-	return filepath.Join(f.Sessions, stamp+"_"+id+".jsonl")
+	return filepath.Join(f.Sessions, sessionfile.Header{ID: id, Time: now}.FileName())
 }
-
-// Timestamp writes a time as Pi does.
-func Timestamp(t time.Time) string { return t.UTC().Format("2006-01-02T15:04:05.000Z") }

@@ -6,10 +6,10 @@ import (
 	"fmt"
 	"io/fs"
 	"os"
-	"regexp"
 	"strings"
 
 	piargs "github.com/pi-operator/pi-operator/internal/pi/args"
+	"github.com/pi-operator/pi-operator/internal/pi/sessionfile"
 )
 
 // Handle names a conversation. A new one may have neither an id nor a file yet.
@@ -32,22 +32,26 @@ type Target struct {
 // ErrNotFound means that neither a file nor the index knows the conversation.
 var ErrNotFound = errors.New("no such session")
 
-var validID = regexp.MustCompile(`^[A-Za-z0-9]([A-Za-z0-9._-]{0,198}[A-Za-z0-9])?$`)
+// maxIDBytes leaves room for the rest of a session file's name.
+const maxIDBytes = 200
 
 // CheckID refuses an id that Pi would refuse, or that can't be part of a file's name.
 func CheckID(id string) error {
-	if !validID.MatchString(id) {
-		return fmt.Errorf("%.80q is no session id: use up to 200 letters, digits, '-', '_' and '.', with a letter or digit at each end", id)
+	if len(id) > maxIDBytes || !sessionfile.WellFormedID(id) {
+		return fmt.Errorf("%.80q is no session id: use up to %d letters, digits, '-', '_' and '.', with a letter or digit at each end", id, maxIDBytes)
 	}
 	return nil
 }
 
 // Resolve finds the conversation that the arguments choose.
 func (x Index) Resolve(args piargs.Args) (target Target, err error) {
-	if err := checkChoice(args); err != nil {
+	if err := args.CheckChoice(); err != nil {
 		return target, err
 	}
 	target.ID = args.Value("--session-id")
+	if err := CheckID(target.ID); err != nil && args.Has("--session-id") {
+		return target, err
+	}
 	switch {
 	case args.Has("--no-session"):
 		target.Ephemeral = true
@@ -63,27 +67,6 @@ func (x Index) Resolve(args piargs.Args) (target Target, err error) {
 		}
 	}
 	return target, err
-}
-
-func checkChoice(args piargs.Args) error {
-	if args.Has("--resume") {
-		return errors.New("--resume needs a terminal; use --session or --continue")
-	}
-	for _, option := range args.With(piargs.Choice).Without("--continue", "--no-session") {
-		if option.Value == "" {
-			return fmt.Errorf("%s needs a value", option.Name)
-		}
-	}
-	if args.Has("--fork") && args.Has("--session", "--continue", "--no-session") {
-		return errors.New("--fork cannot be combined with --session, --continue or --no-session")
-	}
-	if !args.Has("--session-id") {
-		return nil
-	}
-	if args.Has("--session", "--continue") {
-		return errors.New("--session-id cannot be combined with --session or --continue")
-	}
-	return CheckID(args.Value("--session-id"))
 }
 
 func (x Index) resolveFork(name, id string) (Target, error) {

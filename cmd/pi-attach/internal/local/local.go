@@ -25,6 +25,7 @@ import (
 	"github.com/pi-operator/pi-operator/cmd/pi-attach/internal/systemd"
 	"github.com/pi-operator/pi-operator/internal/bridge/endpoint"
 	piargs "github.com/pi-operator/pi-operator/internal/pi/args"
+	"github.com/pi-operator/pi-operator/internal/pi/rpc"
 )
 
 const bridgesDir = "bridges"
@@ -52,8 +53,8 @@ func (b *Backend) dir(bridge string) string {
 
 // Open implements relay.Backend.
 func (b *Backend) Open(ctx context.Context, target handles.Target, _ func(string)) (relay.Link, error) {
-	for passed := ""; ; {
-		l, err := b.assign(target, passed)
+	for rejected := ""; ; {
+		l, err := b.assign(target, rejected)
 		if err != nil {
 			return nil, err
 		}
@@ -72,9 +73,9 @@ func (b *Backend) Open(ctx context.Context, target handles.Target, _ func(string
 			return nil, fmt.Errorf("reaching the bridge in %s: %w", l.dir, err)
 		}
 		// An extension can take Pi to another conversation while nobody is attached.
-		if on := state.Conversation; on != nil && l.handle.File != "" && !handles.SameFile(on.File, l.handle.File) && passed == "" {
-			passed = l.handle.Bridge
-			if err := b.index.Put(handles.Handle{ID: on.ID, File: on.File, Bridge: passed}); err != nil {
+		if on := state.Conversation; on != nil && l.handle.File != "" && !handles.SameFile(on.File, l.handle.File) && rejected == "" {
+			rejected = l.handle.Bridge
+			if err := b.index.Put(handles.Handle{ID: on.ID, File: on.File, Bridge: rejected}); err != nil {
 				return nil, err
 			}
 			continue
@@ -83,8 +84,8 @@ func (b *Backend) Open(ctx context.Context, target handles.Target, _ func(string
 	}
 }
 
-// assign gives the target a new bridge unless it has one, other than passed.
-func (b *Backend) assign(target handles.Target, passed string) (*link, error) {
+// assign gives the target a new bridge unless it has one, other than rejected.
+func (b *Backend) assign(target handles.Target, rejected string) (*link, error) {
 	unlock, err := b.index.Lock()
 	if err != nil {
 		return nil, err
@@ -96,9 +97,9 @@ func (b *Backend) assign(target handles.Target, passed string) (*link, error) {
 	}
 	l := &link{Backend: b, handle: target.Handle, forkOf: target.ForkOf}
 	l.handle.Bridge = stored.Bridge
-	if _, err := os.Stat(b.dir(stored.Bridge)); stored.Bridge == "" || stored.Bridge == passed || err != nil || discarded(b.dir(stored.Bridge)) {
+	if stored.Bridge == rejected || !b.usable(stored.Bridge) {
 		l.handle.Bridge = strings.ToLower(rand.Text()[:12])
-		b.sweep(time.Now())
+		b.removeOldJournals(time.Now())
 		if err := errors.Join(os.MkdirAll(b.dir(l.handle.Bridge), 0o700), b.index.Put(l.handle)); err != nil {
 			return nil, err
 		}
@@ -108,13 +109,18 @@ func (b *Backend) assign(target handles.Target, passed string) (*link, error) {
 	return l, err
 }
 
-// sweep removes the journals of bridges that last ran long ago. Pi's session files are elsewhere, and stay.
-func (b *Backend) sweep(now time.Time) {
+func (b *Backend) usable(bridge string) bool {
+	_, err := os.Stat(b.dir(bridge))
+	return bridge != "" && err == nil && !discarded(b.dir(bridge))
+}
+
+// removeOldJournals removes the journals of bridges that last ran long ago. Pi's session files are elsewhere, and stay.
+func (b *Backend) removeOldJournals(now time.Time) {
 	before := now.Add(-b.config.JournalRetention.Duration)
 	entries, _ := os.ReadDir(filepath.Join(b.config.StateDir, bridgesDir)) // The next new session tries again, after any failure.
 	for _, entry := range entries {
 		dir := b.dir(entry.Name())
-		if info, err := entry.Info(); err == nil && info.ModTime().Before(before) && running(dir) == 0 {
+		if info, err := entry.Info(); err == nil && info.ModTime().Before(before) && runningPID(dir) == 0 {
 			_ = os.RemoveAll(dir)
 		}
 	}
@@ -160,7 +166,7 @@ func (l *link) start(ctx context.Context) error {
 	if err := checkFolder(l.File()); err != nil {
 		return err
 	}
-	argv := slices.Concat([]string{starterName, l.dir, "--idle-exit", l.config.IdleTimeout.Duration.String(), "--"}, l.command, l.choice())
+	argv := slices.Concat([]string{starterName, l.dir, "--idle-exit", l.config.IdleTimeout.Duration.String(), "--"}, l.command, l.conversationFlags())
 	cmd := selfCommand(ctx, systemd.Here(l.config.StateDir).Escape(ctx), self, argv)
 	cmd.Env = append(os.Environ(), settingsVariable+"="+l.fingerprint.String())
 	output, err := cmd.CombinedOutput()
@@ -179,12 +185,12 @@ func checkFolder(file string) error {
 	return nil
 }
 
-// choice matters only until the bridge has a conversation of its own.
-func (l *link) choice() (args []string) {
+// conversationFlags matters only until the bridge has a conversation of its own.
+func (l *link) conversationFlags() (args []string) {
 	l.mu.Lock()
 	defer l.mu.Unlock()
 	if l.handle.File != "" {
-		return []string{"--session", l.handle.File}
+		return rpc.ResumeArgs(l.handle.File)
 	}
 	if l.forkOf != nil {
 		args = append(args, "--fork", l.forkOf.File)
@@ -202,20 +208,20 @@ func (l *link) Drift(context.Context, *client.Session) (settings.Drift, error) {
 
 // Renew replaces the bridge and its launcher too, since they hold the environment that Pi inherits.
 func (l *link) Renew(ctx context.Context) error {
-	if pid := l.stop(); pid > 0 {
-		for running(l.dir) == pid {
-			select {
-			case <-time.After(pollInterval):
-			case <-ctx.Done():
-				return ctx.Err()
-			}
+	pid := l.stop()
+	for pid > 0 && runningPID(l.dir) == pid {
+		select {
+		case <-time.After(pollInterval):
+		case <-ctx.Done():
+			return ctx.Err()
 		}
 	}
 	return l.start(ctx)
 }
 
 func (l *link) stop() (pid int) {
-	if pid = running(l.dir); pid > 0 {
+	pid = runningPID(l.dir)
+	if pid > 0 {
 		_ = syscall.Kill(pid, syscall.SIGTERM) // It may just have exited.
 	}
 	return pid
@@ -246,7 +252,7 @@ func (l *link) File() string {
 // Sync has nothing to do: Pi writes the daemon's file itself.
 func (*link) Sync(context.Context) error { return nil }
 
-func (*link) Localize(_ string, response []byte) []byte { return response }
+func (*link) Localize(_ rpc.CommandType, response []byte) []byte { return response }
 
 // Leave ends a probe's Pi at once. Daemons probe before each session, and each Pi takes 100 MiB.
 func (l *link) Leave(_ context.Context, unused bool) {

@@ -63,8 +63,8 @@ func selfCommand(ctx context.Context, wrapper []string, self string, argv []stri
 	return cmd
 }
 
-// Internal runs one of the processes that the back end starts, if argv names one.
-func Internal(argv []string) (status int, ran bool) {
+// RunSubprocess runs one of the processes that the back end starts, if argv names one.
+func RunSubprocess(argv []string) (status int, ran bool) {
 	switch name := filepath.Base(argv[0]); {
 	case len(argv) == 2 && argv[1] == argvOnStdin:
 		input, err := io.ReadAll(os.Stdin)
@@ -72,7 +72,7 @@ func Internal(argv []string) (status int, ran bool) {
 		if err != nil || !whole {
 			return 1, true
 		}
-		return Internal(strings.Split(words, "\x00"))
+		return RunSubprocess(strings.Split(words, "\x00"))
 	case name == starterName && len(argv) > 1:
 		if err := startBridge(argv[1], argv[2:]); err != nil {
 			fmt.Fprint(os.Stderr, err)
@@ -98,34 +98,36 @@ func startBridge(dir string, args []string) error {
 	if err != nil {
 		return err
 	}
-	keepFilesBack()
+	closeInheritedOnExec()
 	ctx, cancel := context.WithTimeout(context.Background(), startTime)
 	defer cancel()
 	var exited chan int
-	for ; ctx.Err() == nil; time.Sleep(pollInterval) {
+	for ctx.Err() == nil {
 		if state, err := bridge.State(ctx); err == nil && !state.ShuttingDown {
 			return nil
 		}
-		if exited == nil && running(dir) == 0 {
+		if exited == nil && runningPID(dir) == 0 {
 			if exited, err = spawn(self, dir, args); err != nil {
 				return err
 			}
 		}
 		select {
 		case status := <-exited:
-			if exited = nil; status != cli.ExitLocked {
+			exited = nil
+			if status != cli.ExitLocked {
 				log, _ := os.ReadFile(filepath.Join(dir, logFile)) // The status is still worth telling.
 				return fmt.Errorf("the bridge in %s exited with status %d: %s", dir, status, bytes.TrimSpace(log[max(0, len(log)-logTail):]))
 			}
 		default:
 		}
+		time.Sleep(pollInterval)
 	}
 	return fmt.Errorf("the bridge did not answer within %s; see %s", startTime, filepath.Join(dir, logFile))
 }
 
-// keepFilesBack passes on none of the files that the daemon left open. The bridge outlives the daemon, and
+// closeInheritedOnExec passes on none of the files that the daemon left open. The bridge outlives the daemon, and
 // would hold its pipes open and its locks locked.
-func keepFilesBack() {
+func closeInheritedOnExec() {
 	open, _ := os.ReadDir("/dev/fd") // Without the list the bridge still works.
 	for _, entry := range open {
 		if fd, err := strconv.Atoi(entry.Name()); err == nil && fd > syscall.Stderr {
@@ -163,7 +165,7 @@ func spawn(self, dir string, args []string) (chan int, error) {
 }
 
 func runBridge(dir, fingerprint string, args []string) int {
-	lock, err := claim(dir, fingerprint)
+	lock, err := lockPIDFile(dir, fingerprint)
 	if errors.Is(err, syscall.EWOULDBLOCK) {
 		return cli.ExitLocked
 	}
@@ -175,7 +177,8 @@ func runBridge(dir, fingerprint string, args []string) int {
 				return status
 			}
 		}
-		if err = os.Remove(filepath.Join(dir, settingsFile)); discarded(dir) {
+		err = os.Remove(filepath.Join(dir, settingsFile))
+		if discarded(dir) {
 			err = os.RemoveAll(dir)
 		}
 	}
@@ -186,12 +189,13 @@ func runBridge(dir, fingerprint string, args []string) int {
 	return 0
 }
 
-func claim(dir, fingerprint string) (*os.File, error) {
+func lockPIDFile(dir, fingerprint string) (*os.File, error) {
 	lock, err := os.OpenFile(filepath.Join(dir, pidFile), os.O_WRONLY|os.O_CREATE, 0o600)
 	if err != nil {
 		return nil, err
 	}
-	if err = syscall.Flock(int(lock.Fd()), syscall.LOCK_EX|syscall.LOCK_NB); err == nil {
+	err = syscall.Flock(int(lock.Fd()), syscall.LOCK_EX|syscall.LOCK_NB)
+	if err == nil {
 		// One write of a fixed width, so that a reader never sees a mixture of two ids.
 		_, err = fmt.Fprintf(lock, "%10d\n", os.Getpid())
 		err = errors.Join(err, os.Unsetenv(settingsVariable))
@@ -206,8 +210,8 @@ func claim(dir, fingerprint string) (*os.File, error) {
 	return lock, nil
 }
 
-// running returns the id of the bridge's process, -1 if it has yet to say, or 0 if there is none.
-func running(dir string) int {
+// runningPID returns the id of the bridge's process, -1 if it has yet to say, or 0 if there is none.
+func runningPID(dir string) int {
 	lock, err := os.Open(filepath.Join(dir, pidFile))
 	if err != nil {
 		return 0

@@ -8,7 +8,7 @@ import (
 )
 
 func TestMain(m *testing.M) {
-	if status, ran := Internal(os.Args); ran {
+	if status, ran := RunSubprocess(os.Args); ran {
 		os.Exit(status)
 	}
 	m.Run()

@@ -5,7 +5,6 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"slices"
 	"sync"
 	"time"
 
@@ -13,6 +12,7 @@ import (
 	"github.com/pi-operator/pi-operator/bridge-sidecar/protocol"
 	"github.com/pi-operator/pi-operator/cmd/pi-attach/internal/handles"
 	"github.com/pi-operator/pi-operator/cmd/pi-attach/internal/settings"
+	"github.com/pi-operator/pi-operator/internal/pi/rpc"
 )
 
 const (
@@ -80,30 +80,31 @@ func (r *relay) open(target handles.Target, asked *command) {
 		r.Log.Print(obstacle)
 		r.report(func() { r.obstacle = obstacle })
 	}
-	r.helpers.Go(func() {
+	r.workers.Go(func() {
 		a, err := r.attach(target, progress)
-		heard := r.report(func() {
+		delivered := r.report(func() {
 			r.opening, r.switching = false, false
 			switch {
 			case err == nil:
-				r.bind(a, target, asked)
+				r.useAttachment(a, target, asked)
 			case asked != nil:
 				r.refuse(asked, err.Error())
 			default:
 				r.fail(err)
 			}
 		})
-		if !heard && err == nil {
+		if !delivered && err == nil {
 			r.leave(a, false)
 		}
 	})
 }
 
-func (r *relay) bind(a *attachment, target handles.Target, asked *command) {
-	if old := r.bound; old != nil {
-		r.helpers.Go(func() { old.close(r.ctx, false) })
+func (r *relay) useAttachment(a *attachment, target handles.Target, asked *command) {
+	if old := r.attached; old != nil {
+		r.workers.Go(func() { old.close(r.ctx, false) })
 	}
-	r.bound, r.Target, r.view = a, target, view{out: r.view.out}
+	r.attached, r.Target = a, target
+	r.view = view{out: r.view.out}
 	r.obstacle = "Pi is starting"
 	if pi := a.welcome.State.Pi; pi.Failures > 0 && pi.LastExit != nil {
 		r.obstacle = "Pi is starting again: " + pi.LastExit.Message
@@ -135,14 +136,15 @@ func (r *relay) attach(target handles.Target, progress func(string)) (*attachmen
 		link.Leave(r.ctx, target.Handle == handles.Handle{})
 		return nil, fmt.Errorf("attaching to the session: %w", err)
 	}
-	if err := a.compare(ctx); err != nil {
+	if err := a.findDrift(ctx); err != nil {
 		r.leave(a, false)
 		return nil, err
 	}
 	a.reader.Go(func() {
 		for {
 			record, err := a.session.Next(ctx)
-			if a.post(ctx, arrival{record: record, end: err}); err != nil {
+			a.post(ctx, arrival{record: record, end: err})
+			if err != nil {
 				return
 			}
 		}
@@ -151,12 +153,6 @@ func (r *relay) attach(target handles.Target, progress func(string)) (*attachmen
 }
 
 func (a *attachment) post(ctx context.Context, next arrival) {
-	// Most arrivals find room, and a select costs several times a send.
-	select {
-	case a.arrivals <- next:
-		return
-	default:
-	}
 	select {
 	case a.arrivals <- next:
 	case <-ctx.Done():
@@ -190,34 +186,21 @@ func (a *attachment) connect(ctx context.Context, unattended time.Duration) erro
 	}
 	a.welcome = a.session.Welcome()
 	state := &a.welcome.State
-	a.active, a.inherited = state.ActiveTurn != nil, busy(state)
+	a.active = state.ActiveTurn != nil
+	a.inherited = state.Busy()
 	a.used = state.LastTurn > 0 || a.inherited || len(state.Background) > 0
-	a.piUp, a.startsLeft = state.Pi.Phase == protocol.PiRunning, 1
+	a.piUp = state.Pi.Phase == protocol.PiRunning
+	a.startsLeft = 1
 	if a.piUp {
 		a.startsLeft = maxFailedStarts
 	}
 	return nil
 }
 
-func busy(state *protocol.State) bool {
-	return state.ActiveTurn != nil || state.Submitted != nil || state.Compacting || len(state.Dialogs) > 0 ||
-		slices.ContainsFunc(state.Commands, func(c protocol.UnresolvedCommand) bool {
-			return c.Origin != protocol.OriginBridge && c.Fate == protocol.FatePending && !isRead(c.Type)
-		})
-}
-
-// holdingJobs returns the background work for which Pi must be left running.
-func holdingJobs(state *protocol.State) []protocol.Job {
-	if state == nil || state.BackgroundUntil.IsZero() {
-		return nil
-	}
-	return state.Background
-}
-
-// compare finds out whether Pi runs as the caller would have started it.
-func (a *attachment) compare(ctx context.Context) (err error) {
+// findDrift finds out whether Pi runs as the caller would have started it.
+func (a *attachment) findDrift(ctx context.Context) (err error) {
 	a.drift, err = a.link.Drift(ctx, a.session)
-	waits := a.inherited || len(holdingJobs(&a.welcome.State)) > 0
+	waits := a.inherited || len(a.welcome.State.HoldingJobs()) > 0
 	if err != nil || a.drift != settings.PolicyChanged || !waits {
 		return err
 	}
@@ -227,7 +210,7 @@ func (a *attachment) compare(ctx context.Context) (err error) {
 	}
 	for _, group := range page.Groups {
 		for _, command := range group.Commands {
-			if group.Source == "extension" {
+			if group.Source == rpc.SourceExtension {
 				a.extensionCommands = append(a.extensionCommands, command.Command)
 			}
 		}
@@ -237,24 +220,19 @@ func (a *attachment) compare(ctx context.Context) (err error) {
 
 // renewIfIdle starts Pi again with the caller's settings. Commands wait meanwhile.
 func (r *relay) renewIfIdle(now time.Time) {
-	a := r.bound
+	a := r.attached
 	if a.drift == settings.Same || a.renewing || a.active || !a.connected || len(a.sent) > 0 || now.Before(a.renewAt) {
 		return
 	}
 	a.renewing, r.obstacle = true, "Pi is starting again with new settings"
-	r.help(func() func() {
-		state, err := a.link.Client().State(r.ctx)
-		jobs := holdingJobs(state)
-		if err != nil || busy(state) || len(jobs) > 0 || state.Writer.Generation != a.welcome.Generation {
-			err = ErrNotNow
-		} else {
-			err = a.link.Renew(r.ctx)
-		}
+	r.runOffLoop(func() func() {
+		jobs, err := a.renew(r.ctx)
 		return func() {
 			if len(jobs) > 0 && len(a.jobs) == 0 {
 				r.Log.Printf("the new settings apply once the background work has ended: %q", jobs[0].Command)
 			}
-			a.renewing, a.renewAt, a.jobs = false, time.Now().Add(retryDelay), jobs
+			a.renewing, a.jobs = false, jobs
+			a.renewAt = time.Now().Add(retryDelay)
 			switch {
 			case len(jobs) > 0:
 				a.renewAt = time.Now().Add(jobsDelay)
@@ -265,6 +243,19 @@ func (r *relay) renewIfIdle(now time.Time) {
 			}
 		}
 	})
+}
+
+// renew gives ErrNotNow unless Pi is idle, with any background work that is in the way.
+func (a *attachment) renew(ctx context.Context) ([]protocol.Job, error) {
+	state, err := a.link.Client().State(ctx)
+	if err != nil {
+		return nil, ErrNotNow
+	}
+	jobs := state.HoldingJobs()
+	if state.Busy() || len(jobs) > 0 || state.Writer.Generation != a.welcome.Generation {
+		return jobs, ErrNotNow
+	}
+	return nil, a.link.Renew(ctx)
 }
 
 // close detaches. The turn goes on unless abort is set; a fenced attachment can't abort it.

@@ -9,6 +9,7 @@ import (
 	"github.com/pi-operator/pi-operator/bridge-sidecar/protocol"
 	"github.com/pi-operator/pi-operator/cmd/pi-attach/internal/handles"
 	"github.com/pi-operator/pi-operator/cmd/pi-attach/internal/settings"
+	"github.com/pi-operator/pi-operator/internal/pi/rpc"
 )
 
 // Backend gives conversations their bridges.
@@ -22,12 +23,12 @@ type Previewer interface {
 	// Name gives a new conversation its id and file, and reports whether it needs no bridge until it has work.
 	Name(ctx context.Context, target handles.Target) (named handles.Target, blank bool, err error)
 	// Preview returns the data of the response to a read, or nil if only Pi can tell.
-	Preview(target handles.Target, command string) (json.RawMessage, error)
+	Preview(target handles.Target, command rpc.CommandType) (json.RawMessage, error)
 	// Learn takes the data of a running Pi's response to each of the catalogReads.
-	Learn(command string, data json.RawMessage)
+	Learn(command rpc.CommandType, data json.RawMessage)
 }
 
-var catalogReads = []string{"get_state", "get_available_models", "get_commands"}
+var catalogReads = []rpc.CommandType{rpc.GetState, rpc.GetAvailableModels, rpc.GetCommands}
 
 // ErrNotNow from Renew has the relay carry on, and call it again later.
 var ErrNotNow = errors.New("the session is busy or out of reach")
@@ -46,7 +47,7 @@ type Link interface {
 	// Sync brings that file up to date.
 	Sync(ctx context.Context) error
 	// Localize puts a response in the daemon's terms.
-	Localize(command string, response []byte) []byte
+	Localize(command rpc.CommandType, response []byte) []byte
 	// Leave ends the hold. unused means that the bridge has never had work, and that nobody else is attached.
 	Leave(ctx context.Context, unused bool)
 }

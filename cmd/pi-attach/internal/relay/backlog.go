@@ -7,6 +7,7 @@ import (
 	"github.com/tidwall/gjson"
 
 	"github.com/pi-operator/pi-operator/bridge-sidecar/protocol"
+	"github.com/pi-operator/pi-operator/internal/pi/rpc"
 )
 
 // item is something for the daemon to see: one of Pi's frames, or the end of a turn.
@@ -16,12 +17,13 @@ type item struct {
 	ended *protocol.Turn
 }
 
-func frameItem(frame []byte) item { return item{kind: frameType(frame), frame: frame} }
+func frameItem(frame []byte) item { return item{kind: rpc.TypeOf(frame), frame: frame} }
 
 func bareItem(kind string) item { return item{kind: kind, frame: encode(object{"type": kind})} }
 
 // backlog reduces a run's frames to those that Pi's history does not tell of.
 type backlog struct {
+	// running is set within a run, and stepping between Pi's turn_start and turn_end.
 	running, stepping bool
 	// message is the unfinished message, from its start.
 	message []item
@@ -46,26 +48,28 @@ func (b *backlog) add(it item) {
 				b.lost = it.ended
 			}
 		}
-	case typeAgentSettled:
+	case rpc.TypeAgentSettled:
 		*b = backlog{}
-	case typeAgentStart:
+	case rpc.TypeAgentStart:
 		b.running, b.lost = true, nil
-	case typeTurnStart, typeTurnEnd:
-		b.running, b.stepping = true, it.kind == typeTurnStart
+	case rpc.TypeTurnStart, rpc.TypeTurnEnd:
+		b.running = true
+		b.stepping = it.kind == rpc.TypeTurnStart
 		// A call that a tool makes gets no result message of its own.
 		b.open = slices.DeleteFunc(b.open, func(s slot) bool { return strings.HasPrefix(s.name, "tool ") })
-	case typeMessageStart:
+	case rpc.TypeMessageStart:
 		b.message = []item{it}
-	case typeDelta:
-		b.running, b.message = true, append(b.message, it)
-	case typeMessageEnd:
+	case rpc.TypeMessageUpdate:
+		b.running = true
+		b.message = append(b.message, it)
+	case rpc.TypeMessageEnd:
 		b.message = nil
 		b.close("tool " + text(it.frame, "message.toolCallId"))
-	case typeToolStart, typeToolUpdate, typeToolEnd:
+	case rpc.TypeToolStart, rpc.TypeToolUpdate, rpc.TypeToolEnd:
 		b.put("tool "+text(it.frame, "toolCallId"), it)
-	case "compaction_start", "auto_retry_start", "queue_update":
+	case rpc.TypeCompactionStart, "auto_retry_start", rpc.TypeQueueUpdate:
 		b.put(strings.TrimSuffix(it.kind, "_start"), it)
-	case "compaction_end", "auto_retry_end":
+	case rpc.TypeCompactionEnd, "auto_retry_end":
 		b.close(strings.TrimSuffix(it.kind, "_end"))
 	}
 }
@@ -95,9 +99,9 @@ func isLoss(turn *protocol.Turn) bool {
 	return isError(turn) && slices.Contains(losses, turn.Reason)
 }
 
-// dropIfIn forgets the unfinished message if a response to get_messages already ends with it, and reports
+// dropMessageIfIn forgets the unfinished message if a response to get_messages already ends with it, and reports
 // that it did. Pi adds a message to its history before extensions have let its message_end go out.
-func (b *backlog) dropIfIn(history []byte) bool {
+func (b *backlog) dropMessageIfIn(history []byte) bool {
 	if len(b.message) == 0 {
 		return false
 	}
@@ -112,7 +116,7 @@ func (b *backlog) dropIfIn(history []byte) bool {
 		}
 	}
 	// Two queued messages can share a millisecond. Only an assistant's content grows after its start.
-	if started.Get("role").Str != "assistant" && last.Get("content").Raw != started.Get("content").Raw {
+	if started.Get("role").Str != rpc.RoleAssistant && last.Get("content").Raw != started.Get("content").Raw {
 		return false
 	}
 	b.message = nil
@@ -122,13 +126,13 @@ func (b *backlog) dropIfIn(history []byte) bool {
 // items returns the run as a daemon that knows the history should see it.
 func (b *backlog) items() (items []item) {
 	if b.lost != nil {
-		return []item{bareItem(typeAgentStart), bareItem(typeTurnStart), {ended: b.lost}}
+		return []item{bareItem(rpc.TypeAgentStart), bareItem(rpc.TypeTurnStart), {ended: b.lost}}
 	}
 	if b.running {
-		items = append(items, bareItem(typeAgentStart))
+		items = append(items, bareItem(rpc.TypeAgentStart))
 	}
 	if b.stepping {
-		items = append(items, bareItem(typeTurnStart))
+		items = append(items, bareItem(rpc.TypeTurnStart))
 	}
 	for _, s := range b.open {
 		items = append(items, s.item)

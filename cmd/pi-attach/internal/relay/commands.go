@@ -16,6 +16,7 @@ import (
 	"github.com/pi-operator/pi-operator/bridge-sidecar/protocol"
 	"github.com/pi-operator/pi-operator/cmd/pi-attach/internal/handles"
 	"github.com/pi-operator/pi-operator/cmd/pi-attach/internal/settings"
+	"github.com/pi-operator/pi-operator/internal/pi/rpc"
 )
 
 const (
@@ -29,7 +30,7 @@ const (
 
 // command is a line from the daemon, or one of the relay's own.
 type command struct {
-	kind  string
+	kind  rpc.CommandType
 	id    json.RawMessage
 	frame []byte
 	// invalid says why the line is no command.
@@ -58,7 +59,7 @@ func parseCommand(line []byte, err error) *command {
 	for name, value := range gjson.ParseBytes(c.frame).ForEach {
 		switch name.Str {
 		case "type":
-			c.kind = strings.Clone(value.Str)
+			c.kind = rpc.CommandType(strings.Clone(value.Str))
 		case "id":
 			c.id = json.RawMessage(value.Raw)
 		}
@@ -69,13 +70,9 @@ func parseCommand(line []byte, err error) *command {
 	return c
 }
 
-func isRead(kind string) bool { return strings.HasPrefix(kind, "get_") }
-
-func isMessage(kind string) bool { return kind == "prompt" || kind == "steer" || kind == "follow_up" }
-
 func (r *relay) answer(c *command, data any) {
 	r.view.write(response(c, object{"success": true, "data": data}))
-	r.heard()
+	r.noteAnswered()
 }
 
 func (r *relay) refuse(c *command, why string) {
@@ -84,9 +81,9 @@ func (r *relay) refuse(c *command, why string) {
 	}
 }
 
-func (r *relay) heard() {
-	if r.bound != nil && r.bound.hold != nil {
-		r.bound.hold.heard = time.Now()
+func (r *relay) noteAnswered() {
+	if r.attached != nil && r.attached.hold != nil {
+		r.attached.hold.answered = time.Now()
 	}
 }
 
@@ -97,7 +94,7 @@ func (r *relay) fail(err error) {
 }
 
 func (r *relay) refuseWaiting(why string) {
-	if a := r.bound; a != nil {
+	if a := r.attached; a != nil {
 		for _, c := range slices.SortedFunc(maps.Values(a.sent), byArrival) {
 			r.refuse(c, "Pi may or may not have acted on this command: "+why)
 		}
@@ -111,21 +108,21 @@ func (r *relay) refuseWaiting(why string) {
 
 func byArrival(a, b *command) int { return cmp.Compare(a.number, b.number) }
 
-func (r *relay) take(c *command) {
+func (r *relay) handleCommand(c *command) {
 	r.arrivals++
 	c.number = r.arrivals
 	switch {
 	case c.invalid != "":
 		r.refuse(c, c.invalid)
-	case c.kind == typeUIResponse:
+	case c.kind == rpc.DialogAnswer:
 		// The commands in front of it may be waiting for this very dialog.
-		if r.bound != nil {
+		if r.attached != nil {
 			r.send(c)
 		}
 	case len(r.queue) >= maxQueuedCommands || r.queuedBytes+len(c.frame) > maxQueuedBytes:
 		r.refuse(c, fmt.Sprintf("%d commands of %d bytes are waiting already: %s", len(r.queue), r.queuedBytes, r.obstacle))
 	default:
-		if c.kind == "abort" && !r.ready() {
+		if c.kind == rpc.Abort && !r.ready() {
 			r.dropMessages()
 		}
 		r.enqueue(c)
@@ -134,74 +131,79 @@ func (r *relay) take(c *command) {
 
 func (r *relay) enqueue(c *command) {
 	at, _ := slices.BinarySearchFunc(r.queue, c, byArrival)
-	r.queue, r.queuedBytes = slices.Insert(r.queue, at, c), r.queuedBytes+len(c.frame)
+	r.queue = slices.Insert(r.queue, at, c)
+	r.queuedBytes += len(c.frame)
 }
 
 // dropMessages keeps a prompt that was stopped while the session started from running afterwards.
 func (r *relay) dropMessages() {
 	r.queue = slices.DeleteFunc(r.queue, func(c *command) bool {
-		if isMessage(c.kind) {
+		if c.kind.IsMessage() {
 			r.queuedBytes -= len(c.frame)
 			r.refuse(c, "aborted before Pi got it")
 		}
-		return isMessage(c.kind)
+		return c.kind.IsMessage()
 	})
 }
 
 func (r *relay) ready() bool {
-	a := r.bound
+	a := r.attached
 	return a != nil && !r.opening && a.connected && a.piUp && !a.renewing
 }
 
 // advance does whatever has become possible or due.
 func (r *relay) advance(now time.Time) {
-	if a := r.bound; a != nil && r.failure == nil {
+	if a := r.attached; a != nil && r.failure == nil {
 		if a.hold != nil && a.hold.overdue(now, r.Config.ReplayDelay.Duration, len(a.sent)+len(r.queue) > 0) {
-			r.release()
+			r.releaseHold()
 		}
 		r.withdrawLate(now)
 		r.renewIfIdle(now)
 	}
 	for r.failure == nil && len(r.queue) > 0 {
 		c, size := r.queue[0], len(r.queue[0].frame)
-		if timeout := r.Config.StartTimeout.Duration; now.Sub(c.arrived) > timeout && (!r.ready() || !c.retryAt.IsZero()) {
+		timeout := r.Config.StartTimeout.Duration
+		stuck := !r.ready() || !c.retryAt.IsZero()
+		if stuck && now.Sub(c.arrived) > timeout {
 			// The daemon is about to give up on it, and must be able to rely on its not running.
 			r.refuse(c, fmt.Sprintf("Pi did not get this command within %s, and never will: %s", timeout, r.obstacle))
 		} else if now.Before(c.retryAt) || !r.dispatch(c, now) {
 			return
 		}
 		r.queue[0] = nil
-		r.queue, r.queuedBytes = r.queue[1:], r.queuedBytes-size
+		r.queue = r.queue[1:]
+		r.queuedBytes -= size
 	}
 }
 
 // withdrawLate keeps a command that was sent into a dying connection from running long after its daemon gave up.
 func (r *relay) withdrawLate(now time.Time) {
-	a, timeout := r.bound, r.Config.StartTimeout.Duration
+	a, timeout := r.attached, r.Config.StartTimeout.Duration
 	if a.connected || a.unaccepted == 0 {
 		return
 	}
 	for _, c := range slices.SortedFunc(maps.Values(a.sent), byArrival) {
 		// A late abort is still welcome.
-		if !c.own && c.kind != "abort" && now.Sub(c.arrived) > timeout && c.pending.Cancel() {
-			r.unanswered(c.pending.Key(), fmt.Sprintf("Pi may or may not have got this command, and it is not sent again after %s: %s", timeout, r.obstacle))
+		late := !c.own && c.kind != rpc.Abort && now.Sub(c.arrived) > timeout
+		if late && c.pending.Cancel() {
+			r.refuseSent(c.pending.Key(), fmt.Sprintf("Pi may or may not have got this command, and it is not sent again after %s: %s", timeout, r.obstacle))
 		}
 	}
 }
 
 // dispatch reports whether it has dealt with the command.
 func (r *relay) dispatch(c *command, now time.Time) bool {
-	a := r.bound
+	a := r.attached
 	switch {
-	case c.kind == "switch_session":
+	case c.kind == rpc.SwitchSession:
 		return !r.opening && r.switchSession(c)
 	case a == nil:
-		return r.dispatchUnbound(c, now)
-	case !r.ready() || len(a.sent) >= maxSentCommands && !strings.HasPrefix(c.kind, "abort"):
+		return r.dispatchUnattached(c, now)
+	case !r.ready() || len(a.sent) >= maxSentCommands && !strings.HasPrefix(string(c.kind), string(rpc.Abort)):
 		return false
-	case a.drift == settings.PolicyChanged && isMessage(c.kind) && !a.runsExtensionCommand(c):
+	case a.drift == settings.PolicyChanged && c.kind.IsMessage() && !a.runsExtensionCommand(c):
 		return r.refuseUnderOldPolicy(c)
-	case c.kind == "prompt" && a.inherited && !gjson.GetBytes(c.frame, "streamingBehavior").Exists():
+	case c.kind == rpc.Prompt && a.inherited && !gjson.GetBytes(c.frame, "streamingBehavior").Exists():
 		// The daemon may not know of the turn yet, and would take Pi's refusal for a fault.
 		c.frame = withMember(c.frame, `"streamingBehavior":"followUp"`)
 	}
@@ -212,7 +214,7 @@ func (r *relay) dispatch(c *command, now time.Time) bool {
 // refuseUnderOldPolicy reports false if Pi is about to start again, so that the command can wait for that.
 func (r *relay) refuseUnderOldPolicy(c *command) bool {
 	const changed = "the approval settings have changed, and apply only once "
-	switch a := r.bound; {
+	switch a := r.attached; {
 	case a.inherited || a.active:
 		r.refuse(c, changed+"the turn in flight has ended; wait for it or abort it")
 	case len(a.jobs) > 0:
@@ -225,16 +227,17 @@ func (r *relay) refuseUnderOldPolicy(c *command) bool {
 
 func (a *attachment) runsExtensionCommand(c *command) bool {
 	name, _, _ := strings.Cut(text(c.frame, "message"), " ")
-	return c.kind == "prompt" && slices.Contains(a.extensionCommands, name)
+	return c.kind == rpc.Prompt && slices.Contains(a.extensionCommands, name)
 }
 
-// dispatchUnbound answers what needs no Pi, so that a probe starts none.
-func (r *relay) dispatchUnbound(c *command, now time.Time) bool {
-	if c.kind == "abort" && r.blank && !r.switching {
+// dispatchUnattached answers what needs no Pi, so that a probe starts none.
+func (r *relay) dispatchUnattached(c *command, now time.Time) bool {
+	if c.kind == rpc.Abort && r.blank && !r.switching {
 		r.view.write(response(c, object{"success": true}))
 		return true
 	}
-	if previewer, ok := r.Backend.(Previewer); ok && (!r.opening || !r.switching && now.Sub(c.arrived) > previewAfter) {
+	slowStart := !r.switching && now.Sub(c.arrived) > previewAfter
+	if previewer, ok := r.Backend.(Previewer); ok && (!r.opening || slowStart) {
 		switch data, err := previewer.Preview(r.Target, c.kind); {
 		case err != nil:
 			r.refuse(c, err.Error())
@@ -252,9 +255,9 @@ func (r *relay) dispatchUnbound(c *command, now time.Time) bool {
 
 // switchSession attaches to the file's own bridge. Pi would abort the very turn that the daemon has come back for.
 func (r *relay) switchSession(c *command) bool {
-	path := text(c.frame, "sessionPath")
+	path := rpc.SwitchTarget(c.frame)
 	handle, err := r.Index.FindFile(path)
-	a := r.bound
+	a := r.attached
 	switch {
 	case path == "":
 		r.refuse(c, "switch_session needs a sessionPath")
@@ -275,44 +278,45 @@ func (r *relay) switchSession(c *command) bool {
 }
 
 func (r *relay) sendOwn(own *protocol.Command) {
-	r.send(&command{kind: frameType(own.Frame), frame: own.Frame, own: true, arrived: time.Now()})
+	r.send(&command{kind: rpc.CommandType(rpc.TypeOf(own.Frame)), frame: own.Frame, own: true, arrived: time.Now()})
 }
 
 // send gives the bridge a command, under a key that no other attachment has.
 func (r *relay) send(c *command) {
-	a := r.bound
-	if c.kind == "abort" && a.hold != nil && !a.hold.began.IsZero() {
-		r.release()
+	a := r.attached
+	if c.kind == rpc.Abort && a.hold != nil && !a.hold.began.IsZero() {
+		r.releaseHold()
 	}
 	pending, err := a.session.Enqueue(r.ctx, &protocol.Command{Frame: c.frame})
 	if err != nil {
-		r.refused(a, c, err)
+		r.handleRefusal(a, c, err)
 		return
 	}
-	a.used = a.used || !isRead(c.kind)
+	a.used = a.used || !c.kind.IsRead()
 	a.unaccepted++
-	if c.kind != typeUIResponse {
-		a.sent[pending.Key()], c.pending = c, pending
+	if c.kind != rpc.DialogAnswer {
+		c.pending = pending
+		a.sent[pending.Key()] = c
 	}
-	r.help(func() func() {
+	r.runOffLoop(func() func() {
 		_, err := pending.Wait(r.ctx)
 		return func() {
 			a.unaccepted--
-			if _, waits := a.sent[pending.Key()]; err != nil && (waits || c.kind == typeUIResponse) {
+			if _, waits := a.sent[pending.Key()]; err != nil && (waits || c.kind == rpc.DialogAnswer) {
 				delete(a.sent, pending.Key())
-				r.refused(a, c, err)
+				r.handleRefusal(a, c, err)
 			}
 		}
 	})
 }
 
-func (r *relay) refused(a *attachment, c *command, err error) {
+func (r *relay) handleRefusal(a *attachment, c *command, err error) {
 	switch code := protocol.CodeOf(err); {
-	case c.kind == typeUIResponse && code == protocol.CodeBadAnswer && a == r.bound:
+	case c.kind == rpc.DialogAnswer && code == protocol.CodeBadAnswer && a == r.attached:
 		// Pi's protocol can't tell the daemon, which would never answer again.
 		r.Log.Printf("cancelling a dialog whose answer does not fit it: %v", err)
 		r.sendOwn(client.Answer(protocol.Answer{DialogID: protocol.DialogID(text(c.frame, "id")), Cancelled: true}))
-	case c.kind == typeUIResponse:
+	case c.kind == rpc.DialogAnswer:
 		if code != protocol.CodeDialogClosed {
 			r.Log.Printf("a dialog's answer was refused: %v", err)
 		}

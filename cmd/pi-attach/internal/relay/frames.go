@@ -1,30 +1,13 @@
 package relay
 
 import (
-	"bytes"
 	"encoding/json"
 	"slices"
-	"strings"
 
 	"github.com/tidwall/gjson"
-)
+	"github.com/tidwall/sjson"
 
-// The types of Pi's frames that the relay treats apart.
-const (
-	typeResponse     = "response"
-	typeAgentStart   = "agent_start"
-	typeAgentEnd     = "agent_end"
-	typeAgentSettled = "agent_settled"
-	typeTurnStart    = "turn_start"
-	typeTurnEnd      = "turn_end"
-	typeMessageStart = "message_start"
-	typeDelta        = "message_update"
-	typeMessageEnd   = "message_end"
-	typeToolStart    = "tool_execution_start"
-	typeToolUpdate   = "tool_execution_update"
-	typeToolEnd      = "tool_execution_end"
-	typeUIRequest    = "extension_ui_request"
-	typeUIResponse   = "extension_ui_response"
+	"github.com/pi-operator/pi-operator/internal/pi/rpc"
 )
 
 type object = map[string]any
@@ -34,22 +17,15 @@ func encode(value object) []byte {
 	return data
 }
 
-func frameType(frame []byte) string {
-	if bytes.HasPrefix(frame, []byte(`{"type":"`+typeDelta+`"`)) {
-		return typeDelta
-	}
-	return text(frame, "type")
-}
-
 func text(frame []byte, path string) string { return gjson.GetBytes(frame, path).Str }
 
 // Replace returns a copy of frame with another value at path, or frame itself if it has none there.
 func Replace(frame []byte, path string, value []byte) []byte {
-	old := gjson.GetBytes(frame, path)
-	if old.Index == 0 {
+	if !gjson.GetBytes(frame, path).Exists() {
 		return frame
 	}
-	return slices.Concat(frame[:old.Index], value, frame[old.Index+len(old.Raw):])
+	replaced, _ := sjson.SetRawBytes(frame, path, value) // It fails only for a malformed path.
+	return replaced
 }
 
 // withID gives a frame the daemon's request id in place of the bridge's, or none.
@@ -62,16 +38,8 @@ func withID(frame []byte, id json.RawMessage) []byte {
 
 // Remove returns a copy of frame without the member at path, or frame itself if it has none there.
 func Remove(frame []byte, path string) []byte {
-	old, name := gjson.GetBytes(frame, path), path[strings.LastIndex(path, ".")+1:]
-	start := bytes.LastIndex(frame[:old.Index], []byte(`"`+name+`"`))
-	if start < 0 {
-		return frame
-	}
-	before, after := bytes.TrimSpace(frame[:start]), bytes.TrimSpace(frame[old.Index+len(old.Raw):])
-	if rest, more := bytes.CutPrefix(after, []byte(",")); more {
-		return slices.Concat(before, rest)
-	}
-	return slices.Concat(bytes.TrimSuffix(before, []byte(",")), after)
+	rest, _ := sjson.DeleteBytes(frame, path) // It fails only for a malformed path.
+	return rest
 }
 
 // withMember adds a member to an object that has some. Of two with one name Pi takes the last.
@@ -80,7 +48,7 @@ func withMember(frame []byte, member string) []byte {
 }
 
 func response(c *command, members object) []byte {
-	members["type"] = typeResponse
+	members["type"] = rpc.TypeResponse
 	if c.kind != "" {
 		members["command"] = c.kind
 	}

@@ -8,6 +8,7 @@ import (
 	"github.com/tidwall/gjson"
 
 	"github.com/pi-operator/pi-operator/bridge-sidecar/protocol"
+	"github.com/pi-operator/pi-operator/internal/pi/rpc"
 )
 
 const (
@@ -26,13 +27,14 @@ type hold struct {
 	dialogs    []protocol.Dialog
 	// last is the newest record, to acknowledge once the daemon has been given all this.
 	last *protocol.Record
-	// began is when the replay caught up, and heard when the daemon was last answered.
-	began, heard time.Time
+	// began is when the replay caught up, and answered when the daemon was last answered.
+	began, answered time.Time
 }
 
 func (h *hold) add(it item) {
 	h.since = append(h.since, it)
-	if h.sinceBytes += len(it.frame); h.sinceBytes > maxHeldBytes {
+	h.sinceBytes += len(it.frame)
+	if h.sinceBytes > maxHeldBytes {
 		h.reduce()
 	}
 }
@@ -51,7 +53,8 @@ func (h *hold) closeDialog(id protocol.DialogID) {
 
 // overdue reports that the daemon is not going to read the history.
 func (h *hold) overdue(now time.Time, delay time.Duration, answering bool) bool {
-	return !h.began.IsZero() && (!answering && now.Sub(h.heard) >= delay || now.Sub(h.began) >= maxHoldDelays*delay)
+	quiet := !answering && now.Sub(h.answered) >= delay
+	return !h.began.IsZero() && (quiet || now.Sub(h.began) >= maxHoldDelays*delay)
 }
 
 // items returns all that is held, with the open dialogs last.
@@ -59,7 +62,7 @@ func (h *hold) items(now time.Time) []item {
 	items := append(h.backlog.items(), h.since...)
 	for _, dialog := range h.dialogs {
 		if frame := reissue(dialog, now); frame != nil {
-			items = append(items, item{kind: typeUIRequest, frame: frame})
+			items = append(items, item{kind: rpc.TypeUIRequest, frame: frame})
 		}
 	}
 	return items
@@ -78,5 +81,5 @@ func reissue(dialog protocol.Dialog, now time.Time) []byte {
 }
 
 func isDialog(it item) bool {
-	return it.kind == typeUIRequest && slices.Contains([]string{"confirm", "select", "input", "editor"}, text(it.frame, "method"))
+	return it.kind == rpc.TypeUIRequest && rpc.IsDialogMethod(text(it.frame, "method"))
 }

@@ -13,6 +13,7 @@ import (
 
 	"github.com/pi-operator/pi-operator/bridge-sidecar/protocol"
 	"github.com/pi-operator/pi-operator/cmd/pi-attach/internal/settings"
+	"github.com/pi-operator/pi-operator/internal/pi/rpc"
 )
 
 const (
@@ -24,13 +25,13 @@ const (
 	maxLoggedBytes = 2 << 10
 )
 
-func (r *relay) arrive(next arrival) {
-	a := r.bound
+func (r *relay) handleArrival(next arrival) {
+	a := r.attached
 	switch record := next.record; {
 	case record != nil && record.Seq <= a.welcome.LastSeq:
-		r.replay(record)
+		r.handleReplayed(record)
 	case record != nil:
-		r.live(record)
+		r.handleLive(record)
 		if a.hold == nil {
 			a.shown = record
 		} else {
@@ -52,9 +53,9 @@ func explainEnd(err error) error {
 	return fmt.Errorf("the session has ended for this attachment: %w", err)
 }
 
-// replay takes a record from before the attachment. No response among them is for this daemon.
-func (r *relay) replay(record *protocol.Record) {
-	a := r.bound
+// handleReplayed takes a record from before the attachment. No response among them is for this daemon.
+func (r *relay) handleReplayed(record *protocol.Record) {
+	a := r.attached
 	if exited, ok := record.Event.(*protocol.PiExited); ok {
 		r.logEndedJobs(exited.Exit)
 	}
@@ -76,13 +77,13 @@ func (r *relay) replay(record *protocol.Record) {
 }
 
 func (r *relay) caughtUp() {
-	a := r.bound
+	a := r.attached
 	h, state := a.hold, &a.welcome.State
-	h.began, h.heard = time.Now(), time.Now()
+	h.began, h.answered = time.Now(), time.Now()
 	for _, dialog := range state.Dialogs {
 		if dialog.Frame == nil {
 			dialog.Frame = encode(object{
-				"type": typeUIRequest, "id": dialog.ID, "method": dialog.Method, "title": dialog.Title, "message": dialog.Message, "options": dialog.Options,
+				"type": rpc.TypeUIRequest, "id": dialog.ID, "method": dialog.Method, "title": dialog.Title, "message": dialog.Message, "options": dialog.Options,
 			})
 			dialog.Deadline = time.Time{}
 		}
@@ -112,23 +113,23 @@ func (a *attachment) itemOf(record *protocol.Record) (item, bool) {
 	}
 	it := frameItem(record.Frame)
 	switch it.kind {
-	case typeResponse:
+	case rpc.TypeResponse:
 		return it, false
-	case typeMessageEnd:
-		return it, !a.muted || !slices.Contains([]string{"aborted", "error"}, text(it.frame, "message.stopReason"))
-	case typeTurnEnd, typeAgentEnd, typeAgentSettled:
+	case rpc.TypeMessageEnd:
+		return it, !a.muted || !slices.Contains([]string{rpc.StopAborted, rpc.StopError}, text(it.frame, "message.stopReason"))
+	case rpc.TypeTurnEnd, rpc.TypeAgentEnd, rpc.TypeAgentSettled:
 		return it, !a.muted
 	}
 	return it, true
 }
 
-func (r *relay) live(record *protocol.Record) {
-	a := r.bound
+func (r *relay) handleLive(record *protocol.Record) {
+	a := r.attached
 	switch {
 	case record.Kind == protocol.KindRaw:
 		r.Log.Printf("Pi wrote: %q", bytes.TrimSpace(record.Raw[:min(len(record.Raw), maxLoggedBytes)]))
 	case record.Kind == protocol.KindFrame && record.Key != "":
-		r.reply(record)
+		r.forwardResponse(record)
 	}
 	it, visible := a.itemOf(record)
 	switch {
@@ -137,22 +138,22 @@ func (r *relay) live(record *protocol.Record) {
 		r.show(it)
 	case isDialog(it):
 		a.hold.dialogs = append(a.hold.dialogs, protocol.Dialog{ID: protocol.DialogID(text(it.frame, "id")), Frame: it.frame})
-		if a.awaits("prompt") {
+		if a.awaits(rpc.Prompt) {
 			// The response to the daemon's own command may depend on the answer.
-			r.release()
+			r.releaseHold()
 		}
-	case it.kind == typeUIRequest || it.kind == "extension_error":
+	case it.kind == rpc.TypeUIRequest || it.kind == rpc.TypeExtensionError:
 		// Paseo reads the history through notices.
 		r.view.write(it.frame)
 	default:
 		a.hold.add(it)
 	}
 	if record.Event != nil {
-		r.note(record.Event)
+		r.handleEvent(record.Event)
 	}
 }
 
-func (a *attachment) awaits(kind string) bool {
+func (a *attachment) awaits(kind rpc.CommandType) bool {
 	for _, c := range a.sent {
 		if c.kind == kind {
 			return true
@@ -162,16 +163,16 @@ func (a *attachment) awaits(kind string) bool {
 }
 
 func (r *relay) show(it item) {
-	if it.kind == typeAgentEnd || it.kind == typeAgentSettled || it.ended != nil {
-		r.sync()
+	if it.kind == rpc.TypeAgentEnd || it.kind == rpc.TypeAgentSettled || it.ended != nil {
+		r.syncFile()
 	}
 	r.view.show(it)
 }
 
-func (r *relay) sync() {
+func (r *relay) syncFile() {
 	ctx, cancel := context.WithTimeout(r.ctx, syncTime)
 	defer cancel()
-	if err := r.bound.link.Sync(ctx); err != nil && r.ctx.Err() == nil {
+	if err := r.attached.link.Sync(ctx); err != nil && r.ctx.Err() == nil {
 		r.Log.Printf("the local session file is behind: %v", err)
 	}
 }
@@ -180,14 +181,14 @@ func (r *relay) track(conversation protocol.Conversation) {
 	ctx, cancel := context.WithTimeout(r.ctx, syncTime)
 	defer cancel()
 	r.view.model = conversation.Model
-	if err := r.bound.link.Track(ctx, conversation); err != nil && r.ctx.Err() == nil {
+	if err := r.attached.link.Track(ctx, conversation); err != nil && r.ctx.Err() == nil {
 		r.Log.Printf("a later daemon may not find this conversation: %v", err)
 	}
 }
 
-// release ends the hold.
-func (r *relay) release() {
-	a := r.bound
+// releaseHold shows the daemon all that was held.
+func (r *relay) releaseHold() {
+	a := r.attached
 	items := a.hold.items(time.Now())
 	a.hold, a.shown = nil, a.hold.last
 	for _, it := range items {
@@ -198,14 +199,14 @@ func (r *relay) release() {
 	}
 }
 
-// reply passes on a frame that answers a command, if the command is this daemon's.
-func (r *relay) reply(record *protocol.Record) {
-	a := r.bound
+// forwardResponse passes on a frame that answers a command, if the command is this daemon's.
+func (r *relay) forwardResponse(record *protocol.Record) {
+	a := r.attached
 	c := a.sent[record.Key]
 	if c == nil {
 		return
 	}
-	final := frameType(record.Frame) == typeResponse
+	final := rpc.TypeOf(record.Frame) == rpc.TypeResponse
 	if final {
 		delete(a.sent, record.Key)
 	}
@@ -220,13 +221,13 @@ func (r *relay) reply(record *protocol.Record) {
 		r.view.write(frame)
 		return
 	}
-	if slices.Contains([]string{"bash", "compact", "set_session_name"}, c.kind) {
-		r.sync()
+	if slices.Contains([]rpc.CommandType{rpc.Bash, "compact", "set_session_name"}, c.kind) {
+		r.syncFile()
 	}
 	r.view.write(a.link.Localize(c.kind, frame))
-	r.heard()
+	r.noteAnswered()
 	disposition := ""
-	if isMessage(c.kind) {
+	if c.kind.IsMessage() {
 		disposition = text(frame, "data.disposition")
 	}
 	switch h := a.hold; {
@@ -235,19 +236,19 @@ func (r *relay) reply(record *protocol.Record) {
 		// The end of an earlier run would pass for the end of this one.
 		h.reduce()
 		h.backlog.lost = nil
-		r.release()
-	case (c.kind == "get_messages" || c.kind == "get_entries") && gjson.GetBytes(frame, "success").Bool():
+		r.releaseHold()
+	case (c.kind == rpc.GetMessages || c.kind == rpc.GetEntries) && gjson.GetBytes(frame, "success").Bool():
 		h.reduce()
-		known := h.backlog.dropIfIn(frame)
-		r.release()
+		known := h.backlog.dropMessageIfIn(frame)
+		r.releaseHold()
 		r.view.skipping = known
 	}
 	r.view.owed = r.view.owed || disposition == "started"
 }
 
-// note follows the bridge's own events.
-func (r *relay) note(event protocol.Event) {
-	a := r.bound
+// handleEvent follows the bridge's own events.
+func (r *relay) handleEvent(event protocol.Event) {
+	a := r.attached
 	switch event := event.(type) {
 	case *protocol.TurnStarted:
 		a.active, a.used = true, true
@@ -258,7 +259,8 @@ func (r *relay) note(event protocol.Event) {
 		if a.inherited && a.hold == nil && r.Config.NudgeAfterReplay {
 			r.view.nudge()
 		}
-		a.active, a.inherited, a.renewAt = false, false, time.Time{}
+		a.active, a.inherited = false, false
+		a.renewAt = time.Time{}
 	case *protocol.DialogOpened:
 		if h := a.hold; h != nil && len(h.dialogs) > 0 && h.dialogs[len(h.dialogs)-1].ID == event.ID {
 			h.dialogs[len(h.dialogs)-1].Deadline = event.Deadline
@@ -268,23 +270,23 @@ func (r *relay) note(event protocol.Event) {
 			a.hold.closeDialog(event.ID)
 		}
 	case *protocol.CommandResolved:
-		r.unanswered(event.Key, explainFate(event))
+		r.refuseSent(event.Key, explainFate(event))
 	case *protocol.FrameDropped:
 		why := fmt.Sprintf("Pi wrote a frame of %d bytes, and the limit is %d", event.Bytes, protocol.MaxFrameBytes)
 		r.Log.Print(why)
-		r.unanswered(event.Key, why)
+		r.refuseSent(event.Key, why)
 	case *protocol.ConversationChanged:
 		r.track(event.Conversation)
 	case *protocol.PiReady:
 		a.piUp, a.startsLeft = true, maxFailedStarts
 		r.track(event.Conversation)
 		r.readCatalog()
-		r.readStart()
+		r.checkStart()
 	case *protocol.PiPreparing:
 		r.obstacle = fmt.Sprintf("Pi is being prepared (%q)", event.Step)
 		r.Log.Print(r.obstacle)
 	case *protocol.TurnAnchored:
-		r.sync()
+		r.syncFile()
 	case *protocol.PiExited:
 		r.piExited(event.Exit)
 	case *protocol.JournalFull:
@@ -301,15 +303,15 @@ func explainFate(event *protocol.CommandResolved) string {
 	return "Pi did not act on this command: " + event.Message
 }
 
-func (r *relay) unanswered(key protocol.Key, why string) {
-	if c := r.bound.sent[key]; c != nil {
-		delete(r.bound.sent, key)
+func (r *relay) refuseSent(key protocol.Key, why string) {
+	if c := r.attached.sent[key]; c != nil {
+		delete(r.attached.sent, key)
 		r.refuse(c, why)
 	}
 }
 
 func (r *relay) piExited(exit protocol.Exit) {
-	a := r.bound
+	a := r.attached
 	a.piUp, r.obstacle = false, "Pi is starting again: "+exit.Message
 	r.logEndedJobs(exit)
 	if exit.Expected {
@@ -338,9 +340,9 @@ func (r *relay) logEndedJobs(exit protocol.Exit) {
 	}
 }
 
-func (r *relay) readStart() {
-	a := r.bound
-	r.help(func() func() {
+func (r *relay) checkStart() {
+	a := r.attached
+	r.runOffLoop(func() func() {
 		state, err := a.link.Client().State(r.ctx)
 		return func() {
 			if err == nil {

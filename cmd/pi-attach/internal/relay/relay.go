@@ -44,16 +44,16 @@ type Options struct {
 type relay struct {
 	Options
 	view view
-	// ctx ends with the relay, and with it the helpers.
+	// ctx ends with the relay, and with it the workers.
 	ctx     context.Context
-	helpers sync.WaitGroup
+	workers sync.WaitGroup
 	reports chan func()
 	failure error
 	// lingering tells Run that the loop is not stuck, but waits for a new Pi's answers.
 	lingering chan struct{}
 
-	// bound is nil until a bridge is attached; opening is set while one is being, and switching if that is not Target's.
-	bound              *attachment
+	// attached is nil until there is a bridge. opening is set while one is being attached, and switching if that is not Target's.
+	attached           *attachment
 	opening, switching bool
 	// blank is set if no bridge can be at work on Target, and unnamed if no other process can know of it.
 	blank, unnamed bool
@@ -73,7 +73,8 @@ func Run(ctx context.Context, options Options) error {
 	r := &relay{Options: options, ctx: life, reports: make(chan func()), lingering: make(chan struct{}, 1), obstacle: "the session is starting"}
 	r.view.out = bufio.NewWriterSize(options.Out, pipeBytes)
 
-	in, ended := &intake{commands: make(chan *command, maxQueuedCommands), limit: maxQueuedBytes}, make(chan struct{})
+	in := &intake{commands: make(chan *command, maxQueuedCommands), limit: maxQueuedBytes}
+	ended := make(chan struct{})
 	// Nothing can interrupt a read of stdin, so this goroutine ends with the process.
 	go func() {
 		in.read(options.In)
@@ -85,10 +86,10 @@ func Run(ctx context.Context, options Options) error {
 		r.loop(in)
 		_ = r.view.out.Flush() // The daemon may be gone.
 		stop()
-		if r.bound != nil {
-			r.leave(r.bound, r.Config.AbortOnClose)
+		if r.attached != nil {
+			r.leave(r.attached, r.Config.AbortOnClose)
 		}
-		r.helpers.Wait()
+		r.workers.Wait()
 		if errors.Is(r.failure, errQuit) {
 			r.failure = nil
 		}
@@ -117,7 +118,8 @@ func (r *relay) start() {
 	if lazy {
 		r.Target, r.blank, r.failure = previewer.Name(r.ctx, r.Target)
 	} else {
-		r.blank, r.unnamed = r.Target.Bridge == "", r.Target.Handle == handles.Handle{}
+		r.blank = r.Target.Bridge == ""
+		r.unnamed = r.Target.Handle == handles.Handle{}
 	}
 	if r.failure == nil && (!lazy || !r.blank) {
 		r.open(r.Target, nil)
@@ -131,23 +133,23 @@ func (r *relay) loop(in *intake) {
 	var drained <-chan time.Time
 	for r.failure == nil && (commands != nil || r.owesAnswers()) {
 		var arrivals <-chan arrival
-		if r.bound != nil {
-			arrivals = r.bound.arrivals
+		if r.attached != nil {
+			arrivals = r.attached.arrivals
 		}
 		var tick <-chan time.Time
-		if len(r.queue) > 0 || r.bound != nil && r.bound.waitsOnTime() {
+		if len(r.queue) > 0 || r.attached != nil && r.attached.waitsOnTime() {
 			tick = ticker.C
 		}
 		select {
 		case next := <-arrivals:
-			r.arrive(next)
+			r.handleArrival(next)
 			for n := len(arrivals); n > 0 && r.failure == nil; n-- {
-				r.arrive(<-arrivals)
+				r.handleArrival(<-arrivals)
 			}
 		case c, more := <-commands:
 			if more {
 				in.taken(c)
-				r.take(c)
+				r.handleCommand(c)
 			} else {
 				commands, drained = nil, time.After(drainTime)
 			}
@@ -155,7 +157,7 @@ func (r *relay) loop(in *intake) {
 			report()
 		case <-tick:
 		case <-drained:
-			if !r.linger(time.Now()) {
+			if !r.mayLinger(time.Now()) {
 				r.refuseWaiting("stdin ended before Pi answered")
 				return
 			}
@@ -170,14 +172,14 @@ func (r *relay) loop(in *intake) {
 	}
 }
 
-// linger lets a script that pipes reads into a new Pi have their answers, as it would from Pi. For any other
+// mayLinger lets a script that pipes reads into a new Pi have their answers, as it would from Pi. For any other
 // conversation a late attachment could fence the daemon's successor.
-func (r *relay) linger(now time.Time) bool {
-	a, waiting := r.bound, r.queue
+func (r *relay) mayLinger(now time.Time) bool {
+	a, waiting := r.attached, r.queue
 	if a != nil {
 		waiting = slices.AppendSeq(slices.Clone(waiting), maps.Values(a.sent))
 	}
-	hopeless := func(c *command) bool { return !isRead(c.kind) || now.Sub(c.arrived) > r.Config.StartTimeout.Duration }
+	hopeless := func(c *command) bool { return !c.kind.IsRead() || now.Sub(c.arrived) > r.Config.StartTimeout.Duration }
 	if !r.unnamed || r.switching || a != nil && a.used || slices.ContainsFunc(waiting, hopeless) {
 		return false
 	}
@@ -189,12 +191,12 @@ func (r *relay) linger(now time.Time) bool {
 }
 
 func (r *relay) owesAnswers() bool {
-	return len(r.queue) > 0 || r.bound != nil && (len(r.bound.sent) > 0 || r.bound.unaccepted > 0)
+	return len(r.queue) > 0 || r.attached != nil && (len(r.attached.sent) > 0 || r.attached.unaccepted > 0)
 }
 
 // flush acknowledges only what the daemon has been given. It waits for more while records are at hand.
 func (r *relay) flush() error {
-	a := r.bound
+	a := r.attached
 	if a != nil && len(a.arrivals) > 0 && r.view.out.Buffered() < pipeBytes/2 {
 		return nil
 	}
@@ -208,9 +210,9 @@ func (r *relay) flush() error {
 	return nil
 }
 
-// help runs work beside the loop, and then what it returns in the loop.
-func (r *relay) help(work func() (report func())) {
-	r.helpers.Go(func() { r.report(work()) })
+// runOffLoop runs work beside the loop, and then what it returns in the loop.
+func (r *relay) runOffLoop(work func() (report func())) {
+	r.workers.Go(func() { r.report(work()) })
 }
 
 // report gives false if the relay has ended.

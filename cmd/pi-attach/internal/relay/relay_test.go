@@ -17,6 +17,7 @@ import (
 	"pgregory.net/rapid"
 
 	"github.com/pi-operator/pi-operator/bridge-sidecar/protocol"
+	"github.com/pi-operator/pi-operator/internal/pi/rpc"
 )
 
 func TestEscapingKeepsEveryValueAndLeavesOnlyASCII(t *testing.T) {
@@ -37,7 +38,7 @@ func TestOnlyTheTopLevelIDIsReplacedOrRemoved(t *testing.T) {
 	for _, c := range [][3]string{
 		{`{"id":"bridge-1","data":{"id":"x"}}`, `7`, `{"id":7,"data":{"id":"x"}}`},
 		{`{"data":{"id":"x"},"id":"bridge-1"}`, ``, `{"data":{"id":"x"}}`},
-		{`{"a":"id", "id" : "bridge-1" ,"b":2}`, ``, `{"a":"id","b":2}`},
+		{`{"a":"id", "id" : "bridge-1" ,"b":2}`, ``, `{"a":"id" ,"b":2}`},
 		{`{"data":{"id":"x"}}`, ``, `{"data":{"id":"x"}}`},
 	} {
 		if got := string(withID([]byte(c[0]), json.RawMessage(c[1]))); got != c[2] {
@@ -118,7 +119,7 @@ func TestAMessageThatEntersTheHistoryBeforeItsEndIsNotShownTwice(t *testing.T) {
 		var b backlog
 		b.add(frameItem([]byte(`{"type":"message_start","message":{"role":"assistant","content":[],"timestamp":5}}`)))
 		history := fmt.Appendf(nil, `{"data":{"messages":[{"role":"assistant","content":[{}],"timestamp":%d}]}}`, timestamp)
-		if got := b.dropIfIn(history); got != want || len(b.message) == 0 != want {
+		if got := b.dropMessageIfIn(history); got != want || len(b.message) == 0 != want {
 			t.Errorf("with a last message of time %d: dropped = %t", timestamp, got)
 		}
 	}
@@ -168,7 +169,7 @@ func TestALostRunIsClosedOnceFromWhereverItStood(t *testing.T) {
 		_ = v.out.Flush()
 		got := []string{}
 		for line := range bytes.Lines(written.Bytes()) {
-			got = append(got, frameType(line))
+			got = append(got, rpc.TypeOf(line))
 		}
 		if !reflect.DeepEqual(got, strings.Fields(want)) {
 			t.Errorf("after %q: got %s, want %s", shown, got, want)

@@ -17,6 +17,7 @@ import (
 	"github.com/pi-operator/pi-operator/cmd/pi-attach/internal/config"
 	"github.com/pi-operator/pi-operator/cmd/pi-attach/internal/handles"
 	"github.com/pi-operator/pi-operator/cmd/pi-attach/internal/settings"
+	"github.com/pi-operator/pi-operator/internal/pi/rpc"
 	"github.com/pi-operator/pi-operator/test/bridgetest"
 )
 
@@ -34,13 +35,13 @@ func (direct) Renew(context.Context) error                        { return nil }
 func (direct) Track(context.Context, protocol.Conversation) error { return nil }
 func (direct) File() string                                       { return "" }
 func (direct) Sync(context.Context) error                         { return nil }
-func (direct) Localize(_ string, response []byte) []byte          { return response }
+func (direct) Localize(_ rpc.CommandType, response []byte) []byte { return response }
 func (direct) Leave(context.Context, bool)                        {}
 
 // runRelay returns a function that writes lines to a relay and reads the next response.
 func runRelay(t *testing.T, backend Backend, startTimeout time.Duration) func(lines ...string) gjson.Result {
 	until := startRelay(t, backend, startTimeout)
-	return func(lines ...string) gjson.Result { return until(typeResponse, lines...) }
+	return func(lines ...string) gjson.Result { return until(rpc.TypeResponse, lines...) }
 }
 
 // startRelay returns a function that writes lines to a relay and reads the next frame of a type.
@@ -66,7 +67,7 @@ func startRelay(t *testing.T, backend Backend, startTimeout time.Duration) func(
 			bridgetest.Must(t, err)
 		}
 		for frames.Scan() {
-			if frameType(frames.Bytes()) == kind {
+			if rpc.TypeOf(frames.Bytes()) == kind {
 				return gjson.Parse(frames.Text())
 			}
 		}
@@ -100,10 +101,10 @@ func TestADaemonIsToldThatABudgetStoppedItsTurnAndRefusesTheNext(t *testing.T) {
 	t.Parallel()
 	b := bridgetest.Start(t, bridgetest.Options{Flags: []string{"--budget", `{"total":{"tokens":40}}`}})
 	until := startRelay(t, direct{b.Proxy().Client()}, time.Minute)
-	last := until(typeAgentEnd, `{"type":"prompt","message":"loop true"}`).Get("messages.@reverse.0")
+	last := until(rpc.TypeAgentEnd, `{"type":"prompt","message":"loop true"}`).Get("messages.@reverse.0")
 	bridgetest.Equal(t, "the stop reason", last.Get("stopReason").Str, "error")
 	bridgetest.Mentions(t, last.Get("errorMessage").Str, "of its 40 tokens")
-	bridgetest.Mentions(t, until(typeResponse, `{"type":"prompt","message":"more"}`).Get("error").Str, "raise its total budget")
+	bridgetest.Mentions(t, until(rpc.TypeResponse, `{"type":"prompt","message":"more"}`).Get("error").Str, "raise its total budget")
 }
 
 // blank previews a conversation with no history.
@@ -112,7 +113,7 @@ type blank struct {
 	Previewer
 }
 
-func (blank) Preview(handles.Target, string) (json.RawMessage, error) {
+func (blank) Preview(handles.Target, rpc.CommandType) (json.RawMessage, error) {
 	return json.RawMessage(`{"messages":[]}`), nil
 }
 

@@ -3,11 +3,12 @@ package relay
 import (
 	"bufio"
 	"bytes"
-	"encoding/binary"
+	"encoding/hex"
 	"errors"
 	"fmt"
 	"io"
 	"iter"
+	"slices"
 	"sync/atomic"
 	"unicode/utf16"
 	"unicode/utf8"
@@ -58,7 +59,10 @@ func lines(input io.Reader) iter.Seq2[[]byte, error] {
 			if errors.Is(err, bufio.ErrBufferFull) {
 				continue
 			}
-			if (err == nil || len(line) > 0 || refusal != nil) && !yield(line, refusal) || err != nil {
+			if err != nil && len(line) == 0 && refusal == nil {
+				return
+			}
+			if !yield(line, refusal) || err != nil {
 				return
 			}
 			line, refusal = nil, nil
@@ -70,34 +74,19 @@ func lines(input io.Reader) iter.Seq2[[]byte, error] {
 // end a line at U+2028. In JSON only a string can hold other characters, so escaping them changes no value.
 // A failed write shows at the next Flush.
 func writeFrame(out *bufio.Writer, frame []byte) {
-	for len(frame) > 0 {
-		n := asciiPrefix(frame)
-		_, _ = out.Write(frame[:n])
-		if frame = frame[n:]; len(frame) == 0 {
+	for {
+		at := slices.IndexFunc(frame, func(c byte) bool { return c >= utf8.RuneSelf })
+		if at < 0 {
 			break
 		}
-		r, size := utf8.DecodeRune(frame)
-		frame = frame[size:]
-		escaped := out.AvailableBuffer()
-		if high, low := utf16.EncodeRune(r); high != utf8.RuneError {
-			escaped, r = appendEscape(escaped, high), low
+		_, _ = out.Write(frame[:at])
+		r, size := utf8.DecodeRune(frame[at:])
+		for _, unit := range utf16.AppendRune(nil, r) {
+			escape := append(out.AvailableBuffer(), `\u`...)
+			_, _ = out.Write(hex.AppendEncode(escape, []byte{byte(unit >> 8), byte(unit)}))
 		}
-		_, _ = out.Write(appendEscape(escaped, r))
+		frame = frame[at+size:]
 	}
+	_, _ = out.Write(frame)
 	_ = out.WriteByte('\n')
-}
-
-func appendEscape(out []byte, r rune) []byte {
-	const digits = "0123456789abcdef"
-	return append(out, '\\', 'u', digits[r>>12&15], digits[r>>8&15], digits[r>>4&15], digits[r&15])
-}
-
-func asciiPrefix(data []byte) (n int) {
-	for n+8 <= len(data) && binary.LittleEndian.Uint64(data[n:])&0x8080808080808080 == 0 {
-		n += 8
-	}
-	for n < len(data) && data[n] < utf8.RuneSelf {
-		n++
-	}
-	return n
 }

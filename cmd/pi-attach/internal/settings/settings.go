@@ -115,7 +115,8 @@ func contentDigest(path string, endings []string) string {
 		entries, _ := os.ReadDir(filepath.Join(path, dir)) // It is a file, or Pi reports what it can't read.
 		for _, entry := range entries {
 			name := filepath.Join(dir, entry.Name())
-			switch seen++; {
+			seen++
+			switch {
 			case seen > maxFolderEntries:
 				return
 			case entry.Name() == "node_modules" || entry.Name() == ".git":
