@@ -16,7 +16,7 @@ import (
 	"github.com/pi-operator/pi-operator/cmd/pi-attach/internal/relay"
 	"github.com/pi-operator/pi-operator/cmd/pi-attach/internal/systemd"
 	piargs "github.com/pi-operator/pi-operator/internal/pi/args"
-	"github.com/pi-operator/pi-operator/internal/pi/rpc"
+	pirpc "github.com/pi-operator/pi-operator/internal/pi/rpc"
 	"github.com/pi-operator/pi-operator/internal/version"
 )
 
@@ -26,7 +26,7 @@ const doctorTime = 10 * time.Minute
 // doctor starts a session as a daemon would, calls no model, and leaves nothing behind but the catalog.
 func doctor(ctx context.Context, c *config.Config) error {
 	fmt.Printf("pi-attach  %s\nconfig     %s\nstate      %s\n", version.Version, cmp.Or(c.Path, "none"), c.StateDir)
-	words := rpc.RPCArgs()
+	words := pirpc.RPCArgs()
 	if c.Cluster == nil {
 		fmt.Println("back end   local")
 	} else {
@@ -68,7 +68,7 @@ func ask(ctx context.Context, options relay.Options, commands ...string) (respon
 	lines.Buffer(nil, protocol.MaxMessageBytes)
 	for i := 0; i < len(commands) && refusal == nil; i++ {
 		_, _ = fmt.Fprintf(toRelay, `{"type":%q}`+"\n", commands[i]) // If the relay has ended, it says why.
-		for lines.Scan() && rpc.TypeOf(lines.Bytes()) != rpc.TypeResponse {
+		for lines.Scan() && pirpc.TypeOf(lines.Bytes()) != pirpc.TypeResponse {
 		}
 		responses = append(responses, gjson.Parse(lines.Text()))
 		if !responses[i].Get("success").Bool() {
