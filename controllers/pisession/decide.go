@@ -108,7 +108,7 @@ func decideReachable(f *facts, bridge *protocol.State) plan {
 		return plan{step: reopen}
 	case cause != "" && !f.now.Before(restAt):
 		return plan{step: retirePod, cause: cause}
-	case f.outdated() && !working(bridge):
+	case f.outdated() && bridge.SafeToStop():
 		return plan{step: retirePod, cause: causeOutdated}
 	case bridge.Suspended:
 		return plan{step: cancelSuspend}
@@ -128,7 +128,7 @@ func restTime(f *facts, bridge *protocol.State) (time.Time, cause) {
 	}
 	timeout := f.session.Spec.IdleTimeout
 	switch {
-	case f.needed || f.seeksSeed() || working(bridge):
+	case f.needed || f.seeksSeed() || !bridge.SafeToStop():
 		return time.Time{}, ""
 	case bridge.Sealed, bridge.Lifecycle == protocol.LifecycleClosed && bridge.Pi.Phase == protocol.PiStopped:
 		return awakeUntil, causeClosed
@@ -144,13 +144,6 @@ func restTime(f *facts, bridge *protocol.State) (time.Time, cause) {
 			bridge.IdleSince.Add(timeout.Duration), bridge.Writer.Since.Add(timeout.Duration), awakeUntil,
 		}, time.Time.Compare), causeIdle
 	}
-}
-
-// working reports whether taking the pod away would cut something short. Pi's start does not count,
-// since a new pod may be just what a start that hangs or fails needs.
-func working(bridge *protocol.State) bool {
-	return bridge.ActiveTurn != nil || bridge.Submitted != nil ||
-		bridge.Pi.Phase == protocol.PiRunning && bridge.IdleSince.IsZero() && !bridge.Suspended
 }
 
 // lastEnd returns how Pi's container last ended, or nil if it never has.

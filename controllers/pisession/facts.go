@@ -2,7 +2,6 @@ package pisession
 
 import (
 	"fmt"
-	"slices"
 	"time"
 
 	corev1 "k8s.io/api/core/v1"
@@ -13,6 +12,7 @@ import (
 	"github.com/pi-operator/pi-operator/controllers/internal/budgets"
 	"github.com/pi-operator/pi-operator/controllers/internal/children"
 	"github.com/pi-operator/pi-operator/controllers/internal/egress"
+	"github.com/pi-operator/pi-operator/controllers/internal/index"
 	"github.com/pi-operator/pi-operator/controllers/internal/isolation"
 )
 
@@ -91,32 +91,20 @@ func (f *facts) until(t time.Time) time.Duration {
 // state returns the state that the session should be in: the spec's, unless the writer's is
 // stricter or the volume is sealed.
 func (f *facts) state() v1alpha1.SessionState {
-	status := &f.session.Status
-	state := f.session.Spec.State
-	if f.seeksSeed() {
+	switch bridge := f.bridge.State; {
+	case f.seeksSeed():
 		return v1alpha1.SessionOpen
+	case f.awaitsSeed():
+		return f.session.Spec.State
+	case bridge != nil && bridge.Lifecycle == protocol.LifecycleArchived:
+		return v1alpha1.SessionArchived
+	default:
+		return f.session.EffectiveState()
 	}
-	if f.awaitsSeed() {
-		return state
-	}
-	if status.ClosedByWriter || status.State == v1alpha1.SessionArchived {
-		state = stricter(state, status.State)
-	}
-	if bridge := f.bridge.State; bridge != nil && bridge.Lifecycle == protocol.LifecycleArchived {
-		state = v1alpha1.SessionArchived
-	}
-	return state
-}
-
-func stricter(a, b v1alpha1.SessionState) v1alpha1.SessionState {
-	order := []v1alpha1.SessionState{v1alpha1.SessionOpen, v1alpha1.SessionClosed, v1alpha1.SessionArchived}
-	return order[max(slices.Index(order, a), slices.Index(order, b), 0)]
 }
 
 // awaitsSeed is true of a fork that has no history yet.
-func (f *facts) awaitsSeed() bool {
-	return f.session.Spec.ForkFrom != nil && f.session.Status.Fork == nil
-}
+func (f *facts) awaitsSeed() bool { return index.AwaitedSource(f.session) != "" }
 
 // seeksSeed is true of a fork that needs a pod to get its history. One that is not open does too, unless something is in the way.
 func (f *facts) seeksSeed() bool {

@@ -80,7 +80,7 @@ func (r *reconciler) observe(ctx context.Context, stored *v1alpha1.PiSession, no
 // vetNextPod keeps a working pod from being given up for one that the API server would refuse.
 func (r *reconciler) vetNextPod(ctx context.Context, f *facts) error {
 	bridge := f.bridge.State
-	if !f.outdated() || f.terminating() || bridge == nil || bridge.Pi.Phase != protocol.PiRunning || working(bridge) {
+	if !f.outdated() || f.terminating() || bridge == nil || bridge.Pi.Phase != protocol.PiRunning || !bridge.SafeToStop() {
 		return nil
 	}
 	// Validation and admission come before the check of the name, so AlreadyExists is a yes. A quota
@@ -207,7 +207,7 @@ func (r *reconciler) endTurn(ctx context.Context, pod *corev1.Pod) error {
 	if pod.DeletionTimestamp != nil && bridge.Client == nil {
 		return r.followDeleted(ctx, pod)
 	}
-	if pod.DeletionTimestamp == nil || bridge.State == nil || bridge.State.Lifecycle != protocol.LifecycleOpen || !working(bridge.State) {
+	if pod.DeletionTimestamp == nil || bridge.State == nil || bridge.State.Lifecycle != protocol.LifecycleOpen || bridge.State.SafeToStop() {
 		return nil
 	}
 	settings := bridge.State.Settings

@@ -108,18 +108,10 @@ func (q *queue) state() v1alpha1.SessionState {
 	if q.session == nil {
 		return ""
 	}
-	spec, volume, byWriter := q.session.Spec.State, q.session.Status.State, q.session.Status.ClosedByWriter
 	if bridge := q.bridge.State; bridge != nil {
-		volume, byWriter = v1alpha1.SessionState(bridge.Lifecycle), bridge.ClosedByWriter
+		return v1alpha1.StrictestState(q.session.Spec.State, v1alpha1.SessionState(bridge.Lifecycle), bridge.ClosedByWriter)
 	}
-	switch {
-	case spec == v1alpha1.SessionArchived || volume == v1alpha1.SessionArchived:
-		return v1alpha1.SessionArchived
-	case spec == v1alpha1.SessionClosed || byWriter:
-		return v1alpha1.SessionClosed
-	default:
-		return v1alpha1.SessionOpen
-	}
+	return q.session.EffectiveState()
 }
 
 // holdUp returns why the head of the queue can't be submitted now, or the zero value if it can.
@@ -129,7 +121,7 @@ func holdUp(q *queue, turn *v1alpha1.PiTurn) progress {
 	// A prompt is what makes a full journal let go of a writer that has left, so the bridge gets to decide.
 	full := bridge.Journal.Full != ""
 	switch {
-	case !full && (bridge.ActiveTurn != nil || bridge.Submitted != nil):
+	case !full && bridge.TurnInFlight() != nil:
 		return behindActiveTurn(q)
 	// A change that was applied along with the turn holds for it, and a long queue can't put one off for ever.
 	case status.ObservedGeneration != q.session.Generation:
