@@ -1,4 +1,4 @@
-// Package controllers assembles the PiSession and PiTurn controllers into a manager.
+// Package controllers assembles the controllers of sessions, turns, mirrors and forks into a manager.
 package controllers
 
 import (
@@ -18,10 +18,12 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/controller"
 
 	"github.com/pi-operator/pi-operator/api/v1alpha1"
+	"github.com/pi-operator/pi-operator/controllers/fork"
 	"github.com/pi-operator/pi-operator/controllers/internal/bridges"
 	"github.com/pi-operator/pi-operator/controllers/internal/children"
 	"github.com/pi-operator/pi-operator/controllers/internal/index"
 	"github.com/pi-operator/pi-operator/controllers/internal/trigger"
+	"github.com/pi-operator/pi-operator/controllers/mirror"
 	"github.com/pi-operator/pi-operator/controllers/pisession"
 	"github.com/pi-operator/pi-operator/controllers/piturn"
 	"github.com/pi-operator/pi-operator/internal/config"
@@ -42,7 +44,7 @@ type Options struct {
 	Dial func(ctx context.Context, session types.NamespacedName, address string) (net.Conn, error)
 }
 
-// NewManager returns a manager with both controllers. It sets the scheme and the cache of base.
+// NewManager returns a manager with all the controllers. It sets the scheme and the cache of base.
 func NewManager(ctx context.Context, cluster *rest.Config, base ctrl.Options, options Options) (ctrl.Manager, error) {
 	base.Scheme, base.Cache = runtime.NewScheme(), cacheOptions(options.Namespaces)
 	if err := errors.Join(corev1.AddToScheme(base.Scheme), networkingv1.AddToScheme(base.Scheme), v1alpha1.AddToScheme(base.Scheme)); err != nil {
@@ -56,18 +58,24 @@ func NewManager(ctx context.Context, cluster *rest.Config, base ctrl.Options, op
 		return nil, err
 	}
 
-	var sessions, turns trigger.Trigger
+	var sessions, turns, mirrors trigger.Trigger
+	var forks *fork.Copier
 	pool := bridges.NewPool(options.Dial, func(session types.NamespacedName) {
 		turns.Fire(session)
 		sessions.Fire(session)
+		mirrors.Fire(session)
+		forks.BridgeChanged(session)
 	})
+	forks = fork.NewCopier(mgr.GetClient(), pool, sessions.Fire)
 	return mgr, errors.Join(
 		mgr.Add(pool),
 		pisession.Setup(mgr, pisession.Options{
 			Builder: children.Builder{Config: options.Config, ManagerNamespace: options.Namespace},
-			Bridges: pool, Trigger: &sessions, Namespaces: options.Namespaces, Controller: options.controller(),
+			Bridges: pool, Forks: forks, Trigger: &sessions, Namespaces: options.Namespaces, Controller: options.controller(),
 		}),
-		piturn.Setup(mgr, piturn.Options{Bridges: pool, Trigger: &turns, Controller: options.controller()}),
+		piturn.Setup(mgr, pool, &turns, options.controller()),
+		mirror.Setup(mgr, pool, &mirrors, options.controller()),
+		forks.Setup(mgr),
 	)
 }
 

@@ -24,8 +24,6 @@ func (r *reconciler) act(ctx context.Context, f *facts, next *plan) error {
 	switch bridge := &f.bridge; next.step {
 	case createPod:
 		f.note(r.createPod(ctx, f))
-	case seed:
-		r.seed(f)
 	case retirePod:
 		err = retire(ctx, f, next)
 	case sendSettings:

@@ -27,6 +27,7 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/predicate"
 
 	"github.com/pi-operator/pi-operator/api/v1alpha1"
+	"github.com/pi-operator/pi-operator/controllers/fork"
 	"github.com/pi-operator/pi-operator/controllers/internal/bridges"
 	"github.com/pi-operator/pi-operator/controllers/internal/children"
 	"github.com/pi-operator/pi-operator/controllers/internal/foreign"
@@ -39,6 +40,7 @@ import (
 type Options struct {
 	Builder    children.Builder
 	Bridges    *bridges.Pool
+	Forks      *fork.Copier
 	Trigger    *trigger.Trigger
 	Namespaces []string
 	Controller controller.Options
@@ -52,7 +54,7 @@ type reconciler struct {
 	bridges    *bridges.Pool
 	references *references.Tracker
 	foreign    *foreign.Watcher
-	seeder     *seeder
+	forks      *fork.Copier
 	census     *census
 	deletions  deletions
 	// namespaces are those that the manager serves; all, if empty.
@@ -70,7 +72,7 @@ func Setup(mgr ctrl.Manager, options Options) error {
 		builder:    options.Builder,
 		bridges:    options.Bridges,
 		references: references.NewTracker(mgr.GetAPIReader(), options.Trigger.Fire),
-		seeder:     newSeeder(options.Trigger.Fire),
+		forks:      options.Forks,
 		census:     newCensus(),
 		namespaces: options.Namespaces,
 	}
@@ -94,7 +96,7 @@ func Setup(mgr ctrl.Manager, options Options) error {
 
 	// Children are traced by label, since a volume has no owner.
 	byLabel := enqueue(func(child client.Object) string { return child.GetLabels()[v1alpha1.LabelSession] })
-	return errors.Join(mgr.Add(watchReferences), mgr.Add(r.foreign), mgr.Add(r.seeder), ctrl.NewControllerManagedBy(mgr).
+	return errors.Join(mgr.Add(watchReferences), mgr.Add(r.foreign), ctrl.NewControllerManagedBy(mgr).
 		For(&v1alpha1.PiSession{}, builder.WithPredicates(predicate.Funcs{DeleteFunc: r.deletions.note})).
 		Watches(&corev1.Pod{}, byLabel).
 		Watches(&corev1.PersistentVolumeClaim{}, byLabel).
@@ -103,7 +105,8 @@ func Setup(mgr ctrl.Manager, options Options) error {
 		Watches(&corev1.Service{}, handler.EnqueueRequestsFromMapFunc(r.clientsOf)).
 		Watches(&networkingv1.NetworkPolicy{}, byLabel).
 		Watches(&networkingv1.NetworkPolicy{}, handler.EnqueueRequestsFromMapFunc(r.subjectsOf)).
-		Watches(&v1alpha1.PiSession{}, handler.EnqueueRequestsFromMapFunc(r.forkRelatives)).
+		Watches(&v1alpha1.PiSession{}, handler.EnqueueRequestsFromMapFunc(index.ForkRequests(r.kube))).
+		Watches(&v1alpha1.PiSession{}, enqueue(func(fork client.Object) string { return index.AwaitedSource(fork.(*v1alpha1.PiSession)) })).
 		Watches(&v1alpha1.PiTurn{}, enqueue(func(turn client.Object) string { return turn.(*v1alpha1.PiTurn).Spec.SessionRef.Name }),
 			builder.WithPredicates(predicate.Funcs{UpdateFunc: demandChanged})).
 		WatchesRawSource(options.Trigger).
@@ -125,19 +128,6 @@ func requests(namespace string, names ...string) []ctrl.Request {
 		}
 	}
 	return result
-}
-
-// forkRelatives returns the source that a session waits for, and the forks that wait for it.
-func (r *reconciler) forkRelatives(ctx context.Context, obj client.Object) []ctrl.Request {
-	names := []string{index.AwaitedSource(obj.(*v1alpha1.PiSession))}
-	forks, err := index.Forks(ctx, r.kube, client.ObjectKeyFromObject(obj))
-	if err != nil {
-		ctrl.LoggerFrom(ctx).Error(err, "Could not list a session's forks")
-	}
-	for i := range forks {
-		names = append(names, forks[i].Name)
-	}
-	return requests(obj.GetNamespace(), names...)
 }
 
 func demandChanged(update event.UpdateEvent) bool {

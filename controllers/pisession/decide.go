@@ -19,7 +19,6 @@ const (
 	sendSettings  step = "send the settings"
 	reportExit    step = "tell the bridge how Pi's container ended"
 	reopen        step = "open the session"
-	seed          step = "copy the source's history"
 	cancelSuspend step = "cancel the suspension"
 	// retirePod asks the bridge to refuse all work, and becomes deletePod if it agrees.
 	retirePod step = "retire the pod"
@@ -112,8 +111,6 @@ func decideReachable(f *facts, bridge *protocol.State) plan {
 		return plan{step: retirePod, cause: causeOutdated}
 	case bridge.Suspended:
 		return plan{step: cancelSuspend}
-	case bridge.AwaitingSeed && f.awaitsSeed() && f.copyProblem() == nil:
-		return plan{step: seed}
 	default:
 		return plan{step: wait, recheck: restAt}
 	}

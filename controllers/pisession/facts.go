@@ -39,7 +39,7 @@ type facts struct {
 	bridge bridges.View
 	// connecting is set while the first attempt to reach the bridge is under way.
 	connecting bool
-	// needed is set while a PiTurn, a fork or an annotation waits for the bridge.
+	// needed is set while a PiTurn, a mirror, a fork or an annotation waits for the bridge.
 	needed bool
 	fork   forkFacts
 	// egress is nil unless the NetworkPolicy is as it should be.

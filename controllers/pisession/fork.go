@@ -12,18 +12,16 @@ import (
 
 	"github.com/pi-operator/pi-operator/api/v1alpha1"
 	"github.com/pi-operator/pi-operator/bridge-sidecar/protocol"
-	"github.com/pi-operator/pi-operator/controllers/internal/bridges"
-	"github.com/pi-operator/pi-operator/controllers/internal/index"
-	"github.com/pi-operator/pi-operator/internal/bridge/managerclient"
+	"github.com/pi-operator/pi-operator/controllers/fork"
 )
 
 // forkFacts is what a fork that awaits its history knows of its source.
 type forkFacts struct {
 	// source is nil if no session has its name.
 	source *v1alpha1.PiSession
-	// origin is the source's bridge. It is the zero value unless that can give a history now.
-	origin bridges.View
-	copy   seedProgress
+	// sourceReady is set if the source's bridge can give a history now.
+	sourceReady bool
+	lastCopy    fork.Outcome
 	// absent says why the source has no history to give, if it has none.
 	absent *problem
 }
@@ -32,9 +30,7 @@ func (r *reconciler) observeFork(ctx context.Context, f *facts) error {
 	if !f.awaitsSeed() {
 		return nil
 	}
-	if f.pod != nil {
-		f.fork.copy = r.seeder.progress(client.ObjectKeyFromObject(f.session), f.seedTarget())
-	}
+	f.fork.lastCopy = r.forks.LastOutcome(f.session)
 	key := types.NamespacedName{Namespace: f.session.Namespace, Name: f.session.Spec.ForkFrom.SessionRef.Name}
 	source := &v1alpha1.PiSession{}
 	if err := r.kube.Get(ctx, key, source); err != nil || source.DeletionTimestamp != nil {
@@ -49,25 +45,8 @@ func (r *reconciler) observeFork(ctx context.Context, f *facts) error {
 		f.fork.absent = problemf(v1alpha1.ReasonForkSourceNotFound,
 			"The session %q that spec.forkFrom meant is gone, and one with another history has its name. To fork that one, delete this session and create it again", key.Name)
 	}
-
-	origin := r.bridges.View(key)
-	state := origin.State
-	if state != nil && origin.SessionUID == source.UID && state.Bridge.ID == status.ForkSourceID &&
-		index.AwaitedSource(source) == "" && !state.Suspended && !state.ShuttingDown {
-		f.fork.origin = origin
-	}
+	f.fork.sourceReady = fork.SourceBridge(r.bridges, f.session, source).State != nil
 	return nil
-}
-
-func (f *facts) seedTarget() seedTarget {
-	return seedTarget{pod: f.pod.UID, generation: f.session.Generation}
-}
-
-// needsSource reports whether a fork keeps its source's pod, or brings it back. One that is in any other
-// trouble does not, since that may never end. Nothing is written to the source.
-func needsSource(fork v1alpha1.PiSession) bool {
-	ready := meta.FindStatusCondition(fork.Status.Conditions, v1alpha1.ConditionReady)
-	return ready != nil && ready.Reason == v1alpha1.ReasonForking
 }
 
 // forkObstacle returns what keeps a fork from its history, and may never end.
@@ -87,11 +66,11 @@ func (f *facts) copyProblem() *problem {
 	if f.fork.absent != nil {
 		return f.fork.absent
 	}
-	if retryAt := f.fork.copy.retryAt; f.now.Before(retryAt) {
+	if retryAt := f.fork.lastCopy.RetryAt; f.now.Before(retryAt) {
 		f.recheckAt(retryAt)
-		return f.seedProblem()
+		return f.lastCopyProblem()
 	}
-	if f.fork.origin.State == nil {
+	if !f.fork.sourceReady {
 		return f.awaitSource()
 	}
 	return nil
@@ -114,7 +93,7 @@ func diagnoseFork(f *facts) *problem {
 		return f.historyMismatch()
 	}
 	copying := routinef(v1alpha1.ReasonForking, "Copying from session %q", f.session.Spec.ForkFrom.SessionRef.Name)
-	if failure := f.fork.copy.failure; failure != nil {
+	if failure := f.fork.lastCopy.Failure; failure != nil {
 		copying.message += fmt.Sprintf(". The last attempt failed: %v", failure)
 	}
 	return cmp.Or(f.copyProblem(), copying)
@@ -126,11 +105,8 @@ func (f *facts) historyMismatch() *problem {
 	if !f.awaitsSeed() || f.bridge.State == nil || f.bridge.State.AwaitingSeed {
 		return nil
 	}
-	from, has := f.session.Spec.ForkFrom, f.bridge.State.History.ForkedFrom
-	wanted := protocol.ForkOrigin{Session: from.SessionRef.Name, BridgeID: f.session.Status.ForkSourceID, Workspace: from.Workspace == v1alpha1.ForkWorkspaceCopy}
-	if from.TurnNumber != nil {
-		wanted.Turn = protocol.TurnNumber(*from.TurnNumber)
-	}
+	has := f.bridge.State.History.ForkedFrom
+	wanted := fork.Origin(f.session.Spec.ForkFrom, f.session.Status.ForkSourceID)
 	// A history may have come with no word of its source, and a source may be gone, as after a restore.
 	var holds string
 	switch {
@@ -167,40 +143,21 @@ func describeFork(origin protocol.ForkOrigin) string {
 	return text
 }
 
-// seed starts the copy.
-func (r *reconciler) seed(f *facts) {
-	from, origin, destination := f.session.Spec.ForkFrom, f.fork.origin, f.bridge.Client
-	query := managerclient.ForkQuery{Workspace: from.Workspace == v1alpha1.ForkWorkspaceCopy}
-	if from.TurnNumber != nil {
-		query.Turn = protocol.TurnNumber(*from.TurnNumber)
-	}
-	source := protocol.ForkOrigin{Session: from.SessionRef.Name, BridgeID: origin.State.Bridge.ID, Workspace: query.Workspace}
-	r.seeder.run(client.ObjectKeyFromObject(f.session), f.seedTarget(), func(ctx context.Context) error {
-		bundle, err := origin.Client.Fork(ctx, query)
-		if err != nil {
-			return err
-		}
-		defer bundle.Close()
-		_, err = destination.SeedFrom(ctx, source, bundle)
-		return err
-	})
-}
-
-func (f *facts) seedProblem() *problem {
-	source, last := f.session.Spec.ForkFrom.SessionRef.Name, f.fork.copy
+func (f *facts) lastCopyProblem() *problem {
+	source, last := f.session.Spec.ForkFrom.SessionRef.Name, f.fork.lastCopy
 	reason := v1alpha1.ReasonForkFailed
-	switch code := protocol.CodeOf(last.failure); {
-	case last.failure == nil:
+	switch code := protocol.CodeOf(last.Failure); {
+	case last.Failure == nil:
 		return routinef(v1alpha1.ReasonForking, "Copying from session %q", source)
 	case code == protocol.CodeNotEmpty:
-		return problemf(v1alpha1.ReasonVolumeMismatch, "Nothing was copied from session %q: %v. %s", source, last.failure, f.mismatchAdvice())
+		return problemf(v1alpha1.ReasonVolumeMismatch, "Nothing was copied from session %q: %v. %s", source, last.Failure, f.mismatchAdvice())
 	case code == protocol.CodeNotFound:
 		reason = v1alpha1.ReasonForkTurnNotFound
 	case code == protocol.CodeTurnNotEnded:
 		reason = v1alpha1.ReasonForkTurnNotEnded
 	}
 	return problemf(reason, "Could not copy from session %q, and will try again at %s or when the spec changes: %v",
-		source, last.retryAt.UTC().Format(time.RFC3339), last.failure)
+		source, last.RetryAt.UTC().Format(time.RFC3339), last.Failure)
 }
 
 // forkPointProblem answers from the source's status where it can, so that a fork from a turn that is

@@ -129,11 +129,7 @@ func (r *reconciler) sessionsIn(ctx context.Context, namespace string) []ctrl.Re
 	if err := r.kube.List(ctx, &sessions, client.InNamespace(namespace), client.UnsafeDisableDeepCopy); err != nil && ctx.Err() == nil {
 		ctrl.LoggerFrom(ctx).Error(err, "Could not list the sessions beside a network policy")
 	}
-	var result []ctrl.Request
-	for i := range sessions.Items {
-		result = append(result, ctrl.Request{NamespacedName: client.ObjectKeyFromObject(&sessions.Items[i])})
-	}
-	return result
+	return index.Requests(sessions.Items)
 }
 
 func (f *facts) concludeEgress() {

@@ -17,6 +17,7 @@ import (
 
 	"github.com/pi-operator/pi-operator/api/v1alpha1"
 	"github.com/pi-operator/pi-operator/bridge-sidecar/protocol"
+	"github.com/pi-operator/pi-operator/controllers/fork"
 	"github.com/pi-operator/pi-operator/controllers/internal/admission"
 	"github.com/pi-operator/pi-operator/controllers/internal/children"
 	"github.com/pi-operator/pi-operator/controllers/internal/credentials"
@@ -53,12 +54,9 @@ func (r *reconciler) observe(ctx context.Context, stored *v1alpha1.PiSession, no
 	}
 
 	f.absorb(r.builder.Config.WakeWindow.Duration)
-	mirrored, err := r.mirror(ctx, f)
-	f.retry = errors.Join(f.retry, err)
-	if f.needed, err = r.needed(ctx, f.session); err != nil {
+	if f.needed, err = r.needed(ctx, f); err != nil {
 		return nil, err
 	}
-	f.needed = f.needed || !mirrored
 
 	if f.blocked == nil && secrets.digest != "" {
 		inputs := children.PodInputs{Keys: f.keys, Credentials: secrets.digest, Settings: f.settings(), AwaitSeed: f.awaitsSeed(), Claim: f.claim}
@@ -171,8 +169,10 @@ func target(session types.UID, pod *corev1.Pod, access credentials.Access) reach
 }
 
 // needed reports whether anything waits for the session's bridge.
-func (r *reconciler) needed(ctx context.Context, session *v1alpha1.PiSession) (bool, error) {
-	if session.WakeRequested() || session.OpenRequested() {
+func (r *reconciler) needed(ctx context.Context, f *facts) (bool, error) {
+	session := f.session
+	mirrorsDue := f.bridge.State != nil && !f.awaitsSeed() && session.Status.MirroredTurnNumber != session.Status.LastTurnNumber
+	if mirrorsDue || session.WakeRequested() || session.OpenRequested() {
 		return true, nil
 	}
 	key := client.ObjectKeyFromObject(session)
@@ -183,14 +183,13 @@ func (r *reconciler) needed(ctx context.Context, session *v1alpha1.PiSession) (b
 		}
 	}
 	forks, forksErr := index.Forks(ctx, r.kube, key)
-	return slices.ContainsFunc(forks, needsSource), errors.Join(turnsErr, forksErr)
+	return slices.ContainsFunc(forks, fork.NeedsSource), errors.Join(turnsErr, forksErr)
 }
 
 // release lets go of a deleted session. The garbage collector removes the children, so that works
 // while the bridge is away.
 func (r *reconciler) release(ctx context.Context, key types.NamespacedName) error {
 	r.references.Forget(key)
-	r.seeder.forget(key)
 	r.census.forget(key)
 	pod := &corev1.Pod{}
 	if err := r.kube.Get(ctx, key, pod); err != nil {

@@ -18,19 +18,12 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/client"
 	"sigs.k8s.io/controller-runtime/pkg/controller"
 	"sigs.k8s.io/controller-runtime/pkg/handler"
+	"sigs.k8s.io/controller-runtime/pkg/source"
 
 	"github.com/pi-operator/pi-operator/api/v1alpha1"
 	"github.com/pi-operator/pi-operator/controllers/internal/bridges"
 	"github.com/pi-operator/pi-operator/controllers/internal/index"
-	"github.com/pi-operator/pi-operator/controllers/internal/trigger"
 )
-
-// Options is what the controller shares with the rest of the manager.
-type Options struct {
-	Bridges    *bridges.Pool
-	Trigger    *trigger.Trigger
-	Controller controller.Options
-}
 
 type reconciler struct {
 	kube    client.Client
@@ -39,15 +32,15 @@ type reconciler struct {
 	bridges *bridges.Pool
 }
 
-// Setup adds the controller to a manager.
-func Setup(mgr ctrl.Manager, options Options) error {
-	r := &reconciler{kube: mgr.GetClient(), live: mgr.GetAPIReader(), events: mgr.GetEventRecorder("pi-operator"), bridges: options.Bridges}
+// Setup adds the controller to a manager. bridgeChanges names the sessions whose bridge has news.
+func Setup(mgr ctrl.Manager, pool *bridges.Pool, bridgeChanges source.Source, options controller.Options) error {
+	r := &reconciler{kube: mgr.GetClient(), live: mgr.GetAPIReader(), events: mgr.GetEventRecorder("pi-operator"), bridges: pool}
 	return ctrl.NewControllerManagedBy(mgr).
 		Named("piturn").
 		Watches(&v1alpha1.PiTurn{}, handler.EnqueueRequestsFromMapFunc(r.affectedSessions)).
 		Watches(&v1alpha1.PiSession{}, &handler.EnqueueRequestForObject{}).
-		WatchesRawSource(options.Trigger).
-		WithOptions(options.Controller).
+		WatchesRawSource(bridgeChanges).
+		WithOptions(options).
 		Complete(r)
 }
 

@@ -6,6 +6,9 @@ import (
 
 	"k8s.io/apimachinery/pkg/types"
 	"sigs.k8s.io/controller-runtime/pkg/client"
+	"sigs.k8s.io/controller-runtime/pkg/handler"
+	"sigs.k8s.io/controller-runtime/pkg/log"
+	"sigs.k8s.io/controller-runtime/pkg/reconcile"
 
 	"github.com/pi-operator/pi-operator/api/v1alpha1"
 )
@@ -64,6 +67,26 @@ func Forks(ctx context.Context, cache client.Reader, source types.NamespacedName
 	var list v1alpha1.PiSessionList
 	err := cache.List(ctx, &list, client.InNamespace(source.Namespace), client.MatchingFields{forks: source.Name}, client.UnsafeDisableDeepCopy)
 	return list.Items, err
+}
+
+// ForkRequests maps a session to the forks that wait for its history.
+func ForkRequests(cache client.Reader) handler.MapFunc {
+	return func(ctx context.Context, source client.Object) []reconcile.Request {
+		forks, err := Forks(ctx, cache, client.ObjectKeyFromObject(source))
+		if err != nil {
+			log.FromContext(ctx).Error(err, "Could not list a session's forks")
+		}
+		return Requests(forks)
+	}
+}
+
+// Requests asks for a reconcile of each session.
+func Requests(sessions []v1alpha1.PiSession) []reconcile.Request {
+	var requests []reconcile.Request
+	for i := range sessions {
+		requests = append(requests, reconcile.Request{NamespacedName: client.ObjectKeyFromObject(&sessions[i])})
+	}
+	return requests
 }
 
 // AwaitedSource names the session whose history this one still waits for, if any.
