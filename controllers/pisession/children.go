@@ -16,7 +16,34 @@ import (
 	"github.com/pi-operator/pi-operator/api/v1alpha1"
 	"github.com/pi-operator/pi-operator/controllers/internal/children"
 	"github.com/pi-operator/pi-operator/controllers/internal/credentials"
+	"github.com/pi-operator/pi-operator/controllers/internal/egress"
 )
+
+// ensureChildren keeps up all that needs no decision: every child but the pod, and the link to the bridge. Trouble with
+// a child becomes a fact, since a running bridge must be followed in spite of it.
+func (r *reconciler) ensureChildren(ctx context.Context, f *facts) error {
+	var err error
+	f.references, err = r.references.Resolve(ctx, f.session)
+	if err != nil {
+		return err
+	}
+	if f.references.Missing != "" {
+		f.noteReference(problemf(v1alpha1.ReasonReferenceNotFound, "%s", f.references.Missing))
+	}
+	f.note(f.splitKeys(f.references.Objects))
+	f.addresses = egress.Addresses(&f.session.Spec, f.keys.URLs)
+
+	f.note(r.ensureClaim(ctx, f))
+	f.secrets, err = r.ensureSecrets(ctx, f, f.references.TLS)
+	f.note(err)
+	f.note(r.ensureService(ctx, f.session))
+	f.note(r.findPod(ctx, f))
+	f.note(r.ensureNetworkPolicy(ctx, f))
+	if f.stale == nil {
+		f.note(r.link(f))
+	}
+	return f.stale
+}
 
 type secrets struct {
 	manager credentials.Access

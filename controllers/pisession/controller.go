@@ -1,7 +1,8 @@
-// Package pisession makes the cluster match each PiSession, and mirrors its bridge into its status.
+// Package pisession makes the cluster match each PiSession, and copies its bridge's state into its status.
 //
-// A reconcile gathers facts (observe.go), picks at most one step in a pure function (decide.go),
-// takes it (act.go), and writes the status if that changed (status.go).
+// A reconcile keeps up the children that need no decision (children.go), reads the bridge (observe.go) and
+// builds the next pod (pod.go). Then it picks at most one step in a pure function (decide.go), takes it
+// (act.go), and writes the status if that changed (status.go).
 package pisession
 
 import (
@@ -149,8 +150,14 @@ func (r *reconciler) Reconcile(ctx context.Context, request ctrl.Request) (ctrl.
 		return retry(err)
 	}
 
-	f, err := r.observe(ctx, stored, time.Now())
-	if err != nil {
+	f := &facts{now: time.Now(), session: r.builder.Effective(stored), asksForClone: stored.Spec.Workspace.Git != nil}
+	if err := r.ensureChildren(ctx, f); err != nil {
+		return retry(err)
+	}
+	if err := r.observe(ctx, f); err != nil {
+		return retry(err)
+	}
+	if err := r.prepareNextPod(ctx, stored, f); err != nil {
 		return retry(err)
 	}
 	next := decide(f)

@@ -1,7 +1,9 @@
 package pisession
 
 import (
+	"errors"
 	"fmt"
+	"slices"
 	"time"
 
 	corev1 "k8s.io/api/core/v1"
@@ -14,6 +16,7 @@ import (
 	"github.com/pi-operator/pi-operator/controllers/internal/egress"
 	"github.com/pi-operator/pi-operator/controllers/internal/index"
 	"github.com/pi-operator/pi-operator/controllers/internal/isolation"
+	"github.com/pi-operator/pi-operator/controllers/internal/references"
 )
 
 // facts is all that one reconcile knows.
@@ -33,7 +36,11 @@ type facts struct {
 	// wanted is the pod to create. It is nil while something blocks that.
 	wanted *corev1.Pod
 	// plain is the pod that an archive gets if the API server refuses wanted.
-	plain *corev1.Pod
+	plain      *corev1.Pod
+	secrets    secrets
+	references references.Resolved
+	// addresses are the Services that the next pod is to reach.
+	addresses []egress.Address
 	// keys is the zero value if the configuration can't be split.
 	keys   isolation.Plan
 	bridge bridges.View
@@ -73,6 +80,31 @@ func routinef(reason, format string, args ...any) *problem {
 }
 
 func (p *problem) Error() string { return p.message }
+
+// note records what keeps a child from being as it should.
+func (f *facts) note(err error) {
+	if err == nil {
+		return
+	}
+	cause, expected := explain(err)
+	if cause == nil {
+		f.stale = err
+	} else if f.blocked == nil {
+		f.blocked = cause
+	}
+	if !expected {
+		f.retry = errors.Join(f.retry, err)
+	} else if slices.Contains([]string{v1alpha1.ReasonNameConflict, v1alpha1.ReasonInvalidSpec, v1alpha1.ReasonLoginInUse}, cause.reason) {
+		f.recheckAt(f.now.Add(blockRecheck))
+	}
+}
+
+// noteReference lets an archive be sealed without what its spec names. That can only be a certificate.
+func (f *facts) noteReference(cause *problem) {
+	if f.session.Spec.State != v1alpha1.SessionArchived {
+		f.note(cause)
+	}
+}
 
 func (f *facts) recheckAt(t time.Time) {
 	if !t.IsZero() && (f.recheck.IsZero() || t.Before(f.recheck)) {

@@ -24,11 +24,11 @@ func loginsOf(claim *corev1.PersistentVolumeClaim) sets.Set[string] {
 }
 
 // takeLogins withholds the wanted pod until the volume is the only one with its logins.
-func (r *reconciler) takeLogins(ctx context.Context, f *facts, logins []references.Login) error {
+func (r *reconciler) takeLogins(ctx context.Context, f *facts) error {
 	if f.wanted == nil {
 		return nil
 	}
-	err := r.recordLogins(ctx, f, logins)
+	err := r.recordLogins(ctx, f, f.references.Logins)
 	if err != nil {
 		f.wanted = nil
 	}

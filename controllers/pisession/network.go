@@ -19,9 +19,9 @@ import (
 	"github.com/pi-operator/pi-operator/controllers/internal/index"
 )
 
-// ensureNetworkPolicy makes the policy fit the pod that runs, and the next, which is to reach addresses.
-func (r *reconciler) ensureNetworkPolicy(ctx context.Context, f *facts, addresses []egress.Address) error {
-	known, err := r.observeEgress(ctx, f, addresses)
+// ensureNetworkPolicy makes the policy fit the pod that runs, and the next.
+func (r *reconciler) ensureNetworkPolicy(ctx context.Context, f *facts) error {
+	known, err := r.observeEgress(ctx, f)
 	if err != nil {
 		return err
 	}
@@ -51,7 +51,8 @@ func (r *reconciler) deleteNetworkPolicy(ctx context.Context, session *v1alpha1.
 	return client.IgnoreNotFound(err)
 }
 
-func (r *reconciler) observeEgress(ctx context.Context, f *facts, addresses []egress.Address) (egress.Facts, error) {
+func (r *reconciler) observeEgress(ctx context.Context, f *facts) (egress.Facts, error) {
+	addresses := f.addresses
 	known := egress.Facts{Config: r.builder.Config.NetworkPolicy, Spec: f.session.Spec.Network, OldPod: f.oldPod()}
 	podLabels := labels.Merge(f.session.Spec.Pod.Metadata.Labels, children.Labels(f.session))
 	if f.pod != nil {

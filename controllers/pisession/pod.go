@@ -1,0 +1,75 @@
+package pisession
+
+import (
+	"context"
+	"errors"
+	"strings"
+
+	corev1 "k8s.io/api/core/v1"
+	"sigs.k8s.io/controller-runtime/pkg/client"
+
+	"github.com/pi-operator/pi-operator/api/v1alpha1"
+	"github.com/pi-operator/pi-operator/bridge-sidecar/protocol"
+	"github.com/pi-operator/pi-operator/controllers/internal/admission"
+	"github.com/pi-operator/pi-operator/controllers/internal/children"
+	"github.com/pi-operator/pi-operator/controllers/internal/egress"
+)
+
+func (r *reconciler) findPod(ctx context.Context, f *facts) error {
+	pod := &corev1.Pod{}
+	if err := r.kube.Get(ctx, client.ObjectKeyFromObject(f.session), pod); err != nil {
+		return client.IgnoreNotFound(err)
+	}
+	return r.takePod(ctx, f, pod, f.secrets.digest)
+}
+
+func (r *reconciler) takePod(ctx context.Context, f *facts, pod *corev1.Pod, credentials string) error {
+	if err := checkOurs(f.session, pod); err != nil {
+		f.earlierPod = pod.DeletionTimestamp != nil
+		return errors.Join(err, r.endTurn(ctx, pod))
+	}
+	f.pod = pod
+	return r.update(ctx, f.session, pod, func() error {
+		if credentials != "" {
+			annotate(pod, children.AnnotationCredentials, credentials)
+		}
+		return nil
+	})
+}
+
+// prepareNextPod sets f.wanted, unless something would keep that pod from running.
+func (r *reconciler) prepareNextPod(ctx context.Context, stored *v1alpha1.PiSession, f *facts) error {
+	if f.blocked != nil || f.secrets.digest == "" {
+		return nil
+	}
+	inputs := children.PodInputs{Keys: f.keys, Credentials: f.secrets.digest, Settings: f.settings(), AwaitSeed: f.awaitsSeed(), Claim: f.claim}
+	var err error
+	f.wanted, err = r.builder.Pod(f.session, inputs)
+	if err == nil && stored.Spec.State == v1alpha1.SessionArchived {
+		f.plain, err = r.builder.PlainPod(stored, inputs, f.wanted)
+	}
+	if err != nil {
+		f.blocked = problemf(v1alpha1.ReasonInvalidSpec, "%v", err)
+	} else {
+		egress.Annotate(f.wanted, f.addresses)
+	}
+	f.note(r.takeLogins(ctx, f))
+	f.note(r.vetNextPod(ctx, f))
+	return f.stale
+}
+
+// vetNextPod keeps a working pod from being given up for one that the API server would refuse.
+func (r *reconciler) vetNextPod(ctx context.Context, f *facts) error {
+	bridge := f.bridge.State
+	if !f.outdated() || f.terminating() || bridge == nil || bridge.Pi.Phase != protocol.PiRunning || !bridge.SafeToStop() {
+		return nil
+	}
+	// Validation and admission come before the check of the name, so AlreadyExists is a yes. A quota
+	// counts the old pod too, and only its message tells it from other refusals.
+	err := admission.CreatePod(ctx, r.kube, f.wanted.DeepCopy(), client.DryRunAll)
+	if !admission.Refused(err) || strings.Contains(err.Error(), "exceeded quota") {
+		return nil
+	}
+	f.wanted = nil
+	return failedTo("replace", f.pod, err)
+}
