@@ -88,6 +88,8 @@ const (
 	ReasonUpToDate             = "UpToDate"
 	ReasonWaitingForIdle       = "WaitingForIdle"
 	ReasonWaitingForBackground = "WaitingForBackground"
+	ReasonWaitingForUpgrade    = "WaitingForUpgrade"
+	ReasonUpgradeStopped       = "UpgradeStopped"
 	ReasonResizing             = "Resizing"
 	ReasonResizeRefused        = "ResizeRefused"
 )

@@ -146,6 +146,10 @@ type PiSessionStatus struct {
 	// +optional
 	LastEviction *Eviction `json:"lastEviction,omitempty"`
 
+	// Upgrading is true from when an upgrade of the operator takes the session's pod until the new one works.
+	// +optional
+	Upgrading bool `json:"upgrading,omitempty"`
+
 	// SuspendTime is when the session was suspended, for as long as it is.
 	// +optional
 	SuspendTime *metav1.Time `json:"suspendTime,omitempty"`

@@ -86,6 +86,9 @@ func retire(ctx context.Context, f *facts, next *plan) error {
 	switch {
 	case err == nil || stuck:
 		next.step = deletePod
+		if next.cause == causeOutdated && f.upgradeDue {
+			f.session.Status.Upgrading = true
+		}
 		if next.cause == causeIdle && f.session.Status.SuspendTime == nil {
 			f.session.Status.SuspendTime = summary.Time(f.now)
 		}

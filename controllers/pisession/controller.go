@@ -58,6 +58,7 @@ type reconciler struct {
 	forks      *fork.Copier
 	census     *census
 	deletions  deletions
+	upgrades   upgradeGate
 	// namespaces are those that the manager serves; all, if empty.
 	namespaces []string
 	// loginMu lets one session at a time take a login.
@@ -75,6 +76,7 @@ func Setup(mgr ctrl.Manager, options Options) error {
 		references: references.NewTracker(mgr.GetAPIReader(), options.Trigger.Fire),
 		forks:      options.Forks,
 		census:     newCensus(),
+		upgrades:   upgradeGate{reserved: map[types.NamespacedName]time.Time{}},
 		namespaces: options.Namespaces,
 	}
 	metadataClient, err := metadata.NewForConfigAndClient(mgr.GetConfig(), mgr.GetHTTPClient())

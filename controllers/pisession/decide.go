@@ -107,7 +107,7 @@ func decideReachable(f *facts, bridge *protocol.State) plan {
 		return plan{step: reopen}
 	case cause != "" && !f.now.Before(restAt):
 		return plan{step: retirePod, cause: cause}
-	case f.outdated() && bridge.SafeToStop():
+	case f.outdated() && bridge.SafeToStop() && f.upgradeHeld == nil:
 		return plan{step: retirePod, cause: causeOutdated}
 	case bridge.Suspended:
 		return plan{step: cancelSuspend}

@@ -52,6 +52,10 @@ type facts struct {
 	// egress is nil unless the NetworkPolicy is as it should be.
 	egress *egress.Plan
 
+	// upgradeDue is set if only the operator has changed and the pod is idle. upgradeHeld says why it stays all the same.
+	upgradeDue  bool
+	upgradeHeld *problem
+
 	// blocked keeps a new pod from being created, and resize keeps the volume from its size.
 	blocked, resize *problem
 	// certificate keeps clients out, though Pi runs.

@@ -54,6 +54,10 @@ func (r *reconciler) prepareNextPod(ctx context.Context, stored *v1alpha1.PiSess
 		egress.Annotate(f.wanted, f.addresses)
 	}
 	f.note(r.takeLogins(ctx, f))
+	if err := r.paceUpgrade(ctx, stored, f); err != nil {
+		f.wanted = nil
+		f.note(err)
+	}
 	f.note(r.vetNextPod(ctx, f))
 	return f.stale
 }
@@ -61,7 +65,8 @@ func (r *reconciler) prepareNextPod(ctx context.Context, stored *v1alpha1.PiSess
 // vetNextPod keeps a working pod from being given up for one that the API server would refuse.
 func (r *reconciler) vetNextPod(ctx context.Context, f *facts) error {
 	bridge := f.bridge.State
-	if !f.outdated() || f.terminating() || bridge == nil || bridge.Pi.Phase != protocol.PiRunning || !bridge.SafeToStop() {
+	idle := bridge != nil && bridge.Pi.Phase == protocol.PiRunning && bridge.SafeToStop()
+	if !idle || !f.outdated() || f.terminating() || f.upgradeHeld != nil {
 		return nil
 	}
 	// Validation and admission come before the check of the name, so AlreadyExists is a yes. A quota
@@ -71,5 +76,6 @@ func (r *reconciler) vetNextPod(ctx context.Context, f *facts) error {
 		return nil
 	}
 	f.wanted = nil
+	r.upgrades.cancel(client.ObjectKeyFromObject(f.session))
 	return failedTo("replace", f.pod, err)
 }

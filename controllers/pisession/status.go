@@ -124,6 +124,9 @@ func (f *facts) concludeReady() {
 	status := &f.session.Status
 	phase, rest := f.restingPhase()
 	cause := f.readyProblem(rest != nil)
+	if cause == nil {
+		status.Upgrading = false
+	}
 	switch {
 	case cause != nil:
 		status.Phase = troubledPhase(f, cause)
@@ -219,6 +222,8 @@ func (f *facts) concludeUpToDate() {
 	switch {
 	case f.outdated() && f.terminating():
 		cause = routinef(v1alpha1.ReasonPodTerminating, "The change takes effect once the old pod has gone")
+	case f.outdated() && f.upgradeHeld != nil:
+		cause = f.upgradeHeld
 	// PiTurns do not wait behind this one, since it can last for hours, and a prompt is how to end a job.
 	case f.outdated() && f.bridge.State != nil && !f.bridge.State.BackgroundUntil.IsZero():
 		cause = routinef(v1alpha1.ReasonWaitingForBackground,

@@ -4333,6 +4333,10 @@ spec:
                   long as it is.
                 format: date-time
                 type: string
+              upgrading:
+                description: Upgrading is true from when an upgrade of the operator
+                  takes the session's pod until the new one works.
+                type: boolean
               usage:
                 description: Usage sums the turns that have ended in this session.
                 properties:

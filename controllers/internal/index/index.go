@@ -3,6 +3,7 @@ package index
 
 import (
 	"context"
+	"errors"
 
 	"k8s.io/apimachinery/pkg/types"
 	"sigs.k8s.io/controller-runtime/pkg/client"
@@ -24,7 +25,8 @@ const (
 	// Successors files unfinished PiTurns under the one that they come after.
 	Successors TurnIndex = "successors"
 
-	forks = "forks"
+	forks     = "forks"
+	upgrading = "upgrading"
 )
 
 // Register adds the indexes to a cache.
@@ -39,12 +41,15 @@ func Register(ctx context.Context, cache client.FieldIndexer) error {
 			return err
 		}
 	}
-	if err := registerNetwork(ctx, cache); err != nil {
-		return err
+	sourceKey := func(obj client.Object) []string { return keyIf(true, AwaitedSource(obj.(*v1alpha1.PiSession))) }
+	upgradingKey := func(obj client.Object) []string {
+		return keyIf(obj.(*v1alpha1.PiSession).Status.Upgrading && obj.GetDeletionTimestamp() == nil, upgrading)
 	}
-	return cache.IndexField(ctx, &v1alpha1.PiSession{}, forks, func(obj client.Object) []string {
-		return keyIf(true, AwaitedSource(obj.(*v1alpha1.PiSession)))
-	})
+	return errors.Join(
+		cache.IndexField(ctx, &v1alpha1.PiSession{}, forks, sourceKey),
+		cache.IndexField(ctx, &v1alpha1.PiSession{}, upgrading, upgradingKey),
+		registerNetwork(ctx, cache),
+	)
 }
 
 func keyIf(condition bool, key string) []string {
@@ -66,6 +71,13 @@ func (i TurnIndex) Turns(ctx context.Context, cache client.Reader, key types.Nam
 func Forks(ctx context.Context, cache client.Reader, source types.NamespacedName) ([]v1alpha1.PiSession, error) {
 	var list v1alpha1.PiSessionList
 	err := cache.List(ctx, &list, client.InNamespace(source.Namespace), client.MatchingFields{forks: source.Name}, client.UnsafeDisableDeepCopy)
+	return list.Items, err
+}
+
+// Upgrading returns the sessions that have status.upgrading. They too share memory with the cache.
+func Upgrading(ctx context.Context, cache client.Reader) ([]v1alpha1.PiSession, error) {
+	var list v1alpha1.PiSessionList
+	err := cache.List(ctx, &list, client.MatchingFields{upgrading: upgrading}, client.UnsafeDisableDeepCopy)
 	return list.Items, err
 }
 

@@ -50,6 +50,24 @@ type Objects struct {
 	ConfigMaps, Secrets map[string]Content
 }
 
+// Fingerprint changes with the content of the objects that the session names. Their UIDs keep those who can read only
+// the fingerprint from testing guesses at a Secret.
+func (o Objects) Fingerprint(session *v1alpha1.PiSession) string {
+	hash := sha256.New()
+	for _, use := range usesOf(session) {
+		content := o.ofKind(use.kind)[use.name]
+		fmt.Fprintf(hash, "%s %x", content.UID, content.Sums)
+	}
+	return fmt.Sprintf("%.10x", hash.Sum(nil))
+}
+
+func (o Objects) ofKind(kind kind) map[string]Content {
+	if kind == secret {
+		return o.Secrets
+	}
+	return o.ConfigMaps
+}
+
 type entry struct {
 	sessions sets.Set[types.NamespacedName]
 	content  *Content
@@ -94,10 +112,7 @@ func (t *Tracker) Resolve(ctx context.Context, session *v1alpha1.PiSession) (Res
 
 	resolved := Resolved{Objects: Objects{ConfigMaps: map[string]Content{}, Secrets: map[string]Content{}}}
 	for i, use := range uses {
-		named := resolved.ConfigMaps
-		if use.kind == secret {
-			named = resolved.Secrets
-		}
+		named := resolved.ofKind(use.kind)
 		// All uses of an object see one version of it.
 		content, seen := named[use.name]
 		if !seen {

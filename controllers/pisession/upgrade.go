@@ -1,0 +1,110 @@
+package pisession
+
+import (
+	"context"
+	"fmt"
+	"maps"
+	"sync"
+	"time"
+
+	"k8s.io/apimachinery/pkg/types"
+	"k8s.io/apimachinery/pkg/util/sets"
+	"sigs.k8s.io/controller-runtime/pkg/client"
+
+	"github.com/pi-operator/pi-operator/api/v1alpha1"
+	"github.com/pi-operator/pi-operator/bridge-sidecar/protocol"
+	"github.com/pi-operator/pi-operator/controllers/internal/admission"
+	"github.com/pi-operator/pi-operator/controllers/internal/index"
+)
+
+const (
+	// maxUpgrading is how many working sessions an upgrade may have down at once. One whose new pod fails goes on
+	// counting, so a bad upgrade stops here.
+	maxUpgrading = 5
+	// reservationTime is how long a session counts from its admission, whatever the cache shows of its status.
+	reservationTime = 10 * time.Second
+	upgradeRecheck  = 5 * time.Second
+
+	// annotationInputs sums up the user's part in a pod: the spec and what that names. If a pod is outdated and this is
+	// not, the operator has changed.
+	annotationInputs = "pi-operator.dev/inputs"
+)
+
+// upgradeGate admits the sessions whose pods an upgrade replaces. status.upgrading is its memory across restarts.
+type upgradeGate struct {
+	mu       sync.Mutex
+	reserved map[types.NamespacedName]time.Time
+}
+
+// admit returns why a session has to wait, or nil.
+func (g *upgradeGate) admit(ctx context.Context, cache client.Reader, session types.NamespacedName, now time.Time) (*problem, error) {
+	g.mu.Lock()
+	defer g.mu.Unlock()
+	upgrading, err := index.Upgrading(ctx, cache)
+	if err != nil {
+		return nil, err
+	}
+	maps.DeleteFunc(g.reserved, func(_ types.NamespacedName, since time.Time) bool { return now.Sub(since) >= reservationTime })
+	admitted, failed := sets.KeySet(g.reserved), 0
+	for i := range upgrading {
+		admitted.Insert(client.ObjectKeyFromObject(&upgrading[i]))
+		if upgrading[i].Status.Phase == v1alpha1.PhaseDegraded {
+			failed++
+		}
+	}
+	// The messages name no session, or each step of an upgrade would rewrite the status of all that wait.
+	switch {
+	case admitted.Has(session) || admitted.Len() < maxUpgrading:
+		g.reserved[session] = now
+		return nil, nil
+	case failed >= maxUpgrading:
+		return problemf(v1alpha1.ReasonUpgradeStopped, "The operator's upgrade has stopped, since the new pods of %d sessions fail; they have status.upgrading. "+
+			"Mend or close them, or roll back. This session keeps its pod meanwhile", maxUpgrading), nil
+	default:
+		return routinef(v1alpha1.ReasonWaitingForUpgrade, "The operator's upgrade replaces %d pods at a time; this session keeps its pod meanwhile", maxUpgrading), nil
+	}
+}
+
+func (g *upgradeGate) cancel(session types.NamespacedName) {
+	g.mu.Lock()
+	defer g.mu.Unlock()
+	delete(g.reserved, session)
+}
+
+// paceUpgrade holds back a pod that is due to be replaced for the operator's sake alone. A user's own change never
+// waits, and nor does a pod in which Pi does not run: a new one may be what mends it.
+func (r *reconciler) paceUpgrade(ctx context.Context, stored *v1alpha1.PiSession, f *facts) error {
+	if f.wanted == nil {
+		return nil
+	}
+	_, attachable := stored.Labels[v1alpha1.LabelAttach]
+	inputs := fmt.Sprintf("%d-%t-%s", stored.Generation, attachable, f.references.Fingerprint(stored))
+	annotate(f.wanted, annotationInputs, inputs)
+	if f.pod == nil || f.terminating() {
+		return nil
+	}
+	// A pod of an earlier release has no record, so the status tells whether the spec has changed.
+	unrecorded := f.pod.Annotations[annotationInputs] == "" && stored.Status.ObservedGeneration == stored.Generation
+	if !f.outdated() || unrecorded {
+		err := r.update(ctx, f.session, f.pod, func() error {
+			annotate(f.pod, annotationInputs, inputs)
+			return nil
+		})
+		// A policy may forbid any change to a pod.
+		if err != nil && !admission.Refused(err) {
+			return err
+		}
+	}
+	bridge := f.bridge.State
+	idle := bridge != nil && bridge.SafeToStop() && (bridge.Pi.Phase == protocol.PiRunning || bridge.Suspended)
+	f.upgradeDue = idle && f.outdated() && f.pod.Annotations[annotationInputs] == inputs
+	if !f.upgradeDue {
+		return nil
+	}
+	var err error
+	f.upgradeHeld, err = r.upgrades.admit(ctx, r.kube, client.ObjectKeyFromObject(stored), f.now)
+	if f.upgradeHeld != nil {
+		f.recheckAt(f.now.Add(upgradeRecheck))
+	}
+	return err
+}
