@@ -7,7 +7,6 @@ import (
 	"sync"
 	"time"
 
-	"k8s.io/apimachinery/pkg/api/meta"
 	"k8s.io/apimachinery/pkg/types"
 	"k8s.io/client-go/util/workqueue"
 	ctrl "sigs.k8s.io/controller-runtime"
@@ -19,6 +18,7 @@ import (
 	"github.com/pi-operator/pi-operator/bridge-sidecar/protocol"
 	"github.com/pi-operator/pi-operator/controllers/internal/bridges"
 	"github.com/pi-operator/pi-operator/controllers/internal/index"
+	"github.com/pi-operator/pi-operator/controllers/internal/summary"
 	"github.com/pi-operator/pi-operator/controllers/internal/trigger"
 	"github.com/pi-operator/pi-operator/internal/bridge/managerclient"
 )
@@ -184,8 +184,7 @@ func Origin(from *v1alpha1.ForkSource, bridgeID string) protocol.ForkOrigin {
 // NeedsSource reports whether a fork lacks nothing but its copy, and so keeps its source's pod or brings it back. One
 // that is in any other trouble does not, since that may never end. Nothing is written to the source.
 func NeedsSource(fork v1alpha1.PiSession) bool {
-	ready := meta.FindStatusCondition(fork.Status.Conditions, v1alpha1.ConditionReady)
-	return ready != nil && ready.Reason == v1alpha1.ReasonForking
+	return summary.ReasonOf(fork.Status.Conditions, v1alpha1.ConditionReady) == v1alpha1.ReasonForking
 }
 
 // SourceBridge returns the source's bridge, or the zero value unless that can give the fork its history now.

@@ -3,6 +3,7 @@ package pisession
 import (
 	"context"
 	"fmt"
+	"slices"
 	"time"
 
 	corev1 "k8s.io/api/core/v1"
@@ -82,7 +83,9 @@ func retire(ctx context.Context, f *facts, next *plan) error {
 	}
 	code := protocol.CodeOf(err)
 	// A start that hangs, in a setup step say, counts as busy. Nothing is lost by ending it.
-	stuck := code == protocol.CodeBusy && next.cause == causeOutdated && bridge.Pi.Phase != protocol.PiRunning && !hasUserCommands(bridge)
+	usersCommand := func(command protocol.UnresolvedCommand) bool { return command.Origin != protocol.OriginBridge }
+	onlyStarting := bridge.Pi.Phase != protocol.PiRunning && !slices.ContainsFunc(bridge.Commands, usersCommand)
+	stuck := code == protocol.CodeBusy && next.cause == causeOutdated && onlyStarting
 	switch {
 	case err == nil || stuck:
 		next.step = deletePod
@@ -99,15 +102,6 @@ func retire(ctx context.Context, f *facts, next *plan) error {
 	default:
 		return err
 	}
-}
-
-func hasUserCommands(bridge *protocol.State) bool {
-	for _, command := range bridge.Commands {
-		if command.Origin != protocol.OriginBridge {
-			return true
-		}
-	}
-	return false
 }
 
 // deletePod never forces: a pod that may still run must not get a twin on the same volume.

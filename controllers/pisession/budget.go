@@ -9,6 +9,7 @@ import (
 
 	"github.com/pi-operator/pi-operator/api/v1alpha1"
 	"github.com/pi-operator/pi-operator/controllers/internal/budgets"
+	"github.com/pi-operator/pi-operator/controllers/internal/summary"
 )
 
 // concludeBudget takes the bridge's word. The phase does not change, since a spent session can still be read and forked.
@@ -36,10 +37,7 @@ func (f *facts) concludeBudgetFromStatus() {
 	budget, status := f.session.Spec.Budget, &f.session.Status
 	total := budget.Total
 	spent := total.Tokens > 0 && status.Spend.Tokens >= total.Tokens || total.Cost > 0 && parseCost(status.Spend.Cost) >= total.Cost
-	var last string
-	if condition := meta.FindStatusCondition(status.Conditions, kind); condition != nil {
-		last = condition.Reason
-	}
+	last := summary.ReasonOf(status.Conditions, kind)
 	switch {
 	case spent && last != v1alpha1.ReasonBudgetExceeded:
 		f.set(kind, metav1.ConditionFalse, v1alpha1.ReasonBudgetExceeded, "The session has spent its budget; raise spec.budget.total")

@@ -30,12 +30,12 @@ func (r *reconciler) ensureClaim(ctx context.Context, f *facts) error {
 	err = r.ensure(ctx, session, session.Name, claim, func() error {
 		if claim.UID == "" {
 			claim.Spec = r.builder.ClaimSpec(session)
-			annotate(claim, annotationLogins, "")
+			metav1.SetMetaDataAnnotation(&claim.ObjectMeta, annotationLogins, "")
 		}
 		children.NoteUsers(claim, session, pod)
 		adopted = claim.UID != "" && !isVolumeOf(session, claim) && f.volumeFits()
 		if claim.UID == "" || adopted {
-			annotate(claim, annotationSessionUID, string(session.UID))
+			metav1.SetMetaDataAnnotation(&claim.ObjectMeta, annotationSessionUID, string(session.UID))
 		}
 		// The garbage collector knows nothing of spec.storage.retention: see retention.go.
 		claim.OwnerReferences = slices.DeleteFunc(claim.OwnerReferences, func(owner metav1.OwnerReference) bool { return owner.UID == session.UID })

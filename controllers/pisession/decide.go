@@ -58,8 +58,10 @@ func decide(f *facts) plan {
 		return plan{step: reportExit}
 	case f.terminating():
 		return plan{step: wait}
-	case f.pod.Status.Phase == corev1.PodFailed || f.pod.Status.Phase == corev1.PodSucceeded:
-		return at(f, f.pod.CreationTimestamp.Add(failedPodAge), plan{step: deletePod, cause: causeFailed})
+	case hasEnded(f.pod) && f.now.Sub(f.pod.CreationTimestamp.Time) < failedPodAge:
+		return plan{step: wait, recheck: f.pod.CreationTimestamp.Add(failedPodAge)}
+	case hasEnded(f.pod):
+		return plan{step: deletePod, cause: causeFailed}
 	case bridge == nil:
 		return decideUnreachable(f)
 	default:
@@ -160,11 +162,4 @@ func settingsDiffer(f *facts, bridge *protocol.State) bool {
 		wanted.GenerationFloor = bridge.Settings.GenerationFloor
 	}
 	return wanted != bridge.Settings
-}
-
-func at(f *facts, due time.Time, then plan) plan {
-	if f.now.Before(due) {
-		return plan{step: wait, recheck: due}
-	}
-	return then
 }

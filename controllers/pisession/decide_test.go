@@ -37,7 +37,9 @@ func idleTimeout(d time.Duration) change {
 	return func(f *facts) { f.session.Spec.IdleTimeout = &metav1.Duration{Duration: d} }
 }
 
-func outdated(f *facts)     { annotate(f.wanted, children.AnnotationRevision, "new") }
+func outdated(f *facts) {
+	metav1.SetMetaDataAnnotation(&f.wanted.ObjectMeta, children.AnnotationRevision, "new")
+}
 func unreachable(f *facts)  { f.bridge.State = nil }
 func noPod(f *facts)        { f.pod, f.bridge.State = nil, nil }
 func needed(f *facts)       { f.needed = true }

@@ -30,7 +30,7 @@ func diagnose(f *facts) *problem {
 		return cmp.Or(f.blocked, routinef(v1alpha1.ReasonPodStarting, "The pod is about to be created"))
 	case f.terminating():
 		return diagnoseTermination(f)
-	case f.pod.Status.Phase == corev1.PodFailed || f.pod.Status.Phase == corev1.PodSucceeded:
+	case hasEnded(f.pod):
 		return podEnded(f.pod)
 	case bridge == nil:
 		return cmp.Or(diagnosePod(f), diagnoseSilence(f))

@@ -72,9 +72,5 @@ func (f *facts) concludeKeys() {
 		report = report.WithLaunch(bridge.Pi.ExposedKeys, f.session.Spec.Pi.ExposeKeys)
 	}
 	reason, message := report.Verdict()
-	status := metav1.ConditionFalse
-	if reason == v1alpha1.ReasonIsolated {
-		status = metav1.ConditionTrue
-	}
-	f.set(v1alpha1.ConditionKeysIsolated, status, reason, message)
+	f.set(v1alpha1.ConditionKeysIsolated, conditionStatus(reason == v1alpha1.ReasonIsolated), reason, message)
 }

@@ -30,8 +30,10 @@ func (r *reconciler) link(f *facts) error {
 	return nil
 }
 
-func canServe(pod *corev1.Pod) bool {
-	return pod.Status.PodIP != "" && pod.Status.Phase != corev1.PodFailed && pod.Status.Phase != corev1.PodSucceeded
+func canServe(pod *corev1.Pod) bool { return pod.Status.PodIP != "" && !hasEnded(pod) }
+
+func hasEnded(pod *corev1.Pod) bool {
+	return pod.Status.Phase == corev1.PodFailed || pod.Status.Phase == corev1.PodSucceeded
 }
 
 func target(session types.UID, pod *corev1.Pod, access credentials.Access) reach.Target {

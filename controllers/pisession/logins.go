@@ -66,7 +66,7 @@ func (r *reconciler) recordLogins(ctx context.Context, f *facts, logins []refere
 		}
 	}
 	before := f.claim.DeepCopy()
-	annotate(f.claim, annotationLogins, strings.Join(sets.List(next), " "))
+	metav1.SetMetaDataAnnotation(&f.claim.ObjectMeta, annotationLogins, strings.Join(sets.List(next), " "))
 	return failedTo("update", f.claim, r.kube.Patch(ctx, f.claim, client.MergeFromWithOptions(before, client.MergeFromWithOptimisticLock{})))
 }
 

@@ -10,6 +10,7 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/metrics"
 
 	"github.com/pi-operator/pi-operator/api/v1alpha1"
+	"github.com/pi-operator/pi-operator/controllers/internal/summary"
 )
 
 var (
@@ -54,9 +55,11 @@ func newCensus() *census {
 }
 
 func (c *census) count(session types.NamespacedName, status *v1alpha1.PiSessionStatus) {
-	next := tally{phase: status.Phase, overBudget: meta.IsStatusConditionFalse(status.Conditions, v1alpha1.ConditionWithinBudget)}
-	if ready := meta.FindStatusCondition(status.Conditions, v1alpha1.ConditionReady); ready != nil {
-		next.unreachable = ready.Reason == v1alpha1.ReasonBridgeUnreachable || ready.Reason == v1alpha1.ReasonNodeUnreachable
+	ready := summary.ReasonOf(status.Conditions, v1alpha1.ConditionReady)
+	next := tally{
+		phase:       status.Phase,
+		unreachable: ready == v1alpha1.ReasonBridgeUnreachable || ready == v1alpha1.ReasonNodeUnreachable,
+		overBudget:  meta.IsStatusConditionFalse(status.Conditions, v1alpha1.ConditionWithinBudget),
 	}
 	c.mu.Lock()
 	defer c.mu.Unlock()

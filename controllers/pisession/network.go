@@ -134,12 +134,9 @@ func (r *reconciler) sessionsIn(ctx context.Context, namespace string) []ctrl.Re
 }
 
 func (f *facts) concludeEgress() {
-	switch plan := f.egress; {
-	case plan != nil && plan.Limited:
-		f.set(v1alpha1.ConditionEgressLimited, metav1.ConditionTrue, plan.Reason, plan.Message)
-	case plan != nil:
-		f.set(v1alpha1.ConditionEgressLimited, metav1.ConditionFalse, plan.Reason, plan.Message)
-	case f.blocked != nil:
+	if plan := f.egress; plan != nil {
+		f.set(v1alpha1.ConditionEgressLimited, conditionStatus(plan.Limited), plan.Reason, plan.Message)
+	} else if f.blocked != nil {
 		f.set(v1alpha1.ConditionEgressLimited, metav1.ConditionUnknown, f.blocked.reason, f.blocked.message)
 	}
 }

@@ -4,13 +4,13 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"maps"
 	"reflect"
 	"time"
 
 	"k8s.io/apimachinery/pkg/api/equality"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/labels"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	"github.com/pi-operator/pi-operator/api/v1alpha1"
@@ -90,8 +90,8 @@ func (r *reconciler) checkAlive(ctx context.Context, session *v1alpha1.PiSession
 // checkOurs accepts a child that the session controls, and one that has its labels and no
 // controller: a volume, or what a restore from a backup left.
 func checkOurs(session *v1alpha1.PiSession, obj client.Object) error {
-	controller, labels := metav1.GetControllerOfNoCopy(obj), obj.GetLabels()
-	labelled := labels[v1alpha1.LabelManagedBy] == v1alpha1.ManagedBy && labels[v1alpha1.LabelSession] == session.Name
+	controller := metav1.GetControllerOfNoCopy(obj)
+	labelled := labels.SelectorFromValidatedSet(children.Labels(session)).Matches(labels.Set(obj.GetLabels()))
 	switch {
 	case controller != nil && controller.UID == session.UID, controller == nil && labelled:
 		return nil
@@ -103,22 +103,10 @@ func checkOurs(session *v1alpha1.PiSession, obj client.Object) error {
 }
 
 func own(session *v1alpha1.PiSession, obj client.Object) {
-	labels := obj.GetLabels()
-	if labels == nil {
-		labels = map[string]string{}
-	}
-	maps.Copy(labels, children.Labels(session))
-	obj.SetLabels(labels)
+	obj.SetLabels(labels.Merge(obj.GetLabels(), children.Labels(session)))
 	if metav1.GetControllerOfNoCopy(obj) == nil {
 		obj.SetOwnerReferences(append(obj.GetOwnerReferences(), children.Owner(session)))
 	}
-}
-
-func annotate(obj client.Object, key, value string) {
-	if obj.GetAnnotations() == nil {
-		obj.SetAnnotations(map[string]string{})
-	}
-	obj.GetAnnotations()[key] = value
 }
 
 func describe(obj client.Object) string {

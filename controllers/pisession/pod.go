@@ -6,6 +6,7 @@ import (
 	"strings"
 
 	corev1 "k8s.io/api/core/v1"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	"github.com/pi-operator/pi-operator/api/v1alpha1"
@@ -31,7 +32,7 @@ func (r *reconciler) takePod(ctx context.Context, f *facts, pod *corev1.Pod, cre
 	f.pod = pod
 	return r.update(ctx, f.session, pod, func() error {
 		if credentials != "" {
-			annotate(pod, children.AnnotationCredentials, credentials)
+			metav1.SetMetaDataAnnotation(&pod.ObjectMeta, children.AnnotationCredentials, credentials)
 		}
 		return nil
 	})

@@ -274,6 +274,13 @@ func (f *facts) setUnless(cause *problem, kind, reason string) {
 	}
 }
 
+func conditionStatus(holds bool) metav1.ConditionStatus {
+	if holds {
+		return metav1.ConditionTrue
+	}
+	return metav1.ConditionFalse
+}
+
 func (f *facts) set(kind string, status metav1.ConditionStatus, reason, message string) {
 	conditions := &f.session.Status.Conditions
 	meta.SetStatusCondition(conditions, summary.Condition(kind, status, reason, message, f.session.Generation))

@@ -7,6 +7,7 @@ import (
 	"sync"
 	"time"
 
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/types"
 	"k8s.io/apimachinery/pkg/util/sets"
 	"sigs.k8s.io/controller-runtime/pkg/client"
@@ -79,7 +80,7 @@ func (r *reconciler) paceUpgrade(ctx context.Context, stored *v1alpha1.PiSession
 	}
 	_, attachable := stored.Labels[v1alpha1.LabelAttach]
 	inputs := fmt.Sprintf("%d-%t-%s", stored.Generation, attachable, f.references.Fingerprint(stored))
-	annotate(f.wanted, annotationInputs, inputs)
+	metav1.SetMetaDataAnnotation(&f.wanted.ObjectMeta, annotationInputs, inputs)
 	if f.pod == nil || f.terminating() {
 		return nil
 	}
@@ -87,7 +88,7 @@ func (r *reconciler) paceUpgrade(ctx context.Context, stored *v1alpha1.PiSession
 	unrecorded := f.pod.Annotations[annotationInputs] == "" && stored.Status.ObservedGeneration == stored.Generation
 	if !f.outdated() || unrecorded {
 		err := r.update(ctx, f.session, f.pod, func() error {
-			annotate(f.pod, annotationInputs, inputs)
+			metav1.SetMetaDataAnnotation(&f.pod.ObjectMeta, annotationInputs, inputs)
 			return nil
 		})
 		// A policy may forbid any change to a pod.

@@ -13,6 +13,7 @@ import (
 	"github.com/pi-operator/pi-operator/bridge-sidecar/protocol"
 	"github.com/pi-operator/pi-operator/controllers/internal/bridges"
 	"github.com/pi-operator/pi-operator/controllers/internal/budgets"
+	"github.com/pi-operator/pi-operator/controllers/internal/summary"
 )
 
 // queue is what one pass over a session's PiTurns knows.
@@ -117,7 +118,6 @@ func (q *queue) state() v1alpha1.SessionState {
 // holdUp returns why the head of the queue can't be submitted now, or the zero value if it can.
 func holdUp(q *queue, turn *v1alpha1.PiTurn) progress {
 	bridge, status := q.bridge.State, &q.session.Status
-	upToDate := meta.FindStatusCondition(status.Conditions, v1alpha1.ConditionUpToDate)
 	// A prompt is what makes a full journal let go of a writer that has left, so the bridge gets to decide.
 	full := bridge.Journal.Full != ""
 	switch {
@@ -126,8 +126,8 @@ func holdUp(q *queue, turn *v1alpha1.PiTurn) progress {
 	// A change that was applied along with the turn holds for it, and a long queue can't put one off for ever.
 	case status.ObservedGeneration != q.session.Generation:
 		return pending(v1alpha1.ReasonSessionNotReady, "Session %q has a change to take in first", q.session.Name)
-	case upToDate != nil && upToDate.Reason == v1alpha1.ReasonWaitingForIdle:
-		return pending(v1alpha1.ReasonSessionNotReady, "Session %q has a change to take in first. %s", q.session.Name, upToDate.Message)
+	case summary.ReasonOf(status.Conditions, v1alpha1.ConditionUpToDate) == v1alpha1.ReasonWaitingForIdle:
+		return pending(v1alpha1.ReasonSessionNotReady, "Session %q has a change to take in first. %s", q.session.Name, q.unmet(v1alpha1.ConditionUpToDate))
 	case !holdsBudget(q, turn):
 		return pending(v1alpha1.ReasonSessionNotReady, "The bridge of session %q has yet to take the budget. %s", q.session.Name, q.unmet(v1alpha1.ConditionUpToDate))
 	// The bridge would hold a prompt for a Pi that may never start, and that would keep the pod from being mended.
@@ -140,8 +140,8 @@ func holdUp(q *queue, turn *v1alpha1.PiTurn) progress {
 
 // holdsBudget reports whether the bridge would hold the turn to the budget that the specs ask for.
 func holdsBudget(q *queue, turn *v1alpha1.PiTurn) bool {
-	within := meta.FindStatusCondition(q.session.Status.Conditions, v1alpha1.ConditionWithinBudget)
-	if within != nil && within.Reason == v1alpha1.ReasonOldPod && turn.Spec.Budget != (v1alpha1.Limit{}) {
+	oldPod := summary.ReasonOf(q.session.Status.Conditions, v1alpha1.ConditionWithinBudget) == v1alpha1.ReasonOldPod
+	if oldPod && turn.Spec.Budget != (v1alpha1.Limit{}) {
 		return false
 	}
 	return q.bridge.State.Settings.Budget == budgets.Of(q.session.Spec.Budget)

@@ -12,7 +12,9 @@ import (
 	"k8s.io/apimachinery/pkg/util/intstr"
 
 	"github.com/pi-operator/pi-operator/api/v1alpha1"
+	"github.com/pi-operator/pi-operator/controllers/internal/egress"
 	"github.com/pi-operator/pi-operator/internal/config"
+	"github.com/pi-operator/pi-operator/internal/podspec"
 )
 
 // LabelManager is on the manager's own pods, so that a session's NetworkPolicy can admit them.
@@ -21,7 +23,6 @@ const LabelManager = "pi-operator.dev/manager"
 const (
 	bridgePortName  = "bridge"
 	metricsPortName = "metrics"
-	metricsPort     = 7421
 )
 
 // Builder builds children under the manager's configuration.
@@ -101,19 +102,17 @@ func (b Builder) ClaimSpec(session *v1alpha1.PiSession) corev1.PersistentVolumeC
 // NetworkPolicySpec returns a policy that keeps out other sessions, whose code a model wrote.
 func (b Builder) NetworkPolicySpec(session *v1alpha1.PiSession) networkingv1.NetworkPolicySpec {
 	manager := networkingv1.NetworkPolicyPeer{
-		NamespaceSelector: &metav1.LabelSelector{MatchLabels: map[string]string{corev1.LabelMetadataName: b.ManagerNamespace}},
+		NamespaceSelector: egress.Namespace(b.ManagerNamespace),
 		PodSelector:       &metav1.LabelSelector{MatchLabels: map[string]string{LabelManager: "true"}},
 	}
-	neighbours := networkingv1.NetworkPolicyPeer{PodSelector: &metav1.LabelSelector{
-		MatchExpressions: []metav1.LabelSelectorRequirement{{Key: v1alpha1.LabelSession, Operator: metav1.LabelSelectorOpDoesNotExist}},
-	}}
+	neighbours := networkingv1.NetworkPolicyPeer{PodSelector: egress.NotSessions()}
 	policy := b.Config.NetworkPolicy
 	spec := networkingv1.NetworkPolicySpec{
 		PodSelector: metav1.LabelSelector{MatchLabels: Labels(session)},
 		PolicyTypes: []networkingv1.PolicyType{networkingv1.PolicyTypeIngress},
 		Ingress: []networkingv1.NetworkPolicyIngressRule{
 			admit(v1alpha1.BridgePort, slices.Concat([]networkingv1.NetworkPolicyPeer{manager, neighbours}, policy.From, session.Spec.Access.From)),
-			admit(metricsPort, slices.Concat([]networkingv1.NetworkPolicyPeer{neighbours}, policy.MetricsFrom)),
+			admit(podspec.MetricsPort, slices.Concat([]networkingv1.NetworkPolicyPeer{neighbours}, policy.MetricsFrom)),
 		},
 	}
 	return *spec.DeepCopy()

@@ -7,6 +7,7 @@ import (
 	corev1 "k8s.io/api/core/v1"
 
 	"github.com/pi-operator/pi-operator/api/v1alpha1"
+	"github.com/pi-operator/pi-operator/internal/podspec"
 )
 
 const (
@@ -18,7 +19,7 @@ const (
 // hintMesh takes the pod's ports out of an Istio mesh, whose strict mTLS refuses whoever dials a pod's address,
 // as the manager and Prometheus do. The bridge has TLS of its own.
 func hintMesh(pod *corev1.Pod) {
-	ports := fmt.Sprintf("%d,%d,%s", v1alpha1.BridgePort, metricsPort, pod.Annotations[istioExcludedPorts])
+	ports := fmt.Sprintf("%d,%d,%s", v1alpha1.BridgePort, podspec.MetricsPort, pod.Annotations[istioExcludedPorts])
 	pod.Annotations[istioExcludedPorts] = strings.TrimSuffix(ports, ",")
 	// A daemon's sidecar does not know of the excluded ports, and would go on sending mTLS to them.
 	pod.Labels[istioTLSMode] = "disabled"

@@ -20,23 +20,19 @@ const (
 	keysVolume    = "pi-operator-keys"
 	controlVolume = "pi-operator-control"
 	gitVolume     = "pi-operator-git"
-
-	keysDir    = "/etc/pi-operator/keys"
-	keysConfig = keysDir + "/" + isolation.ConfigKey
-	controlDir = "/run/pi-operator/control"
-	gitDir     = "/etc/pi-operator/git"
-	caDir      = "/etc/pi-operator/ca"
 )
+
+const keysConfig = podspec.KeysDir + "/" + isolation.ConfigKey
 
 // addKeys gives a pod its keys container. That is the first sidecar, so that it is the last to be stopped.
 func (b Builder) addKeys(pod *corev1.PodSpec, session *v1alpha1.PiSession, plan isolation.Plan) {
 	pod.Volumes = append(pod.Volumes,
 		derivedVolume(keysVolume, session, []string{isolation.ConfigKey}),
 		emptyDir(controlVolume, corev1.StorageMediumMemory))
-	shared := []corev1.VolumeMount{{Name: keysVolume, MountPath: keysDir, ReadOnly: true}, {Name: controlVolume, MountPath: controlDir}}
+	shared := []corev1.VolumeMount{{Name: keysVolume, MountPath: podspec.KeysDir, ReadOnly: true}, {Name: controlVolume, MountPath: podspec.ControlDir}}
 
 	bridge := bridgeOf(pod)
-	bridge.Args = append(bridge.Args, "--keys-config", keysConfig, "--keys-dir", controlDir)
+	bridge.Args = append(bridge.Args, "--keys-config", keysConfig, "--keys-dir", podspec.ControlDir)
 	bridge.VolumeMounts = append(bridge.VolumeMounts, shared...)
 
 	keys := corev1.Container{
@@ -44,10 +40,10 @@ func (b Builder) addKeys(pod *corev1.PodSpec, session *v1alpha1.PiSession, plan 
 		Image:           b.Config.Bridge.Image,
 		ImagePullPolicy: b.Config.Bridge.ImagePullPolicy,
 		RestartPolicy:   new(corev1.ContainerRestartPolicyAlways),
-		Args:            []string{"keys", "--config", keysConfig, "--dir", controlDir},
+		Args:            []string{"keys", "--config", keysConfig, "--dir", podspec.ControlDir},
 		// It listens on loopback, where no probe reaches. Kubelet starts the next container only after this hook.
 		Lifecycle: &corev1.Lifecycle{PostStart: &corev1.LifecycleHandler{
-			Exec: &corev1.ExecAction{Command: []string{"/pi-bridge", "keys", "--await"}},
+			Exec: &corev1.ExecAction{Command: []string{"/" + podspec.Program, "keys", "--await"}},
 		}},
 		Resources:                b.keysResources(),
 		SecurityContext:          restrictedContainer(),
@@ -58,16 +54,16 @@ func (b Builder) addKeys(pod *corev1.PodSpec, session *v1alpha1.PiSession, plan 
 		// Optional, so that it can be deleted once the clone is made.
 		secret := &corev1.SecretVolumeSource{SecretName: git.SecretName, Optional: new(true)}
 		pod.Volumes = append(pod.Volumes, corev1.Volume{Name: gitVolume, VolumeSource: corev1.VolumeSource{Secret: secret}})
-		route := podspec.GitRoute{URL: git.URL, Ref: git.Ref, Push: git.Push, CredentialsDir: gitDir}
+		route := podspec.GitRoute{URL: git.URL, Ref: git.Ref, Push: git.Push, CredentialsDir: podspec.GitDir}
 		keys.Env = []corev1.EnvVar{{Name: podspec.EnvGit, Value: route.Encode()}}
-		keys.VolumeMounts = append(keys.VolumeMounts, corev1.VolumeMount{Name: gitVolume, MountPath: gitDir, ReadOnly: true})
+		keys.VolumeMounts = append(keys.VolumeMounts, corev1.VolumeMount{Name: gitVolume, MountPath: podspec.GitDir, ReadOnly: true})
 	}
 	for i, file := range plan.CAFiles {
 		mount, below, found := sourceOf(file, session, plan)
 		if !found {
 			continue
 		}
-		mount.MountPath, mount.ReadOnly = path.Join(caDir, strconv.Itoa(i)), true
+		mount.MountPath, mount.ReadOnly = path.Join(podspec.CADir, strconv.Itoa(i)), true
 		keys.VolumeMounts = append(keys.VolumeMounts, mount)
 		keys.Args = append(keys.Args, "--ca-file", literal(path.Join(mount.MountPath, below)))
 	}
@@ -89,7 +85,7 @@ func sourceOf(file string, session *v1alpha1.PiSession, plan isolation.Plan) (mo
 	file = path.Clean(file)
 	dir, name := path.Dir(file), path.Base(file)
 	for i, keys := range slices.Backward(plan.Config) {
-		if dir == path.Join(agentDir, session.Spec.Pi.Config[i].Path) && slices.Contains(keys, name) {
+		if dir == path.Join(podspec.AgentDir, session.Spec.Pi.Config[i].Path) && slices.Contains(keys, name) {
 			return corev1.VolumeMount{Name: configVolume(i)}, name, true
 		}
 	}

@@ -63,7 +63,7 @@ func TestKeysStartsFirstAndHoldsTheCredentialOfGit(t *testing.T) {
 	keys := pod.Spec.InitContainers[0]
 	g.Expect(keys.Name).To(Equal(v1alpha1.ContainerKeys))
 	g.Expect(keys.SecurityContext).To(Equal(restrictedContainer()))
-	g.Expect(podspec.DecodeGitRoute(keys.Env[0].Value)).To(Equal(podspec.GitRoute{URL: "https://git.invalid/a.git", Push: []string{"pi/*"}, CredentialsDir: gitDir}))
+	g.Expect(podspec.DecodeGitRoute(keys.Env[0].Value)).To(Equal(podspec.GitRoute{URL: "https://git.invalid/a.git", Push: []string{"pi/*"}, CredentialsDir: podspec.GitDir}))
 	g.Expect(keys.VolumeMounts).To(ConsistOf(HaveField("Name", keysVolume), HaveField("Name", controlVolume), HaveField("Name", gitVolume)))
 	g.Expect(bridgeOf(&pod.Spec).Args).To(ContainElements("--keys-dir", "--state"))
 }
@@ -78,7 +78,7 @@ func TestOnlyAValueThatPiReadsNeedsANewPod(t *testing.T) {
 func TestKeysTrustsABundleThatIsMountedOverTheSystems(t *testing.T) {
 	pod := mustBuild(t, "", `budget: {total: {tokens: 1}},
 		pod: {volumes: [{name: certs, configMap: {name: ca}}], volumeMounts: [{name: certs, mountPath: /etc/ssl/certs}]}`)
-	NewWithT(t).Expect(pod.Spec.InitContainers[0].Args).To(ContainElement(caDir + "/0/ca-certificates.crt"))
+	NewWithT(t).Expect(pod.Spec.InitContainers[0].Args).To(ContainElement(podspec.CADir + "/0/ca-certificates.crt"))
 }
 
 func TestKeysTrustsTheCertificatesThatPiIsGivenAndCannotWrite(t *testing.T) {

@@ -1,8 +1,6 @@
 package children
 
 import (
-	"crypto/sha256"
-	"encoding/hex"
 	"encoding/json"
 	"fmt"
 	"path"
@@ -16,7 +14,9 @@ import (
 
 	"github.com/pi-operator/pi-operator/api/v1alpha1"
 	"github.com/pi-operator/pi-operator/bridge-sidecar/protocol"
+	"github.com/pi-operator/pi-operator/controllers/internal/digest"
 	"github.com/pi-operator/pi-operator/controllers/internal/isolation"
+	piargs "github.com/pi-operator/pi-operator/internal/pi/args"
 	"github.com/pi-operator/pi-operator/internal/podspec"
 )
 
@@ -81,10 +81,7 @@ func (b Builder) Pod(session *v1alpha1.PiSession, in PodInputs) (*corev1.Pod, er
 	if in.Keys.Proxy {
 		b.addKeys(&pod.Spec, session, in.Keys)
 	}
-	revision, err := digest(pod.Spec, custom.Metadata, in.Keys.Digest)
-	if err != nil {
-		return nil, err
-	}
+	revision := digest.Of(pod.Spec, custom.Metadata, in.Keys.Digest)
 	pod.Labels = union(custom.Metadata.Labels, pod.Labels)
 	pod.Annotations = union(custom.Metadata.Annotations, map[string]string{
 		AnnotationRevision:                        revision,
@@ -115,16 +112,10 @@ func (b Builder) PlainPod(session *v1alpha1.PiSession, in PodInputs, own *corev1
 	return pod, nil
 }
 
-func digest(parts ...any) (string, error) {
-	hash := sha256.New()
-	err := json.NewEncoder(hash).Encode(parts)
-	return hex.EncodeToString(hash.Sum(nil)[:10]), err
-}
-
 func (b Builder) bridgeContainer(session *v1alpha1.PiSession) corev1.Container {
 	probe := func(path string, period, failures int32) *corev1.Probe {
 		return &corev1.Probe{
-			ProbeHandler:  corev1.ProbeHandler{HTTPGet: &corev1.HTTPGetAction{Path: path, Port: intstr.FromInt32(metricsPort)}},
+			ProbeHandler:  corev1.ProbeHandler{HTTPGet: &corev1.HTTPGetAction{Path: path, Port: intstr.FromInt32(podspec.MetricsPort)}},
 			PeriodSeconds: period, FailureThreshold: failures, TimeoutSeconds: 5,
 		}
 	}
@@ -134,23 +125,23 @@ func (b Builder) bridgeContainer(session *v1alpha1.PiSession) corev1.Container {
 		ImagePullPolicy: b.Config.Bridge.ImagePullPolicy,
 		RestartPolicy:   new(corev1.ContainerRestartPolicyAlways),
 		Args: append([]string{
-			"serve", "--dir", dataDir, "--install", binDir, "--socket", linkSocket, "--credentials", credentialsDir,
-			"--listen", ":" + strconv.Itoa(v1alpha1.BridgePort), "--probe-listen", ":" + strconv.Itoa(metricsPort),
+			"serve", "--dir", podspec.DataDir, "--install", podspec.BinDir, "--socket", podspec.LinkSocket, "--credentials", podspec.CredentialsDir,
+			"--listen", ":" + strconv.Itoa(v1alpha1.BridgePort), "--probe-listen", ":" + strconv.Itoa(podspec.MetricsPort),
 			"--pod-id", "$(POD_UID)", "--grace", (grace(session) - turnReserve).String(),
 			"--workspace", workspaceInBridge(session), "--pi-workspace", literal(workingDir(session)),
 		}, workspaceMountArgs(session)...),
 		Env: []corev1.EnvVar{{Name: "POD_UID", ValueFrom: &corev1.EnvVarSource{FieldRef: &corev1.ObjectFieldSelector{FieldPath: "metadata.uid"}}}},
 		Ports: []corev1.ContainerPort{
 			{Name: bridgePortName, ContainerPort: v1alpha1.BridgePort},
-			{Name: metricsPortName, ContainerPort: metricsPort},
+			{Name: metricsPortName, ContainerPort: podspec.MetricsPort},
 		},
 		// Kubelet starts Pi's container only after this hook, which makes its subPaths and its launcher.
 		// A startup probe would do too, but not before its next tick.
 		Lifecycle: &corev1.Lifecycle{PostStart: &corev1.LifecycleHandler{
-			Exec: &corev1.ExecAction{Command: []string{"/pi-bridge", "prepare", "--dir", dataDir, "--install", binDir}},
+			Exec: &corev1.ExecAction{Command: []string{"/" + podspec.Program, "prepare", "--dir", podspec.DataDir, "--install", podspec.BinDir}},
 		}},
-		ReadinessProbe:           probe("/readyz", 10, 3),
-		LivenessProbe:            probe("/healthz", 20, 6),
+		ReadinessProbe:           probe(podspec.ReadinessPath, 10, 3),
+		LivenessProbe:            probe(podspec.LivenessPath, 20, 6),
 		Resources:                *b.Config.Bridge.Resources.DeepCopy(),
 		SecurityContext:          restrictedContainer(),
 		VolumeMounts:             bridgeMounts(session),
@@ -189,14 +180,14 @@ func settingsArgs(in PodInputs) []string {
 
 func piContainer(session *v1alpha1.PiSession, plan isolation.Plan, prepare string) corev1.Container {
 	pi := session.Spec.Pi
-	env := join([]corev1.EnvVar{{Name: "HOME", Value: homeDir}}, plan.Env, envName)
-	env = join(env, []corev1.EnvVar{{Name: "PI_CODING_AGENT_DIR", Value: agentDir}, {Name: podspec.EnvPrepare, Value: prepare}}, envName)
+	env := join([]corev1.EnvVar{{Name: "HOME", Value: podspec.HomeDir}}, plan.Env, envName)
+	env = join(env, []corev1.EnvVar{{Name: piargs.EnvAgentDir, Value: podspec.AgentDir}, {Name: podspec.EnvPrepare, Value: prepare}}, envName)
 	return corev1.Container{
 		Name:            v1alpha1.ContainerPi,
 		Image:           pi.Image,
 		ImagePullPolicy: pi.ImagePullPolicy,
 		Command: []string{
-			binDir + "/pi-bridge", "launch", "--socket", linkSocket, "--lock", sessionsDir + "/.launcher.lock",
+			path.Join(podspec.BinDir, podspec.Program), "launch", "--socket", podspec.LinkSocket, "--lock", path.Join(podspec.SessionsDir, podspec.LauncherLockFile),
 			"--grace", (grace(session) - launcherReserve).String(), "--",
 		},
 		Args:                     piCommand(session.Spec, plan.Args),
@@ -212,7 +203,7 @@ func piContainer(session *v1alpha1.PiSession, plan isolation.Plan, prepare strin
 
 func piCommand(spec v1alpha1.PiSessionSpec, args []string) []string {
 	pi := spec.Pi
-	command := []string{"pi", "--session-dir", sessionsDir}
+	command := []string{"pi", "--session-dir", podspec.SessionsDir}
 	if pi.Model != "" {
 		command = append(command, "--model", pi.Model)
 	}
@@ -237,12 +228,12 @@ func grace(session *v1alpha1.PiSession) time.Duration {
 }
 
 func prepare(session *v1alpha1.PiSession, plan isolation.Plan) podspec.Prepare {
-	prepare := podspec.Prepare{AgentDir: agentDir, OwnWorkspace: session.Spec.Workspace.ClaimName == ""}
+	prepare := podspec.Prepare{AgentDir: podspec.AgentDir, OwnWorkspace: session.Spec.Workspace.ClaimName == ""}
 	for _, i := range mountedConfig(plan) {
 		prepare.ConfigDirs = append(prepare.ConfigDirs, configDir(i))
 	}
 	if len(plan.Files) > 0 {
-		prepare.ConfigDirs = append(prepare.ConfigDirs, filesDir)
+		prepare.ConfigDirs = append(prepare.ConfigDirs, podspec.FilesDir)
 	}
 	if git := session.Spec.Workspace.Git; git != nil {
 		prepare.Git = &podspec.Git{URL: git.URL, Ref: git.Ref}

@@ -202,7 +202,7 @@ func TestKubeletMakesTheFoldersThatLeadToAMount(t *testing.T) {
 	} {
 		var made []string
 		for _, mount := range mustBuild(t, "", spec).Spec.Containers[0].VolumeMounts {
-			if strings.HasPrefix(mount.MountPath, parentsDir) {
+			if strings.HasPrefix(mount.MountPath, podspec.ParentsDir) {
 				made = append(made, mount.Name+":"+mount.SubPath)
 			}
 		}

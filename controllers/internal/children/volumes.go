@@ -10,21 +10,7 @@ import (
 	"github.com/pi-operator/pi-operator/api/v1alpha1"
 	"github.com/pi-operator/pi-operator/controllers/internal/credentials"
 	"github.com/pi-operator/pi-operator/controllers/internal/isolation"
-)
-
-// Conversations record some of these paths, so they can never change.
-const (
-	dataDir        = "/data"
-	agentDir       = dataDir + "/agent"
-	sessionsDir    = dataDir + "/sessions"
-	launchDir      = dataDir + "/launch"
-	binDir         = "/run/pi-operator/bin"
-	linkDir        = "/run/pi-operator/link"
-	linkSocket     = linkDir + "/link.sock"
-	filesDir       = "/run/pi-operator/files"
-	parentsDir     = "/run/pi-operator/parents"
-	credentialsDir = "/etc/pi-operator/credentials"
-	homeDir        = "/home/pi"
+	"github.com/pi-operator/pi-operator/internal/podspec"
 )
 
 // Admission keeps users' volumes and mounts away from this prefix.
@@ -40,7 +26,7 @@ const (
 )
 
 func configVolume(i int) string { return "pi-operator-config-" + strconv.Itoa(i) }
-func configDir(i int) string    { return "/run/pi-operator/config/" + strconv.Itoa(i) }
+func configDir(i int) string    { return podspec.ConfigDir + "/" + strconv.Itoa(i) }
 
 func volumes(session *v1alpha1.PiSession, plan isolation.Plan) []corev1.Volume {
 	volumes := []corev1.Volume{
@@ -133,11 +119,11 @@ func credentialsOf(session string) corev1.Volume {
 	return corev1.Volume{Name: credentialsVolume, VolumeSource: corev1.VolumeSource{Projected: &corev1.ProjectedVolumeSource{
 		Sources: []corev1.VolumeProjection{
 			project(v1alpha1.BridgeSecretName(session),
-				corev1.KeyToPath{Key: corev1.TLSCertKey, Path: "tls.crt"},
-				corev1.KeyToPath{Key: corev1.TLSPrivateKeyKey, Path: "tls.key"},
-				corev1.KeyToPath{Key: credentials.KeyManagerToken, Path: "manager-token"}),
-			project(v1alpha1.WriterSecretName(session), corev1.KeyToPath{Key: v1alpha1.SecretKeyToken, Path: "writer-token"}),
-			project(v1alpha1.ObserverSecretName(session), corev1.KeyToPath{Key: v1alpha1.SecretKeyToken, Path: "observer-token"}),
+				corev1.KeyToPath{Key: corev1.TLSCertKey, Path: podspec.CertificateFile},
+				corev1.KeyToPath{Key: corev1.TLSPrivateKeyKey, Path: podspec.PrivateKeyFile},
+				corev1.KeyToPath{Key: credentials.KeyManagerToken, Path: podspec.ManagerTokenFile}),
+			project(v1alpha1.WriterSecretName(session), corev1.KeyToPath{Key: v1alpha1.SecretKeyToken, Path: podspec.WriterTokenFile}),
+			project(v1alpha1.ObserverSecretName(session), corev1.KeyToPath{Key: v1alpha1.SecretKeyToken, Path: podspec.ObserverTokenFile}),
 		},
 	}}}
 }
@@ -146,7 +132,7 @@ func workspaceInBridge(session *v1alpha1.PiSession) string {
 	if session.Spec.Workspace.ClaimName != "" {
 		return "/workspace"
 	}
-	return dataDir + "/workspace"
+	return path.Join(podspec.DataDir, podspec.WorkspaceFolder)
 }
 
 func workingDir(session *v1alpha1.PiSession) string {
@@ -155,10 +141,10 @@ func workingDir(session *v1alpha1.PiSession) string {
 
 func bridgeMounts(session *v1alpha1.PiSession) []corev1.VolumeMount {
 	mounts := []corev1.VolumeMount{
-		{Name: dataVolume, MountPath: dataDir},
-		{Name: credentialsVolume, MountPath: credentialsDir, ReadOnly: true},
-		{Name: binVolume, MountPath: binDir},
-		{Name: linkVolume, MountPath: linkDir},
+		{Name: dataVolume, MountPath: podspec.DataDir},
+		{Name: credentialsVolume, MountPath: podspec.CredentialsDir, ReadOnly: true},
+		{Name: binVolume, MountPath: podspec.BinDir},
+		{Name: linkVolume, MountPath: podspec.LinkDir},
 	}
 	if session.Spec.Workspace.ClaimName != "" {
 		// The bridge only reads it, for a fork.
@@ -170,12 +156,12 @@ func bridgeMounts(session *v1alpha1.PiSession) []corev1.VolumeMount {
 func piMounts(session *v1alpha1.PiSession, plan isolation.Plan) []corev1.VolumeMount {
 	workspace := session.Spec.Workspace
 	mounts := []corev1.VolumeMount{
-		{Name: dataVolume, MountPath: workspace.Path, SubPath: "workspace"},
-		{Name: dataVolume, MountPath: agentDir, SubPath: "agent"},
-		{Name: dataVolume, MountPath: sessionsDir, SubPath: "sessions"},
-		{Name: dataVolume, MountPath: launchDir, SubPath: "launch", ReadOnly: true},
-		{Name: binVolume, MountPath: binDir, ReadOnly: true},
-		{Name: linkVolume, MountPath: linkDir, ReadOnly: true},
+		{Name: dataVolume, MountPath: workspace.Path, SubPath: podspec.WorkspaceFolder},
+		{Name: dataVolume, MountPath: podspec.AgentDir, SubPath: podspec.AgentFolder},
+		{Name: dataVolume, MountPath: podspec.SessionsDir, SubPath: podspec.SessionsFolder},
+		{Name: dataVolume, MountPath: podspec.LaunchDir, SubPath: podspec.LaunchFolder, ReadOnly: true},
+		{Name: binVolume, MountPath: podspec.BinDir, ReadOnly: true},
+		{Name: linkVolume, MountPath: podspec.LinkDir, ReadOnly: true},
 	}
 	if workspace.ClaimName != "" {
 		mounts[0] = corev1.VolumeMount{Name: workspaceVolume, MountPath: workspace.Path}
@@ -184,13 +170,13 @@ func piMounts(session *v1alpha1.PiSession, plan isolation.Plan) []corev1.VolumeM
 		mounts = append(mounts, corev1.VolumeMount{Name: configVolume(i), MountPath: path.Join(configDir(i), session.Spec.Pi.Config[i].Path), ReadOnly: true})
 	}
 	if len(plan.Files) > 0 {
-		mounts = append(mounts, corev1.VolumeMount{Name: filesVolume, MountPath: filesDir, ReadOnly: true})
+		mounts = append(mounts, corev1.VolumeMount{Name: filesVolume, MountPath: podspec.FilesDir, ReadOnly: true})
 	}
 	for _, m := range session.Spec.Pod.VolumeMounts {
 		mounts = append(mounts, corev1.VolumeMount{Name: m.Name, MountPath: m.MountPath, SubPath: m.SubPath, ReadOnly: m.ReadOnly})
 	}
 	replaceable := []corev1.VolumeMount{
-		{Name: dataVolume, MountPath: homeDir, SubPath: "home"},
+		{Name: dataVolume, MountPath: podspec.HomeDir, SubPath: podspec.HomeFolder},
 		{Name: tmpVolume, MountPath: "/tmp"},
 		{Name: shmVolume, MountPath: "/dev/shm"},
 	}
@@ -214,7 +200,7 @@ func parentMounts(mounts []corev1.VolumeMount, workingDir string) []corev1.Volum
 		}
 		parents = append(parents, corev1.VolumeMount{
 			Name: outer.Name, SubPath: path.Join(outer.SubPath, below),
-			MountPath: path.Join(parentsDir, strconv.Itoa(len(parents))), ReadOnly: true,
+			MountPath: path.Join(podspec.ParentsDir, strconv.Itoa(len(parents))), ReadOnly: true,
 		})
 	}
 	return parents

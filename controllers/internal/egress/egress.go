@@ -54,13 +54,13 @@ func Decide(f Facts) Plan {
 	case f.Foreign != "":
 		return besideForeign(f)
 	default:
-		return alone(f, mode)
+		return defaultPlan(f, mode)
 	}
 }
 
-func alone(f Facts, mode v1alpha1.Egress) Plan {
+func defaultPlan(f Facts, mode v1alpha1.Egress) Plan {
 	open := []string{"DNS", "the namespace's pods other than sessions"}
-	rules := append(clusterRules(), networkingv1.NetworkPolicyEgressRule{To: []networkingv1.NetworkPolicyPeer{{PodSelector: notSessions()}}})
+	rules := append(clusterRules(), networkingv1.NetworkPolicyEgressRule{To: []networkingv1.NetworkPolicyPeer{{PodSelector: NotSessions()}}})
 	closed := closedRanges(f.Config.PrivateRanges)
 	if mode == v1alpha1.EgressInternet {
 		open = append(open, "the internet")
@@ -126,18 +126,20 @@ func clusterRules() []networkingv1.NetworkPolicyEgressRule {
 		PodSelector:       &metav1.LabelSelector{MatchLabels: map[string]string{"app": "istiod"}},
 	}
 	return []networkingv1.NetworkPolicyEgressRule{
-		{To: []networkingv1.NetworkPolicyPeer{{NamespaceSelector: namespace("openshift-dns")}}, Ports: tcpAndUDP(openShiftDNSPort)},
+		{To: []networkingv1.NetworkPolicyPeer{{NamespaceSelector: Namespace("openshift-dns")}}, Ports: tcpAndUDP(openShiftDNSPort)},
 		{To: []networkingv1.NetworkPolicyPeer{istiod}, Ports: tcp(intstr.FromInt32(istiodPort))},
 	}
 }
 
-func notSessions() *metav1.LabelSelector {
+// NotSessions selects the pods that are no session's.
+func NotSessions() *metav1.LabelSelector {
 	return &metav1.LabelSelector{
 		MatchExpressions: []metav1.LabelSelectorRequirement{{Key: v1alpha1.LabelSession, Operator: metav1.LabelSelectorOpDoesNotExist}},
 	}
 }
 
-func namespace(name string) *metav1.LabelSelector {
+// Namespace selects one namespace.
+func Namespace(name string) *metav1.LabelSelector {
 	return &metav1.LabelSelector{MatchLabels: map[string]string{corev1.LabelMetadataName: name}}
 }
 

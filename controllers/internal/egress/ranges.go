@@ -78,7 +78,7 @@ func throughNAT64(ranges []netip.Prefix) []netip.Prefix {
 // privateDNS opens resolvers in pods, on the node and in the cloud's network, but no way out to the internet.
 func privateDNS(closed []netip.Prefix) networkingv1.NetworkPolicyEgressRule {
 	rule := networkingv1.NetworkPolicyEgressRule{
-		To:    []networkingv1.NetworkPolicyPeer{{NamespaceSelector: &metav1.LabelSelector{}, PodSelector: notSessions()}},
+		To:    []networkingv1.NetworkPolicyPeer{{NamespaceSelector: &metav1.LabelSelector{}, PodSelector: NotSessions()}},
 		Ports: tcpAndUDP(dnsPort),
 	}
 	for _, prefix := range closed {

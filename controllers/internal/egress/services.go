@@ -131,7 +131,7 @@ type Service struct {
 // open returns a rule for the Service's pods, since a policy sees a connection only after the Service's
 // address has been translated.
 func (s Service) open() (rule networkingv1.NetworkPolicyEgressRule, description string, _ error) {
-	peer := networkingv1.NetworkPolicyPeer{NamespaceSelector: namespace(s.Service.Namespace), PodSelector: notSessions()}
+	peer := networkingv1.NetworkPolicyPeer{NamespaceSelector: Namespace(s.Service.Namespace), PodSelector: NotSessions()}
 	port, served := s.podPort()
 	switch {
 	case s.Hidden:

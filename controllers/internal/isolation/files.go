@@ -2,6 +2,7 @@ package isolation
 
 import (
 	"fmt"
+	"maps"
 	"path"
 	"slices"
 	"strings"
@@ -93,9 +94,7 @@ func (c config) forSplit(others []value) map[string][]byte {
 	for _, other := range others {
 		files[other.place] = other.content
 	}
-	for name, content := range c.derived {
-		files[name] = content
-	}
+	maps.Copy(files, c.derived)
 	if c.settings != nil {
 		files[providers.SettingsFile] = c.settings
 	}
@@ -110,7 +109,7 @@ func mountedFiles(pod v1alpha1.PodSpec, objects references.Objects) []value {
 		if i < 0 {
 			continue
 		}
-		for _, source := range projections(pod.Volumes[i]) {
+		for _, source := range references.Projections(pod.Volumes[i]) {
 			if ref := source.Secret; ref != nil {
 				files = append(files, secretNamed(objects, ref.Name).files(ref.Items, mount.SubPath)...)
 			}
@@ -120,21 +119,6 @@ func mountedFiles(pod v1alpha1.PodSpec, objects references.Objects) []value {
 		}
 	}
 	return files
-}
-
-func projections(volume v1alpha1.Volume) []corev1.VolumeProjection {
-	switch {
-	case volume.Secret != nil:
-		name := corev1.LocalObjectReference{Name: volume.Secret.SecretName}
-		return []corev1.VolumeProjection{{Secret: &corev1.SecretProjection{LocalObjectReference: name, Items: volume.Secret.Items}}}
-	case volume.ConfigMap != nil:
-		name := volume.ConfigMap.LocalObjectReference
-		return []corev1.VolumeProjection{{ConfigMap: &corev1.ConfigMapProjection{LocalObjectReference: name, Items: volume.ConfigMap.Items}}}
-	case volume.Projected != nil:
-		return volume.Projected.Sources
-	default:
-		return nil
-	}
 }
 
 // files returns the values that a mount of a volume with these items shows.

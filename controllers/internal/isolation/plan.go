@@ -6,9 +6,6 @@
 package isolation
 
 import (
-	"crypto/sha256"
-	"encoding/hex"
-	"encoding/json"
 	"fmt"
 	"maps"
 	"slices"
@@ -17,6 +14,7 @@ import (
 	corev1 "k8s.io/api/core/v1"
 
 	"github.com/pi-operator/pi-operator/api/v1alpha1"
+	"github.com/pi-operator/pi-operator/controllers/internal/digest"
 	"github.com/pi-operator/pi-operator/controllers/internal/references"
 	"github.com/pi-operator/pi-operator/internal/pi/providers"
 	"github.com/pi-operator/pi-operator/internal/podspec"
@@ -95,8 +93,8 @@ func Split(session *v1alpha1.PiSession, objects references.Objects) (Plan, error
 			plan.Secret[name] = rewritten
 		}
 	}
-	plan.Shape = digest(plan.Proxy, result.Env, plan.Args, plan.Secret)
-	plan.Digest = digest(plan.Shape, fingerprints(variables, config.mounted))
+	plan.Shape = digest.Of(plan.Proxy, result.Env, plan.Args, plan.Secret)
+	plan.Digest = digest.Of(plan.Shape, fingerprints(variables, config.mounted))
 	plan.Report = report(spec, objects, result, visible{variables: variables, files: others, derived: plan.Secret, args: plan.Args}, input.Env)
 	if plan.Proxy {
 		plan.Secret[ConfigKey] = result.Config
@@ -155,11 +153,4 @@ func fingerprints(variables []variable, files []value) []string {
 		sums = append(sums, file.fingerprint)
 	}
 	return sums
-}
-
-func digest(parts ...any) string {
-	hash := sha256.New()
-	// Strings, bytes and booleans always encode.
-	_ = json.NewEncoder(hash).Encode(parts)
-	return hex.EncodeToString(hash.Sum(nil)[:10])
 }

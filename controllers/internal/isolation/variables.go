@@ -11,6 +11,7 @@ import (
 
 	"github.com/pi-operator/pi-operator/api/v1alpha1"
 	"github.com/pi-operator/pi-operator/controllers/internal/references"
+	piargs "github.com/pi-operator/pi-operator/internal/pi/args"
 )
 
 // variable is an entry of a container's env.
@@ -83,7 +84,7 @@ func spellOut(source corev1.EnvFromSource, objects references.Objects) []variabl
 
 // isOperators is true of the variables that the pod sets in env, so that envFrom can't.
 func isOperators(name string) bool {
-	return name == "HOME" || name == "PI_CODING_AGENT_DIR" || strings.HasPrefix(name, "PI_OPERATOR_")
+	return name == "HOME" || name == piargs.EnvAgentDir || strings.HasPrefix(name, "PI_OPERATOR_")
 }
 
 // lookUp returns false for a reference to a key that is not there.

@@ -17,6 +17,7 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	"github.com/pi-operator/pi-operator/api/v1alpha1"
+	"github.com/pi-operator/pi-operator/controllers/internal/digest"
 	"github.com/pi-operator/pi-operator/internal/pi/providers"
 )
 
@@ -53,12 +54,12 @@ type Objects struct {
 // Fingerprint changes with the content of the objects that the session names. Their UIDs keep those who can read only
 // the fingerprint from testing guesses at a Secret.
 func (o Objects) Fingerprint(session *v1alpha1.PiSession) string {
-	hash := sha256.New()
+	var parts []any
 	for _, use := range usesOf(session) {
 		content := o.ofKind(use.kind)[use.name]
-		fmt.Fprintf(hash, "%s %x", content.UID, content.Sums)
+		parts = append(parts, content.UID, content.Sums)
 	}
-	return fmt.Sprintf("%.10x", hash.Sum(nil))
+	return digest.Of(parts...)
 }
 
 func (o Objects) ofKind(kind kind) map[string]Content {

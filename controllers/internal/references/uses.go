@@ -95,16 +95,7 @@ func usesOfVolume(volume v1alpha1.Volume) []use {
 			uses = append(uses, whole)
 		}
 	}
-	if ref := volume.ConfigMap; ref != nil {
-		add(configMap, ref.Name, ref.Items, ref.Optional)
-	}
-	if ref := volume.Secret; ref != nil {
-		add(secret, ref.SecretName, ref.Items, ref.Optional)
-	}
-	if volume.Projected == nil {
-		return uses
-	}
-	for _, source := range volume.Projected.Sources {
+	for _, source := range Projections(volume) {
 		if ref := source.ConfigMap; ref != nil {
 			add(configMap, ref.Name, ref.Items, ref.Optional)
 		}
@@ -113,4 +104,20 @@ func usesOfVolume(volume v1alpha1.Volume) []use {
 		}
 	}
 	return uses
+}
+
+// Projections returns the sources of a volume, in one form whether it is projected or not.
+func Projections(volume v1alpha1.Volume) []corev1.VolumeProjection {
+	switch {
+	case volume.Secret != nil:
+		name := corev1.LocalObjectReference{Name: volume.Secret.SecretName}
+		return []corev1.VolumeProjection{{Secret: &corev1.SecretProjection{LocalObjectReference: name, Items: volume.Secret.Items}}}
+	case volume.ConfigMap != nil:
+		name := volume.ConfigMap.LocalObjectReference
+		return []corev1.VolumeProjection{{ConfigMap: &corev1.ConfigMapProjection{LocalObjectReference: name, Items: volume.ConfigMap.Items}}}
+	case volume.Projected != nil:
+		return volume.Projected.Sources
+	default:
+		return nil
+	}
 }

@@ -9,6 +9,7 @@ import (
 	"time"
 	"unicode"
 
+	"k8s.io/apimachinery/pkg/api/meta"
 	"k8s.io/apimachinery/pkg/api/resource"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
@@ -57,6 +58,14 @@ func Reason[S ~string](word S) string {
 // Condition builds a condition that the API server accepts.
 func Condition(kind string, status metav1.ConditionStatus, reason, message string, generation int64) metav1.Condition {
 	return metav1.Condition{Type: kind, Status: status, Reason: Reason(reason), Message: Line(message, MaxMessage), ObservedGeneration: generation}
+}
+
+// ReasonOf returns the reason of the condition of a type, or nothing if there is none.
+func ReasonOf(conditions []metav1.Condition, kind string) string {
+	if condition := meta.FindStatusCondition(conditions, kind); condition != nil {
+		return condition.Reason
+	}
+	return ""
 }
 
 // Time drops what the API server would, so that a stored value equals a new one.
