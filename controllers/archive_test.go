@@ -27,7 +27,7 @@ var _ = Describe("An archive", func() {
 	})
 
 	It("that has never had a volume does not wait for one", func() {
-		limit("requests.storage: 1Gi")
+		setQuota("requests.storage: 1Gi")
 		createSession("s", "storage: {size: 1Ei}")
 		awaitSession("s", isNotReady(v1alpha1.ReasonRequestRefused))
 		changeSession("s", "state: Archived")

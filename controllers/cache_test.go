@@ -42,7 +42,8 @@ func TestWithoutStreamedListsTheCacheHoldsOneUntrimmedPageAtMost(t *testing.T) {
 					Status:     v1alpha1.PiTurnStatus{Phase: v1alpha1.TurnSucceeded, Reply: "reply"},
 				})
 			}
-			if previous = page; next < stored {
+			previous = page
+			if next < stored {
 				page.Continue = strconv.Itoa(next)
 			}
 			return page, nil

@@ -215,13 +215,13 @@ var _ = Describe("A session's children", func() {
 		awaitSession("s", isNotReady(v1alpha1.ReasonReferenceInvalid, "tls.key"))
 
 		secret.Data = credentials.Data{}
-		Expect(credentials.Bridge(secret.Data, nil, []string{"pi.example.com"}, metav1.Now().Time)).Error().NotTo(HaveOccurred())
+		Expect(credentials.FillBridgeSecret(secret.Data, nil, []string{"pi.example.com"}, metav1.Now().Time)).Error().NotTo(HaveOccurred())
 		Expect(kube.Update(ctx, secret)).To(Succeed())
 		host := "s." + namespace + ".svc"
 		awaitSession("s", isNotReady(v1alpha1.ReasonReferenceInvalid, "lacks the name "+host))
 
 		secret.Data = credentials.Data{}
-		Expect(credentials.Bridge(secret.Data, nil, []string{host}, metav1.Now().Time)).Error().NotTo(HaveOccurred())
+		Expect(credentials.FillBridgeSecret(secret.Data, nil, []string{host}, metav1.Now().Time)).Error().NotTo(HaveOccurred())
 		Expect(kube.Update(ctx, secret)).To(Succeed())
 		awaitSession("s", isReady)
 		Expect(secretOf("s-bridge")["tls.crt"]).To(Equal(secret.Data["tls.crt"]))

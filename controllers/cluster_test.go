@@ -16,9 +16,9 @@ import (
 	"github.com/pi-operator/pi-operator/api/v1alpha1"
 )
 
-// limit sets a quota of which nothing is used. Only admission counts from then on, since envtest has no
+// setQuota sets a quota of which nothing is used. Only admission counts from then on, since envtest has no
 // controller to correct it.
-func limit(hard string) {
+func setQuota(hard string) {
 	GinkgoHelper()
 	quota := create[corev1.ResourceQuota]("q", "spec: {hard: {configmaps: 0, "+hard+"}}")
 	quota.Status = corev1.ResourceQuotaStatus{Hard: quota.Spec.Hard, Used: corev1.ResourceList{}}
@@ -42,17 +42,17 @@ func forbid(operation, resource string, probe func() error) (lift func()) {
 	return func() { remove[admissionv1.ValidatingAdmissionPolicyBinding](namespace) }
 }
 
-func hold(lag *sync.RWMutex) {
+func holdEvents(lag *sync.RWMutex) {
 	lag.Lock()
 	DeferCleanup(lag.Unlock)
 }
 
 var _ = Describe("Under a quota,", func() {
 	It("a lagging cache gets no child charged twice", func() {
-		limit("pods: 1, secrets: 9, services: 9, requests.storage: 100Gi")
+		setQuota("pods: 1, secrets: 9, services: 9, requests.storage: 100Gi")
 		createSession("warm-up", "pi: {envFrom: [{secretRef: {name: absent}}]}")
 		awaitSession("warm-up", isNotReady(v1alpha1.ReasonReferenceNotFound))
-		hold(&operator.lag)
+		holdEvents(&operator.lag)
 		createSession("s", "")
 		awaitSession("s", isNotReady(v1alpha1.ReasonPodStarting))
 		changeSession("s", "turnHistoryLimit: 5")
@@ -65,7 +65,7 @@ var _ = Describe("Under a quota,", func() {
 	})
 
 	It("a pod is replaced though there is no room for two", func() {
-		limit("pods: 1")
+		setQuota("pods: 1")
 		startSession("s", "")
 		changeSession("s", "pi: {thinking: high}")
 		awaitEvent("Updating")
@@ -156,7 +156,7 @@ var _ = Describe("A session", func() {
 
 	It("does not take back a child that was orphaned to save it", func() {
 		startSession("s", "")
-		hold(&operator.sessionLag)
+		holdEvents(&operator.sessionLag)
 		remove[v1alpha1.PiSession]("s", client.PropagationPolicy(metav1.DeletePropagationOrphan))
 		patch[corev1.Secret]("s-writer", "metadata: {ownerReferences: null}")
 		// The Service is mended after the Secrets, by a manager that still sees the session as alive.

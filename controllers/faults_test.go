@@ -63,7 +63,7 @@ var _ = Describe("A session that can't start says why, and mends by itself:", fu
 	})
 
 	It("a quota that is used up", func() {
-		limit("pods: 0")
+		setQuota("pods: 0")
 		createSession("s", "")
 		awaitSession("s", isNotReady(v1alpha1.ReasonRequestRefused, "exceeded quota"))
 		remove[corev1.ResourceQuota]("q")

@@ -53,9 +53,9 @@ func (n *node) openConns() (open int) {
 	return open
 }
 
-// liveAndDie has sessions run a turn, lose their connection and regain it. Then it deletes them: a third
+// runAndDeleteSessions has sessions run a turn, lose their connection and regain it. Then it deletes them: a third
 // while idle, a third in a turn, and a third once closed.
-func liveAndDie(prefix string, count int) {
+func runAndDeleteSessions(prefix string, count int) {
 	each := func(step func(i int, name string)) {
 		for i := range count {
 			step(i, fmt.Sprint(prefix, i))
@@ -106,14 +106,14 @@ var _ = Describe("A manager that keeps running", func() {
 		// Goroutines inherit labels, which tells the manager's from the node's and from earlier specs'.
 		pprof.Do(ctx, pprof.Labels("manager", namespace), func(context.Context) { restartManager() })
 		By("warming up, as some goroutines start on first use")
-		liveAndDie("warm-", 3)
+		runAndDeleteSessions("warm-", 3)
 		Eventually(kubelet.openConns).Should(BeZero())
 		goroutines, _ := labelledGoroutines(namespace)
 		Expect(goroutines).To(BeNumerically(">", 0))
 		descriptors := openDescriptors()
 
 		for round := range rounds {
-			liveAndDie(fmt.Sprintf("round%d-", round), perRound)
+			runAndDeleteSessions(fmt.Sprintf("round%d-", round), perRound)
 		}
 
 		Eventually(func(g Gomega) {

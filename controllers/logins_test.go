@@ -47,7 +47,7 @@ var _ = Describe("An OAuth login", func() {
 		create[corev1.Secret]("login", auth("anthropic", "one"))
 		createSession("warm-up", "state: Closed")
 		awaitSession("warm-up", rests(v1alpha1.PhaseClosed))
-		hold(&operator.lag)
+		holdEvents(&operator.lag)
 		names := []string{"a", "b", "c", "d"}
 		for _, name := range names {
 			createSession(name, using("login"))

@@ -50,7 +50,7 @@ func startManager(changes ...func(*manager, *config.Config)) *manager {
 		change(m, &settings)
 	}
 	login := rest.CopyConfig(managerLogin)
-	login.Wrap(func(next http.RoundTripper) http.RoundTripper { return &tap{m, next} })
+	login.Wrap(func(next http.RoundTripper) http.RoundTripper { return &interceptor{m, next} })
 
 	running, cancel := context.WithCancel(ctx)
 	mgr, err := controllers.NewManager(running, login, ctrl.Options{
@@ -102,20 +102,20 @@ func (m *manager) diesAt(write string) bool {
 	return m.dead.Load()
 }
 
-type tap struct {
+type interceptor struct {
 	*manager
 	next http.RoundTripper
 }
 
-func (t *tap) RoundTrip(request *http.Request) (*http.Response, error) {
+func (t *interceptor) RoundTrip(request *http.Request) (*http.Response, error) {
 	if request.Method == http.MethodGet {
 		response, err := t.next.RoundTrip(request)
 		switch query := request.URL.Query(); {
 		case err != nil || !query.Has("watch"):
 		case query.Has("labelSelector"), slices.Contains([]string{"services", "networkpolicies"}, path.Base(request.URL.Path)):
-			response.Body = &laggard{response.Body, &t.lag}
+			response.Body = &delayedBody{response.Body, &t.lag}
 		case strings.HasSuffix(request.URL.Path, "/pisessions"):
-			response.Body = &laggard{response.Body, &t.sessionLag}
+			response.Body = &delayedBody{response.Body, &t.sessionLag}
 		}
 		return response, err
 	}
@@ -133,12 +133,12 @@ func (t *tap) RoundTrip(request *http.Request) (*http.Response, error) {
 	return response, err
 }
 
-type laggard struct {
+type delayedBody struct {
 	io.ReadCloser
 	lag *sync.RWMutex
 }
 
-func (l *laggard) Read(p []byte) (int, error) {
+func (l *delayedBody) Read(p []byte) (int, error) {
 	n, err := l.ReadCloser.Read(p)
 	l.lag.RLock()
 	defer l.lag.RUnlock()

@@ -75,7 +75,8 @@ func (n *node) sync(ctx context.Context, workers *sync.WaitGroup, change watch.E
 		n.started[pod.Name]++
 		workers.Go(func() {
 			defer GinkgoRecover()
-			if err := box.run(ctx); ctx.Err() == nil {
+			err := box.run(ctx)
+			if ctx.Err() == nil {
 				Expect(client.IgnoreNotFound(err)).To(Succeed())
 			}
 		})

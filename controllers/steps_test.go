@@ -130,7 +130,8 @@ func collect(name string) {
 	awaitGone[v1alpha1.PiSession](name)
 	for _, child := range owned(name) {
 		// One that has another owner only loses this one.
-		if others := slices.DeleteFunc(child.GetOwnerReferences(), func(owner metav1.OwnerReference) bool { return owner.Kind == "PiSession" }); len(others) > 0 {
+		others := slices.DeleteFunc(child.GetOwnerReferences(), func(owner metav1.OwnerReference) bool { return owner.Kind == "PiSession" })
+		if len(others) > 0 {
 			child.SetOwnerReferences(others)
 			Expect(kube.Update(ctx, child)).To(Succeed())
 			continue

@@ -58,7 +58,8 @@ func (r *reconciler) Reconcile(ctx context.Context, request ctrl.Request) (ctrl.
 		return ctrl.Result{}, err
 	}
 	bridge := r.bridges.View(request.NamespacedName)
-	if bridge.State == nil || bridge.SessionUID != session.UID || bridge.State.Bridge.ID != session.Status.Bridge.ID || index.AwaitedSource(session) != "" {
+	linked := bridge.State != nil && bridge.SessionUID == session.UID && bridge.State.Bridge.ID == session.Status.Bridge.ID
+	if !linked || index.AwaitedSource(session) != "" {
 		return ctrl.Result{}, nil
 	}
 	through, err := r.catchUp(ctx, session, bridge)

@@ -24,7 +24,7 @@ func (r *reconciler) act(ctx context.Context, f *facts, next *plan) error {
 	var err error
 	switch bridge := &f.bridge; next.step {
 	case createPod:
-		f.note(r.createPod(ctx, f))
+		f.recordProblem(r.createPod(ctx, f))
 	case retirePod:
 		err = retire(ctx, f, next)
 	case sendSettings:
@@ -32,7 +32,7 @@ func (r *reconciler) act(ctx context.Context, f *facts, next *plan) error {
 			return bridge.Client.SetSettings(ctx, f.settings())
 		})
 	case reportExit:
-		end := lastEnd(f.pod)
+		end := lastPiExit(f.pod)
 		exit := protocol.ContainerExit{FinishedAt: end.FinishedAt.Time, OutOfMemory: end.Reason == "OOMKilled"}
 		err = bridge.Change(ctx, func(ctx context.Context) (*protocol.State, error) {
 			return bridge.Client.ReportContainerExit(ctx, exit)
@@ -42,7 +42,7 @@ func (r *reconciler) act(ctx context.Context, f *facts, next *plan) error {
 	case cancelSuspend:
 		err = bridge.Change(ctx, bridge.Client.CancelSuspend)
 	}
-	f.absorb(r.builder.Config.WakeWindow.Duration)
+	f.updateStatus(r.builder.Config.WakeWindow.Duration)
 	if next.step == deletePod {
 		f.pod.DeletionTimestamp = summary.Time(f.now)
 	}
@@ -56,15 +56,15 @@ func (r *reconciler) createPod(ctx context.Context, f *facts) error {
 	pod := &corev1.Pod{}
 	err := r.find(ctx, client.ObjectKeyFromObject(f.session), pod)
 	if err == nil {
-		return r.takePod(ctx, f, pod, "")
+		return r.adoptPod(ctx, f, pod, "")
 	}
 	if !apierrors.IsNotFound(err) {
 		return err
 	}
 	pod = f.wanted.DeepCopy()
 	err = admission.CreatePod(ctx, r.kube, pod)
-	if admission.Refused(err) && f.plain != nil {
-		pod = f.plain.DeepCopy()
+	if admission.Refused(err) && f.fallbackPod != nil {
+		pod = f.fallbackPod.DeepCopy()
 		err = admission.CreatePod(ctx, r.kube, pod)
 	}
 	if err == nil {

@@ -12,8 +12,8 @@ import (
 	"github.com/pi-operator/pi-operator/controllers/internal/summary"
 )
 
-// concludeBudget takes the bridge's word. The phase does not change, since a spent session can still be read and forked.
-func (f *facts) concludeBudget() {
+// setWithinBudget takes the bridge's word. The phase does not change, since a spent session can still be read and forked.
+func (f *facts) setWithinBudget() {
 	const kind = v1alpha1.ConditionWithinBudget
 	budget, bridge := f.session.Spec.Budget, f.bridge.State
 	switch {
@@ -23,7 +23,7 @@ func (f *facts) concludeBudget() {
 	case budget == v1alpha1.Budget{}:
 		meta.RemoveStatusCondition(&f.session.Status.Conditions, kind)
 	case bridge == nil || bridge.Settings.Budget != budgets.Of(budget):
-		f.concludeBudgetFromStatus()
+		f.setWithinBudgetFromStatus()
 	case bridge.BudgetRefusal != nil:
 		f.set(kind, metav1.ConditionFalse, budgets.Reason(bridge.BudgetRefusal.Code), bridge.BudgetRefusal.Message)
 	default:
@@ -31,8 +31,8 @@ func (f *facts) concludeBudget() {
 	}
 }
 
-// concludeBudgetFromStatus lets a session with no pod show that its total was raised, or lowered.
-func (f *facts) concludeBudgetFromStatus() {
+// setWithinBudgetFromStatus lets a session with no pod show that its total was raised, or lowered.
+func (f *facts) setWithinBudgetFromStatus() {
 	const kind = v1alpha1.ConditionWithinBudget
 	budget, status := f.session.Spec.Budget, &f.session.Status
 	total := budget.Total

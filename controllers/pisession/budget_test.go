@@ -45,7 +45,7 @@ func TestWithinBudgetFollowsTheBridgeAndThenTheSpec(t *testing.T) {
 	over := statusAfter(from(fresh), dollar, spent(900, 1_000_000), refusing(protocol.CodeBudgetExceeded))
 	g.Expect(over).To(isFalse(kind, v1alpha1.ReasonBudgetExceeded, "the bridge's words"))
 	g.Expect(over.Spend).To(Equal(v1alpha1.Spend{Tokens: 900, Cost: "1"}))
-	g.Expect(notices(&fresh, &over, nil)).To(ConsistOf(notice{"Warning", v1alpha1.ReasonBudgetExceeded, "the bridge's words"}))
+	g.Expect(eventsFor(&fresh, &over, nil)).To(ConsistOf(sessionEvent{"Warning", v1alpha1.ReasonBudgetExceeded, "the bridge's words"}))
 
 	g.Expect(statusAfter(from(over), noPod, dollar)).To(isFalse(kind, v1alpha1.ReasonBudgetExceeded, "the bridge's words"))
 	raised := statusAfter(from(over), noPod, total(v1alpha1.Limit{Cost: 1.01}))
@@ -63,7 +63,7 @@ func TestALongTurnDoesNotWriteTheStatusAtEachModelCall(t *testing.T) {
 	running := func(f *facts) { f.bridge.State.ActiveTurn = &protocol.Turn{Number: 1} }
 	stored, writes := statusAfter(running), 0
 	for call := range int64(1000) {
-		if next := statusAfter(from(stored), running, spent(100*(call+1), 0)); hasNews(stored, next) {
+		if next := statusAfter(from(stored), running, spent(100*(call+1), 0)); worthWriting(stored, next) {
 			stored = next
 			writes++
 		}
@@ -72,7 +72,7 @@ func TestALongTurnDoesNotWriteTheStatusAtEachModelCall(t *testing.T) {
 	g.Expect(stored.Spend.Tokens).To(BeNumerically(">", 90_000))
 
 	idle := statusAfter(spent(100_000, 0))
-	g.Expect(hasNews(idle, statusAfter(from(idle), spent(100_001, 0)))).To(BeTrue())
+	g.Expect(worthWriting(idle, statusAfter(from(idle), spent(100_001, 0)))).To(BeTrue())
 }
 
 func TestSpendIsCountedOnce(t *testing.T) {

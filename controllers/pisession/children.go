@@ -28,19 +28,19 @@ func (r *reconciler) ensureChildren(ctx context.Context, f *facts) error {
 		return err
 	}
 	if f.references.Missing != "" {
-		f.noteReference(problemf(v1alpha1.ReasonReferenceNotFound, "%s", f.references.Missing))
+		f.recordBadReference(problemf(v1alpha1.ReasonReferenceNotFound, "%s", f.references.Missing))
 	}
-	f.note(f.splitKeys(f.references.Objects))
+	f.recordProblem(f.splitKeys(f.references.Objects))
 	f.addresses = egress.Addresses(&f.session.Spec, f.keys.URLs)
 
-	f.note(r.ensureClaim(ctx, f))
+	f.recordProblem(r.ensureClaim(ctx, f))
 	f.secrets, err = r.ensureSecrets(ctx, f, f.references.TLS)
-	f.note(err)
-	f.note(r.ensureService(ctx, f.session))
-	f.note(r.findPod(ctx, f))
-	f.note(r.ensureNetworkPolicy(ctx, f))
+	f.recordProblem(err)
+	f.recordProblem(r.ensureService(ctx, f.session))
+	f.recordProblem(r.findPod(ctx, f))
+	f.recordProblem(r.ensureNetworkPolicy(ctx, f))
 	if f.stale == nil {
-		f.note(r.link(f))
+		f.recordProblem(r.link(f))
 	}
 	return f.stale
 }
@@ -53,13 +53,13 @@ type secrets struct {
 
 func (r *reconciler) ensureSecrets(ctx context.Context, f *facts, custom credentials.Data) (secrets, error) {
 	session := f.session
-	unfit := func(err error) *problem {
+	badCertificate := func(err error) *problem {
 		return problemf(v1alpha1.ReasonReferenceInvalid, "spec.access.tlsSecretName names Secret %q, but %v", session.Spec.Access.TLSSecretName, err)
 	}
 	if session.Spec.Access.TLSSecretName != "" {
-		if err := credentials.Check(custom); err != nil {
+		if err := credentials.CheckCertificate(custom); err != nil {
 			// The bridge stays within reach meanwhile, under a certificate of the manager's.
-			f.noteReference(unfit(err))
+			f.recordBadReference(badCertificate(err))
 			custom = nil
 		}
 	}
@@ -81,19 +81,19 @@ func (r *reconciler) ensureSecrets(ctx context.Context, f *facts, custom credent
 
 	var access credentials.Access
 	err := ensure(v1alpha1.BridgeSecretName(session.Name), func(secret *corev1.Secret) (err error) {
-		access, err = credentials.Bridge(secret.Data, custom, children.Hosts(session), f.now)
+		access, err = credentials.FillBridgeSecret(secret.Data, custom, children.Hosts(session), f.now)
 		return errors.Join(err, r.shareWithPod(ctx, session, secret))
 	})
 	if err != nil {
 		return secrets{}, err
 	}
 	f.recheckAt(access.RenewAt)
-	if access.Unfit != nil {
-		f.certificate = unfit(access.Unfit)
+	if access.CertificateError != nil {
+		f.certificate = badCertificate(access.CertificateError)
 	}
 	for _, name := range []string{v1alpha1.WriterSecretName(session.Name), v1alpha1.ObserverSecretName(session.Name)} {
 		err := ensure(name, func(secret *corev1.Secret) error {
-			credentials.Role(secret.Data, children.Endpoint(session), access)
+			credentials.FillRoleSecret(secret.Data, children.Endpoint(session), access)
 			return nil
 		})
 		if err != nil {
@@ -113,7 +113,7 @@ func beingDeleted(secret *corev1.Secret) error {
 }
 
 // shareWithPod makes the pod a second owner of the bridge's Secret. The garbage collector then leaves
-// it until the pod has gone, for a manager that starts after the session was deleted: see endTurn.
+// it until the pod has gone, for a manager that starts after the session was deleted: see abortDeletedTurn.
 func (r *reconciler) shareWithPod(ctx context.Context, session *v1alpha1.PiSession, secret *corev1.Secret) error {
 	pod, err := r.cachedPod(ctx, session)
 	if pod == nil {
@@ -125,7 +125,8 @@ func (r *reconciler) shareWithPod(ctx context.Context, session *v1alpha1.PiSessi
 // cachedPod returns the session's own pod, or nil.
 func (r *reconciler) cachedPod(ctx context.Context, session *v1alpha1.PiSession) (*corev1.Pod, error) {
 	pod := &corev1.Pod{}
-	if err := r.kube.Get(ctx, client.ObjectKeyFromObject(session), pod); err != nil || !metav1.IsControlledBy(pod, session) {
+	err := r.kube.Get(ctx, client.ObjectKeyFromObject(session), pod)
+	if err != nil || !metav1.IsControlledBy(pod, session) {
 		return nil, client.IgnoreNotFound(err)
 	}
 	return pod, nil

@@ -33,7 +33,7 @@ func (r *reconciler) ensureClaim(ctx context.Context, f *facts) error {
 			metav1.SetMetaDataAnnotation(&claim.ObjectMeta, annotationLogins, "")
 		}
 		children.NoteUsers(claim, session, pod)
-		adopted = claim.UID != "" && !isVolumeOf(session, claim) && f.volumeFits()
+		adopted = claim.UID != "" && !isVolumeOf(session, claim) && f.volumeMatchesSpec()
 		if claim.UID == "" || adopted {
 			metav1.SetMetaDataAnnotation(&claim.ObjectMeta, annotationSessionUID, string(session.UID))
 		}
@@ -53,20 +53,20 @@ func (r *reconciler) ensureClaim(ctx context.Context, f *facts) error {
 	if adopted {
 		r.events.Eventf(session, claim, corev1.EventTypeNormal, "VolumeAdopted", "Adopt", "Adopted %s, which an earlier session of this name left", describe(claim))
 	}
-	return r.grow(ctx, f)
+	return r.growVolume(ctx, f)
 }
 
 func isVolumeOf(session *v1alpha1.PiSession, claim *corev1.PersistentVolumeClaim) bool {
 	return claim.Annotations[annotationSessionUID] == string(session.UID)
 }
 
-// volumeFits reports whether the volume is known to hold the history and the clone that the spec asks for. Until
+// volumeMatchesSpec reports whether the volume is known to hold the history and the clone that the spec asks for. Until
 // then a retained one is not the session's, and so not for it to delete.
-func (f *facts) volumeFits() bool {
-	return !f.awaitsSeed() && (!f.asksForClone || f.session.Status.Pi.Version != "")
+func (f *facts) volumeMatchesSpec() bool {
+	return !f.awaitsHistory() && (!f.asksForClone || f.session.Status.Pi.Version != "")
 }
 
-func (r *reconciler) grow(ctx context.Context, f *facts) error {
+func (r *reconciler) growVolume(ctx context.Context, f *facts) error {
 	size := f.session.Spec.Storage.Size
 	if size == nil || f.claim.Status.Phase != corev1.ClaimBound {
 		return nil
@@ -85,7 +85,8 @@ func (r *reconciler) grow(ctx context.Context, f *facts) error {
 		}
 		f.claim = grown
 	}
-	if capacity := f.claim.Status.Capacity.Storage(); !capacity.IsZero() && size.Cmp(*capacity) > 0 {
+	capacity := f.claim.Status.Capacity.Storage()
+	if !capacity.IsZero() && size.Cmp(*capacity) > 0 {
 		f.resize = routinef(v1alpha1.ReasonResizing, "The volume is growing from %s to %s", capacity, size)
 		for _, condition := range f.claim.Status.Conditions {
 			failure := condition.Type == corev1.PersistentVolumeClaimControllerResizeError || condition.Type == corev1.PersistentVolumeClaimNodeResizeError

@@ -56,7 +56,7 @@ type reconciler struct {
 	references *references.Tracker
 	foreign    *foreign.Watcher
 	forks      *fork.Copier
-	census     *census
+	gauges     *gauges
 	deletions  deletions
 	upgrades   upgradeGate
 	// namespaces are those that the manager serves; all, if empty.
@@ -75,7 +75,7 @@ func Setup(mgr ctrl.Manager, options Options) error {
 		bridges:    options.Bridges,
 		references: references.NewTracker(mgr.GetAPIReader(), options.Trigger.Fire),
 		forks:      options.Forks,
-		census:     newCensus(),
+		gauges:     newGauges(),
 		upgrades:   upgradeGate{reserved: map[types.NamespacedName]time.Time{}},
 		namespaces: options.Namespaces,
 	}
@@ -100,14 +100,14 @@ func Setup(mgr ctrl.Manager, options Options) error {
 	// Children are traced by label, since a volume has no owner.
 	byLabel := enqueue(func(child client.Object) string { return child.GetLabels()[v1alpha1.LabelSession] })
 	return errors.Join(mgr.Add(watchReferences), mgr.Add(r.foreign), ctrl.NewControllerManagedBy(mgr).
-		For(&v1alpha1.PiSession{}, builder.WithPredicates(predicate.Funcs{DeleteFunc: r.deletions.note})).
+		For(&v1alpha1.PiSession{}, builder.WithPredicates(predicate.Funcs{DeleteFunc: r.deletions.remember})).
 		Watches(&corev1.Pod{}, byLabel).
 		Watches(&corev1.PersistentVolumeClaim{}, byLabel).
 		Watches(&corev1.Secret{}, byLabel).
 		Watches(&corev1.Service{}, byLabel).
-		Watches(&corev1.Service{}, handler.EnqueueRequestsFromMapFunc(r.clientsOf)).
+		Watches(&corev1.Service{}, handler.EnqueueRequestsFromMapFunc(r.sessionsUsing)).
 		Watches(&networkingv1.NetworkPolicy{}, byLabel).
-		Watches(&networkingv1.NetworkPolicy{}, handler.EnqueueRequestsFromMapFunc(r.subjectsOf)).
+		Watches(&networkingv1.NetworkPolicy{}, handler.EnqueueRequestsFromMapFunc(r.sessionsBeside)).
 		Watches(&v1alpha1.PiSession{}, handler.EnqueueRequestsFromMapFunc(index.ForkRequests(r.kube))).
 		Watches(&v1alpha1.PiSession{}, enqueue(func(fork client.Object) string { return index.AwaitedSource(fork.(*v1alpha1.PiSession)) })).
 		Watches(&v1alpha1.PiTurn{}, enqueue(func(turn client.Object) string { return turn.(*v1alpha1.PiTurn).Spec.SessionRef.Name }),
@@ -142,7 +142,10 @@ func (r *reconciler) Reconcile(ctx context.Context, request ctrl.Request) (ctrl.
 	stored := &v1alpha1.PiSession{}
 	err := r.kube.Get(ctx, request.NamespacedName, stored)
 	gone := apierrors.IsNotFound(err)
-	if err := errors.Join(client.IgnoreNotFound(err), r.finishDeletion(ctx, request.NamespacedName)); err != nil {
+	if err != nil && !gone {
+		return ctrl.Result{}, err
+	}
+	if err := r.finishDeletion(ctx, request.NamespacedName); err != nil {
 		return ctrl.Result{}, err
 	}
 	if gone || stored.DeletionTimestamp != nil {
@@ -164,7 +167,7 @@ func (r *reconciler) Reconcile(ctx context.Context, request ctrl.Request) (ctrl.
 	}
 	next := decide(f)
 	actErr := r.act(ctx, f, &next)
-	if err := r.publish(ctx, stored, f); err != nil {
+	if err := r.writeStatus(ctx, stored, f); err != nil {
 		return retry(err)
 	}
 	// The status now holds all that the next pod must be told, such as the writer's generation.
@@ -174,7 +177,7 @@ func (r *reconciler) Reconcile(ctx context.Context, request ctrl.Request) (ctrl.
 	if err := errors.Join(actErr, f.retry); err != nil {
 		return retry(err)
 	}
-	return ctrl.Result{RequeueAfter: f.until(next.recheck)}, nil
+	return ctrl.Result{RequeueAfter: f.requeueAfter(next.recheck)}, nil
 }
 
 // retry keeps quiet about a write from a stale cache: the event that refreshes it comes soon.

@@ -54,7 +54,7 @@ func decide(f *facts) plan {
 		return plan{step: wait}
 	case bridge != nil && !bridge.Sealed && settingsDiffer(f, bridge):
 		return plan{step: sendSettings}
-	case bridge != nil && bridge.Pi.AwaitingContainerExit && lastEnd(f.pod) != nil:
+	case bridge != nil && bridge.Pi.AwaitingContainerExit && lastPiExit(f.pod) != nil:
 		return plan{step: reportExit}
 	case f.terminating():
 		return plan{step: wait}
@@ -73,9 +73,9 @@ func decide(f *facts) plan {
 func wantsPod(f *facts) bool {
 	status := &f.session.Status
 	switch {
-	case f.needed || f.seeksSeed() || status.AwakeUntil != nil && f.now.Before(status.AwakeUntil.Time):
+	case f.needed || f.needsPodForHistory() || status.AwakeUntil != nil && f.now.Before(status.AwakeUntil.Time):
 		return true
-	case f.awaitsSeed():
+	case f.awaitsHistory():
 		return false
 	case f.state() == v1alpha1.SessionArchived:
 		return status.State != v1alpha1.SessionArchived // Only a bridge can seal the volume.
@@ -103,31 +103,31 @@ func decideUnreachable(f *facts) plan {
 }
 
 func decideReachable(f *facts, bridge *protocol.State) plan {
-	restAt, cause := restTime(f, bridge)
+	stopAt, cause := stopTime(f, bridge)
 	switch {
 	case f.session.OpenRequested() && bridge.ClosedByWriter && bridge.Lifecycle == protocol.LifecycleClosed && !bridge.Suspended:
 		return plan{step: reopen}
-	case cause != "" && !f.now.Before(restAt):
+	case cause != "" && !f.now.Before(stopAt):
 		return plan{step: retirePod, cause: cause}
 	case f.outdated() && bridge.SafeToStop() && f.upgradeHeld == nil:
 		return plan{step: retirePod, cause: causeOutdated}
 	case bridge.Suspended:
 		return plan{step: cancelSuspend}
 	default:
-		return plan{step: wait, recheck: restAt}
+		return plan{step: wait, recheck: stopAt}
 	}
 }
 
-// restTime returns when the pod will no longer be needed, and why. There is no cause if it is needed
+// stopTime returns when the pod will no longer be needed, and why. There is no cause if it is needed
 // until something else happens.
-func restTime(f *facts, bridge *protocol.State) (time.Time, cause) {
+func stopTime(f *facts, bridge *protocol.State) (time.Time, cause) {
 	var awakeUntil time.Time
 	if until := f.session.Status.AwakeUntil; until != nil {
 		awakeUntil = until.Time
 	}
 	timeout := f.session.Spec.IdleTimeout
 	switch {
-	case f.needed || f.seeksSeed() || !bridge.SafeToStop():
+	case f.needed || f.needsPodForHistory() || !bridge.SafeToStop():
 		return time.Time{}, ""
 	case bridge.Sealed, bridge.Lifecycle == protocol.LifecycleClosed && bridge.Pi.Phase == protocol.PiStopped:
 		return awakeUntil, causeClosed
@@ -145,8 +145,8 @@ func restTime(f *facts, bridge *protocol.State) (time.Time, cause) {
 	}
 }
 
-// lastEnd returns how Pi's container last ended, or nil if it never has.
-func lastEnd(pod *corev1.Pod) *corev1.ContainerStateTerminated {
+// lastPiExit returns how Pi's container last ended, or nil if it never has.
+func lastPiExit(pod *corev1.Pod) *corev1.ContainerStateTerminated {
 	pi := containerStatus(pod, v1alpha1.ContainerPi)
 	return cmp.Or(pi.State.Terminated, pi.LastTerminationState.Terminated)
 }

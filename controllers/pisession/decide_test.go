@@ -105,7 +105,7 @@ func TestTroubleWithHistoryLeavesReadyAlone(t *testing.T) {
 	f := idleFacts(func(f *facts) {
 		f.bridge.State.History.Status, f.bridge.State.Pi.Resumed = protocol.HistoryFailed, true
 	})
-	f.conclude()
+	f.setConditions()
 	has := func(kind string, status metav1.ConditionStatus) OmegaMatcher {
 		return ContainElement(And(HaveField("Type", kind), HaveField("Status", status)))
 	}
@@ -116,7 +116,7 @@ func TestTroubleWithHistoryLeavesReadyAlone(t *testing.T) {
 func TestAFullJournalSaysHowToMakeRoom(t *testing.T) {
 	for cause, advice := range map[protocol.FullCause]string{protocol.FullMaxSize: "spec.journal.maxSize", protocol.FullVolume: "spec.storage.size"} {
 		f := idleFacts(func(f *facts) { f.bridge.State.Journal.Full = cause })
-		f.conclude()
+		f.setConditions()
 		NewWithT(t).Expect(f.session.Status).To(And(HaveField("Phase", v1alpha1.PhaseDegraded),
 			HaveField("Conditions", ContainElement(And(HaveField("Type", v1alpha1.ConditionJournalHealthy), HaveField("Message", ContainSubstring(advice)))))))
 	}
@@ -150,7 +150,7 @@ func TestReadyWaitsForAPendingPodUnlessItIsStuck(t *testing.T) {
 		"another can't start":                {pendingOn("proxy", "ImagePullBackOff"), v1alpha1.PhaseIdle, v1alpha1.ReasonPiRunning},
 	} {
 		f := idleFacts(c.pod)
-		f.conclude()
+		f.setConditions()
 		NewWithT(t).Expect(f.session.Status).To(And(HaveField("Phase", c.phase),
 			HaveField("Conditions", ContainElement(And(HaveField("Type", v1alpha1.ConditionReady), HaveField("Reason", c.reason))))), name)
 	}
@@ -161,9 +161,9 @@ func TestAResumeInAPendingPodIsToldOnce(t *testing.T) {
 	var reasons []string
 	for _, f := range []*facts{idleFacts(pendingOn(v1alpha1.ContainerPi, "PodInitializing")), idleFacts()} {
 		f.bridge.State.Pi.Resumed, f.session.Status.Pi.Process = true, 2
-		f.conclude()
-		for _, notice := range notices(&before, &f.session.Status, f.bridge.State) {
-			reasons = append(reasons, notice.reason)
+		f.setConditions()
+		for _, event := range eventsFor(&before, &f.session.Status, f.bridge.State) {
+			reasons = append(reasons, event.reason)
 		}
 		before = f.session.Status
 	}

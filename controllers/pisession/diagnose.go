@@ -33,8 +33,8 @@ func diagnose(f *facts) *problem {
 	case hasEnded(f.pod):
 		return podEnded(f.pod)
 	case bridge == nil:
-		return cmp.Or(diagnosePod(f), diagnoseSilence(f))
-	case f.awaitsSeed():
+		return cmp.Or(diagnosePod(f), diagnoseUnreachable(f))
+	case f.awaitsHistory():
 		return diagnoseFork(f)
 	case bridge.Pi.Phase != protocol.PiRunning:
 		return cmp.Or(diagnoseContainer(f.pod, v1alpha1.ContainerPi), diagnoseLink(f), diagnoseJournal(bridge.Journal), diagnosePull(f.pod, bridge), diagnosePi(bridge))
@@ -57,7 +57,8 @@ func diagnosePending(pod *corev1.Pod) *problem {
 
 func diagnoseTermination(f *facts) *problem {
 	overdue := f.pod.DeletionTimestamp.Add(stopSlack)
-	if nodeLost(f.pod) || f.bridge.State == nil && !f.now.Before(overdue) && len(f.pod.Finalizers) == 0 {
+	silentAndOverdue := f.bridge.State == nil && !f.now.Before(overdue) && len(f.pod.Finalizers) == 0
+	if nodeLost(f.pod) || silentAndOverdue {
 		return nodeUnreachable(f.pod)
 	}
 	if f.now.Before(overdue) {
@@ -146,8 +147,9 @@ func diagnosePull(pod *corev1.Pod, bridge *protocol.State) *problem {
 	return routinef(v1alpha1.ReasonPodStarting, "Kubelet is pulling Pi's image or creating its container")
 }
 
-func diagnoseSilence(f *facts) *problem {
-	if running := containerStatus(f.pod, v1alpha1.ContainerBridge).State.Running; running != nil && f.bridge.Failure != "" {
+func diagnoseUnreachable(f *facts) *problem {
+	running := containerStatus(f.pod, v1alpha1.ContainerBridge).State.Running
+	if running != nil && f.bridge.Failure != "" {
 		due := running.StartedAt.Add(bridgeStartTime)
 		if f.bridge.Lost || !f.now.Before(due) {
 			return problemf(v1alpha1.ReasonBridgeUnreachable, "The manager can't reach the bridge, so this status may be out of date: %s", f.bridge.Failure)

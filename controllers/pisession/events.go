@@ -15,19 +15,19 @@ import (
 	"github.com/pi-operator/pi-operator/controllers/internal/summary"
 )
 
-type notice struct{ kind, reason, message string }
+type sessionEvent struct{ kind, reason, message string }
 
 func (r *reconciler) event(session *v1alpha1.PiSession, kind, reason, message string) {
 	r.events.Eventf(session, nil, kind, reason, "Reconcile", "%s", summary.Line(message, summary.MaxMessage))
 }
 
-// notices returns the Events for a change of status. Coming from the stored status, none is raised twice.
-func notices(before, after *v1alpha1.PiSessionStatus, bridge *protocol.State) []notice {
+// eventsFor returns the Events for a change of status. Coming from the stored status, none is raised twice.
+func eventsFor(before, after *v1alpha1.PiSessionStatus, bridge *protocol.State) []sessionEvent {
 	const normal, warning = corev1.EventTypeNormal, corev1.EventTypeWarning
-	var result []notice
+	var result []sessionEvent
 	add := func(happened bool, kind, reason, format string, args ...any) {
 		if happened {
-			result = append(result, notice{kind, reason, fmt.Sprintf(format, args...)})
+			result = append(result, sessionEvent{kind, reason, fmt.Sprintf(format, args...)})
 		}
 	}
 

@@ -31,14 +31,14 @@ type facts struct {
 	unprovisioned bool
 	// pod is nil if the session has none of its own.
 	pod *corev1.Pod
-	// earlierPod is set while the pod of an earlier session terminates. The link to a bridge is then endTurn's.
+	// earlierPod is set while the pod of an earlier session terminates. The link to a bridge is then abortDeletedTurn's.
 	earlierPod bool
 	// wanted is the pod to create. It is nil while something blocks that.
 	wanted *corev1.Pod
-	// plain is the pod that an archive gets if the API server refuses wanted.
-	plain      *corev1.Pod
-	secrets    secrets
-	references references.Resolved
+	// fallbackPod is the pod that an archive gets if the API server refuses wanted.
+	fallbackPod *corev1.Pod
+	secrets     secrets
+	references  references.Resolved
 	// addresses are the Services that the next pod is to reach.
 	addresses []egress.Address
 	// keys is the zero value if the configuration can't be split.
@@ -85,12 +85,12 @@ func routinef(reason, format string, args ...any) *problem {
 
 func (p *problem) Error() string { return p.message }
 
-// note records what keeps a child from being as it should.
-func (f *facts) note(err error) {
+// recordProblem takes in what keeps a child from being as it should.
+func (f *facts) recordProblem(err error) {
 	if err == nil {
 		return
 	}
-	cause, expected := explain(err)
+	cause, expected := problemOf(err)
 	if cause == nil {
 		f.stale = err
 	} else if f.blocked == nil {
@@ -99,14 +99,14 @@ func (f *facts) note(err error) {
 	if !expected {
 		f.retry = errors.Join(f.retry, err)
 	} else if slices.Contains([]string{v1alpha1.ReasonNameConflict, v1alpha1.ReasonInvalidSpec, v1alpha1.ReasonLoginInUse}, cause.reason) {
-		f.recheckAt(f.now.Add(blockRecheck))
+		f.recheckAt(f.now.Add(blockedRecheck))
 	}
 }
 
-// noteReference lets an archive be sealed without what its spec names. That can only be a certificate.
-func (f *facts) noteReference(cause *problem) {
+// recordBadReference lets an archive be sealed without what its spec names. That can only be a certificate.
+func (f *facts) recordBadReference(cause *problem) {
 	if f.session.Spec.State != v1alpha1.SessionArchived {
-		f.note(cause)
+		f.recordProblem(cause)
 	}
 }
 
@@ -116,9 +116,10 @@ func (f *facts) recheckAt(t time.Time) {
 	}
 }
 
-// until returns how long it is until t or f.recheck, whichever is first, or 0 for neither.
-func (f *facts) until(t time.Time) time.Duration {
-	if f.recheckAt(t); f.recheck.IsZero() {
+// requeueAfter returns how long it is until t or f.recheck, whichever is first, or 0 for neither.
+func (f *facts) requeueAfter(t time.Time) time.Duration {
+	f.recheckAt(t)
+	if f.recheck.IsZero() {
 		return 0
 	}
 	return max(f.recheck.Sub(f.now), time.Millisecond)
@@ -128,9 +129,9 @@ func (f *facts) until(t time.Time) time.Duration {
 // stricter or the volume is sealed.
 func (f *facts) state() v1alpha1.SessionState {
 	switch bridge := f.bridge.State; {
-	case f.seeksSeed():
+	case f.needsPodForHistory():
 		return v1alpha1.SessionOpen
-	case f.awaitsSeed():
+	case f.awaitsHistory():
 		return f.session.Spec.State
 	case bridge != nil && bridge.Lifecycle == protocol.LifecycleArchived:
 		return v1alpha1.SessionArchived
@@ -139,12 +140,12 @@ func (f *facts) state() v1alpha1.SessionState {
 	}
 }
 
-// awaitsSeed is true of a fork that has no history yet.
-func (f *facts) awaitsSeed() bool { return index.AwaitedSource(f.session) != "" }
+// awaitsHistory is true of a fork that has no history yet.
+func (f *facts) awaitsHistory() bool { return index.AwaitedSource(f.session) != "" }
 
-// seeksSeed is true of a fork that needs a pod to get its history. One that is not open does too, unless something is in the way.
-func (f *facts) seeksSeed() bool {
-	return f.awaitsSeed() && (f.session.Spec.State == v1alpha1.SessionOpen || f.forkObstacle() == nil)
+// needsPodForHistory is true of a fork that needs a pod to get its history. One that is not open does too, unless something is in the way.
+func (f *facts) needsPodForHistory() bool {
+	return f.awaitsHistory() && (f.session.Spec.State == v1alpha1.SessionOpen || f.forkObstacle() == nil)
 }
 
 func (f *facts) outdated() bool {
@@ -176,10 +177,11 @@ func (f *facts) settings() protocol.Settings {
 		JournalWhenFull: protocol.WhenFull(spec.Journal.WhenFull),
 		Budget:          budgets.Of(spec.Budget),
 	}
-	if f.awaitsSeed() {
+	if f.awaitsHistory() {
 		settings.State = protocol.LifecycleOpen
 		// Pi must not run on a history that may be another's, and a sealed volume would take none.
-		if spec.State != v1alpha1.SessionOpen || f.claim != nil && !isVolumeOf(f.session, f.claim) || f.historyMismatch() != nil {
+		retained := f.claim != nil && !isVolumeOf(f.session, f.claim)
+		if spec.State != v1alpha1.SessionOpen || retained || f.historyMismatch() != nil {
 			settings.State = protocol.LifecycleClosed
 		}
 	}

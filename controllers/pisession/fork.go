@@ -27,13 +27,14 @@ type forkFacts struct {
 }
 
 func (r *reconciler) observeFork(ctx context.Context, f *facts) error {
-	if !f.awaitsSeed() {
+	if !f.awaitsHistory() {
 		return nil
 	}
 	f.fork.lastCopy = r.forks.LastOutcome(f.session)
 	key := types.NamespacedName{Namespace: f.session.Namespace, Name: f.session.Spec.ForkFrom.SessionRef.Name}
 	source := &v1alpha1.PiSession{}
-	if err := r.kube.Get(ctx, key, source); err != nil || source.DeletionTimestamp != nil {
+	err := r.kube.Get(ctx, key, source)
+	if err != nil || source.DeletionTimestamp != nil {
 		f.fork.absent = problemf(v1alpha1.ReasonForkSourceNotFound, "spec.forkFrom names session %q, which does not exist", key.Name)
 		return client.IgnoreNotFound(err)
 	}
@@ -79,7 +80,8 @@ func (f *facts) copyProblem() *problem {
 func (f *facts) awaitSource() *problem {
 	source := f.fork.source
 	cause := routinef(v1alpha1.ReasonForking, "Waiting for the bridge of session %q", source.Name)
-	if ready := meta.FindStatusCondition(source.Status.Conditions, v1alpha1.ConditionReady); ready != nil && source.Status.Phase == v1alpha1.PhaseDegraded {
+	ready := meta.FindStatusCondition(source.Status.Conditions, v1alpha1.ConditionReady)
+	if ready != nil && source.Status.Phase == v1alpha1.PhaseDegraded {
 		cause.message += ": " + ready.Message
 	}
 	// The source's status need not change when a manager that has just started reaches its bridge.
@@ -102,7 +104,7 @@ func diagnoseFork(f *facts) *problem {
 // historyMismatch says why the history on a fork's volume is not, or not yet, taken for the one that its spec asks
 // for. It is nil for any other session, and while the bridge shows no history.
 func (f *facts) historyMismatch() *problem {
-	if !f.awaitsSeed() || f.bridge.State == nil || f.bridge.State.AwaitingSeed {
+	if !f.awaitsHistory() || f.bridge.State == nil || f.bridge.State.AwaitingSeed {
 		return nil
 	}
 	has := f.bridge.State.History.ForkedFrom

@@ -52,8 +52,8 @@ func (r *reconciler) ensureKeysSecret(ctx context.Context, f *facts) (version st
 	return secret.ResourceVersion, client.IgnoreNotFound(err)
 }
 
-// concludeKeys speaks of the pod that runs, which may expose more than the spec now asks for.
-func (f *facts) concludeKeys() {
+// setKeysIsolated speaks of the pod that runs, which may expose more than the spec now asks for.
+func (f *facts) setKeysIsolated() {
 	if f.keys.Shape == "" {
 		return
 	}
@@ -71,6 +71,6 @@ func (f *facts) concludeKeys() {
 	if bridge := f.bridge.State; bridge != nil {
 		report = report.WithLaunch(bridge.Pi.ExposedKeys, f.session.Spec.Pi.ExposeKeys)
 	}
-	reason, message := report.Verdict()
+	reason, message := report.Condition()
 	f.set(v1alpha1.ConditionKeysIsolated, conditionStatus(reason == v1alpha1.ReasonIsolated), reason, message)
 }

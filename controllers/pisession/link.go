@@ -48,18 +48,18 @@ func target(session types.UID, pod *corev1.Pod, access credentials.Access) reach
 // while the bridge is away.
 func (r *reconciler) release(ctx context.Context, key types.NamespacedName) error {
 	r.references.Forget(key)
-	r.census.forget(key)
+	r.gauges.forget(key)
 	pod := &corev1.Pod{}
 	if err := r.kube.Get(ctx, key, pod); err != nil {
 		r.bridges.Drop(key)
 		return client.IgnoreNotFound(err)
 	}
-	return r.endTurn(ctx, pod)
+	return r.abortDeletedTurn(ctx, pod)
 }
 
-// endTurn aborts the turn in the terminating pod of a deleted session. It would otherwise have the
+// abortDeletedTurn aborts the turn in the terminating pod of a deleted session. It would otherwise have the
 // whole grace period, which is meant for drains.
-func (r *reconciler) endTurn(ctx context.Context, pod *corev1.Pod) error {
+func (r *reconciler) abortDeletedTurn(ctx context.Context, pod *corev1.Pod) error {
 	bridge := r.bridges.View(client.ObjectKeyFromObject(pod))
 	if pod.DeletionTimestamp != nil && bridge.Client == nil {
 		return r.followDeleted(ctx, pod)
@@ -81,7 +81,7 @@ func (r *reconciler) followDeleted(ctx context.Context, pod *corev1.Pod) error {
 	if err := r.kube.Get(ctx, client.ObjectKey{Namespace: pod.Namespace, Name: v1alpha1.BridgeSecretName(pod.Name)}, secret); err != nil {
 		return client.IgnoreNotFound(err)
 	}
-	access, err := credentials.Stored(secret.Data, "localhost")
+	access, err := credentials.AccessFromSecret(secret.Data, "localhost")
 	if err != nil {
 		return fmt.Errorf("read %s: %w", describe(secret), err)
 	}

@@ -23,8 +23,8 @@ func loginsOf(claim *corev1.PersistentVolumeClaim) sets.Set[string] {
 	return sets.New(strings.Fields(claim.Annotations[annotationLogins])...)
 }
 
-// takeLogins withholds the wanted pod until the volume is the only one with its logins.
-func (r *reconciler) takeLogins(ctx context.Context, f *facts) error {
+// claimLogins withholds the wanted pod until the volume is the only one with its logins.
+func (r *reconciler) claimLogins(ctx context.Context, f *facts) error {
 	if f.wanted == nil {
 		return nil
 	}

@@ -35,28 +35,28 @@ var (
 	}, []string{"session_namespace"})
 )
 
-// census keeps the gauges right without a scan of all sessions at each scrape.
-type census struct {
+// gauges keeps the gauges right without a scan of all sessions at each scrape.
+type gauges struct {
 	mu      sync.Mutex
-	counted map[types.NamespacedName]tally
+	counted map[types.NamespacedName]gaugeValues
 }
 
-type tally struct {
+type gaugeValues struct {
 	phase       v1alpha1.SessionPhase
 	unreachable bool
 	overBudget  bool
 }
 
-func newCensus() *census {
+func newGauges() *gauges {
 	for _, cause := range []cause{causeOutdated, causeFailed} {
 		podReplacements.WithLabelValues(string(cause))
 	}
-	return &census{counted: map[types.NamespacedName]tally{}}
+	return &gauges{counted: map[types.NamespacedName]gaugeValues{}}
 }
 
-func (c *census) count(session types.NamespacedName, status *v1alpha1.PiSessionStatus) {
+func (c *gauges) count(session types.NamespacedName, status *v1alpha1.PiSessionStatus) {
 	ready := summary.ReasonOf(status.Conditions, v1alpha1.ConditionReady)
-	next := tally{
+	next := gaugeValues{
 		phase:       status.Phase,
 		unreachable: ready == v1alpha1.ReasonBridgeUnreachable || ready == v1alpha1.ReasonNodeUnreachable,
 		overBudget:  meta.IsStatusConditionFalse(status.Conditions, v1alpha1.ConditionWithinBudget),
@@ -70,14 +70,14 @@ func (c *census) count(session types.NamespacedName, status *v1alpha1.PiSessionS
 	}
 }
 
-func (c *census) forget(session types.NamespacedName) {
+func (c *gauges) forget(session types.NamespacedName) {
 	c.mu.Lock()
 	defer c.mu.Unlock()
 	c.counted[session].add(-1)
 	delete(c.counted, session)
 }
 
-func (t tally) add(n float64) {
+func (t gaugeValues) add(n float64) {
 	if t.phase != "" {
 		sessionsByPhase.WithLabelValues(string(t.phase)).Add(n)
 	}

@@ -103,8 +103,8 @@ func (r *reconciler) services(ctx context.Context, addresses []egress.Address) (
 	return services, nil
 }
 
-// clientsOf returns the sessions whose pods are to reach a Service.
-func (r *reconciler) clientsOf(ctx context.Context, service client.Object) []ctrl.Request {
+// sessionsUsing returns the sessions whose pods are to reach a Service.
+func (r *reconciler) sessionsUsing(ctx context.Context, service client.Object) []ctrl.Request {
 	pods, err := index.Clients(ctx, r.kube, client.ObjectKeyFromObject(service))
 	if err != nil {
 		ctrl.LoggerFrom(ctx).Error(err, "Could not list the sessions that name a Service")
@@ -116,8 +116,8 @@ func (r *reconciler) clientsOf(ctx context.Context, service client.Object) []ctr
 	return result
 }
 
-// subjectsOf returns the sessions whose egress another's policy may limit.
-func (r *reconciler) subjectsOf(ctx context.Context, policy client.Object) []ctrl.Request {
+// sessionsBeside returns the sessions whose egress another's policy may limit.
+func (r *reconciler) sessionsBeside(ctx context.Context, policy client.Object) []ctrl.Request {
 	if !index.IsOtherPolicy(policy.(*networkingv1.NetworkPolicy)) {
 		return nil
 	}
@@ -127,13 +127,14 @@ func (r *reconciler) subjectsOf(ctx context.Context, policy client.Object) []ctr
 // sessionsIn returns the sessions of a namespace, or all if that is empty.
 func (r *reconciler) sessionsIn(ctx context.Context, namespace string) []ctrl.Request {
 	var sessions v1alpha1.PiSessionList
-	if err := r.kube.List(ctx, &sessions, client.InNamespace(namespace), client.UnsafeDisableDeepCopy); err != nil && ctx.Err() == nil {
+	err := r.kube.List(ctx, &sessions, client.InNamespace(namespace), client.UnsafeDisableDeepCopy)
+	if err != nil && ctx.Err() == nil {
 		ctrl.LoggerFrom(ctx).Error(err, "Could not list the sessions beside a network policy")
 	}
 	return index.Requests(sessions.Items)
 }
 
-func (f *facts) concludeEgress() {
+func (f *facts) setEgressLimited() {
 	if plan := f.egress; plan != nil {
 		f.set(v1alpha1.ConditionEgressLimited, conditionStatus(plan.Limited), plan.Reason, plan.Message)
 	} else if f.blocked != nil {

@@ -20,7 +20,7 @@ func (r *reconciler) observe(ctx context.Context, f *facts) error {
 	if err := r.observeFork(ctx, f); err != nil {
 		return err
 	}
-	f.absorb(r.builder.Config.WakeWindow.Duration)
+	f.updateStatus(r.builder.Config.WakeWindow.Duration)
 	var err error
 	f.needed, err = r.needed(ctx, f)
 	return err
@@ -29,7 +29,7 @@ func (r *reconciler) observe(ctx context.Context, f *facts) error {
 // needed reports whether anything waits for the session's bridge.
 func (r *reconciler) needed(ctx context.Context, f *facts) (bool, error) {
 	session := f.session
-	mirrorsDue := f.bridge.State != nil && !f.awaitsSeed() && session.Status.MirroredTurnNumber != session.Status.LastTurnNumber
+	mirrorsDue := f.bridge.State != nil && !f.awaitsHistory() && session.Status.MirroredTurnNumber != session.Status.LastTurnNumber
 	if mirrorsDue || session.WakeRequested() || session.OpenRequested() {
 		return true, nil
 	}

@@ -18,9 +18,9 @@ import (
 	"github.com/pi-operator/pi-operator/controllers/internal/children"
 )
 
-// blockRecheck is how often to look whether a cause that no event announces has gone: a foreign
+// blockedRecheck is how often to look whether a cause that no event announces has gone: a foreign
 // object, a LimitRange or a webhook that makes a child invalid, or another session that has a login.
-const blockRecheck = 10 * time.Second
+const blockedRecheck = 10 * time.Second
 
 // find reads an object that the manager would otherwise create. The cache may lag, and lacks what is
 // somebody else's. Trying the create would tell too, but a ResourceQuota charges one that fails for
@@ -40,7 +40,7 @@ func (r *reconciler) ensure(ctx context.Context, session *v1alpha1.PiSession, na
 	if apierrors.IsNotFound(err) {
 		obj.SetNamespace(key.Namespace)
 		obj.SetName(key.Name)
-		own(session, obj)
+		setOwner(session, obj)
 		if err := mutate(); err != nil {
 			return err
 		}
@@ -49,7 +49,7 @@ func (r *reconciler) ensure(ctx context.Context, session *v1alpha1.PiSession, na
 	if err != nil {
 		return err
 	}
-	if err := checkOurs(session, obj); err != nil {
+	if err := checkOwnership(session, obj); err != nil {
 		return err
 	}
 	return r.update(ctx, session, obj, mutate)
@@ -61,10 +61,13 @@ func (r *reconciler) update(ctx context.Context, session *v1alpha1.PiSession, ob
 		return nil
 	}
 	before := obj.DeepCopyObject().(client.Object)
-	own(session, obj)
-	// The plain comparison nearly always settles it, and the semantic one takes a Secret byte by byte.
-	if err := mutate(); err != nil || reflect.DeepEqual(before, obj) || equality.Semantic.DeepEqual(before, obj) {
+	setOwner(session, obj)
+	if err := mutate(); err != nil {
 		return err
+	}
+	// The plain comparison nearly always settles it, and the semantic one takes a Secret byte by byte.
+	if reflect.DeepEqual(before, obj) || equality.Semantic.DeepEqual(before, obj) {
+		return nil
 	}
 	if metav1.IsControlledBy(obj, session) && !metav1.IsControlledBy(before, session) {
 		if err := r.checkAlive(ctx, session); err != nil {
@@ -87,9 +90,9 @@ func (r *reconciler) checkAlive(ctx context.Context, session *v1alpha1.PiSession
 	return nil
 }
 
-// checkOurs accepts a child that the session controls, and one that has its labels and no
+// checkOwnership accepts a child that the session controls, and one that has its labels and no
 // controller: a volume, or what a restore from a backup left.
-func checkOurs(session *v1alpha1.PiSession, obj client.Object) error {
+func checkOwnership(session *v1alpha1.PiSession, obj client.Object) error {
 	controller := metav1.GetControllerOfNoCopy(obj)
 	labelled := labels.SelectorFromValidatedSet(children.Labels(session)).Matches(labels.Set(obj.GetLabels()))
 	switch {
@@ -102,7 +105,7 @@ func checkOurs(session *v1alpha1.PiSession, obj client.Object) error {
 	}
 }
 
-func own(session *v1alpha1.PiSession, obj client.Object) {
+func setOwner(session *v1alpha1.PiSession, obj client.Object) {
 	obj.SetLabels(labels.Merge(obj.GetLabels(), children.Labels(session)))
 	if metav1.GetControllerOfNoCopy(obj) == nil {
 		obj.SetOwnerReferences(append(obj.GetOwnerReferences(), children.Owner(session)))
@@ -120,9 +123,9 @@ func failedTo(verb string, obj client.Object, err error) error {
 	return fmt.Errorf("could not %s %s: %w", verb, describe(obj), err)
 }
 
-// explain turns an error into a cause for the status, or into nil if it is only the cache's lag. An
+// problemOf turns an error into a cause for the status, or into nil if it is only the cache's lag. An
 // expected one needs no retry.
-func explain(err error) (cause *problem, expected bool) {
+func problemOf(err error) (cause *problem, expected bool) {
 	if cause, ok := errors.AsType[*problem](err); ok {
 		return cause, true
 	}

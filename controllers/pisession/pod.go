@@ -21,13 +21,13 @@ func (r *reconciler) findPod(ctx context.Context, f *facts) error {
 	if err := r.kube.Get(ctx, client.ObjectKeyFromObject(f.session), pod); err != nil {
 		return client.IgnoreNotFound(err)
 	}
-	return r.takePod(ctx, f, pod, f.secrets.digest)
+	return r.adoptPod(ctx, f, pod, f.secrets.digest)
 }
 
-func (r *reconciler) takePod(ctx context.Context, f *facts, pod *corev1.Pod, credentials string) error {
-	if err := checkOurs(f.session, pod); err != nil {
+func (r *reconciler) adoptPod(ctx context.Context, f *facts, pod *corev1.Pod, credentials string) error {
+	if err := checkOwnership(f.session, pod); err != nil {
 		f.earlierPod = pod.DeletionTimestamp != nil
-		return errors.Join(err, r.endTurn(ctx, pod))
+		return errors.Join(err, r.abortDeletedTurn(ctx, pod))
 	}
 	f.pod = pod
 	return r.update(ctx, f.session, pod, func() error {
@@ -43,28 +43,28 @@ func (r *reconciler) prepareNextPod(ctx context.Context, stored *v1alpha1.PiSess
 	if f.blocked != nil || f.secrets.digest == "" {
 		return nil
 	}
-	inputs := children.PodInputs{Keys: f.keys, Credentials: f.secrets.digest, Settings: f.settings(), AwaitSeed: f.awaitsSeed(), Claim: f.claim}
+	inputs := children.PodInputs{Keys: f.keys, Credentials: f.secrets.digest, Settings: f.settings(), AwaitSeed: f.awaitsHistory(), Claim: f.claim}
 	var err error
 	f.wanted, err = r.builder.Pod(f.session, inputs)
 	if err == nil && stored.Spec.State == v1alpha1.SessionArchived {
-		f.plain, err = r.builder.PlainPod(stored, inputs, f.wanted)
+		f.fallbackPod, err = r.builder.PlainPod(stored, inputs, f.wanted)
 	}
 	if err != nil {
 		f.blocked = problemf(v1alpha1.ReasonInvalidSpec, "%v", err)
 	} else {
 		egress.Annotate(f.wanted, f.addresses)
 	}
-	f.note(r.takeLogins(ctx, f))
+	f.recordProblem(r.claimLogins(ctx, f))
 	if err := r.paceUpgrade(ctx, stored, f); err != nil {
 		f.wanted = nil
-		f.note(err)
+		f.recordProblem(err)
 	}
-	f.note(r.vetNextPod(ctx, f))
+	f.recordProblem(r.dryRunNextPod(ctx, f))
 	return f.stale
 }
 
-// vetNextPod keeps a working pod from being given up for one that the API server would refuse.
-func (r *reconciler) vetNextPod(ctx context.Context, f *facts) error {
+// dryRunNextPod keeps a working pod from being given up for one that the API server would refuse.
+func (r *reconciler) dryRunNextPod(ctx context.Context, f *facts) error {
 	bridge := f.bridge.State
 	idle := bridge != nil && bridge.Pi.Phase == protocol.PiRunning && bridge.SafeToStop()
 	if !idle || !f.outdated() || f.terminating() || f.upgradeHeld != nil {

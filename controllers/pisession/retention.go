@@ -57,11 +57,12 @@ func (r *reconciler) applyRetention(ctx context.Context, session *v1alpha1.PiSes
 	if client.IgnoreNotFound(err) != nil {
 		return err
 	}
-	if err == nil && metav1.GetControllerOfNoCopy(service) == nil && checkOurs(session, service) == nil {
+	if err == nil && metav1.GetControllerOfNoCopy(service) == nil && checkOwnership(session, service) == nil {
 		return nil
 	}
 	claim := &corev1.PersistentVolumeClaim{}
-	if err := r.live.Get(ctx, key, claim); err != nil || !isVolumeOf(session, claim) {
+	err = r.live.Get(ctx, key, claim)
+	if err != nil || !isVolumeOf(session, claim) {
 		return client.IgnoreNotFound(err)
 	}
 	return client.IgnoreNotFound(failedTo("delete", claim, r.kube.Delete(ctx, claim, client.Preconditions{UID: &claim.UID})))
@@ -70,8 +71,8 @@ func (r *reconciler) applyRetention(ctx context.Context, session *v1alpha1.PiSes
 // deletions holds the last state of sessions that were deleted before they could be given the finalizer.
 type deletions struct{ sessions sync.Map }
 
-// note is a predicate that passes every deletion.
-func (d *deletions) note(deletion event.DeleteEvent) bool {
+// remember is a predicate that passes every deletion.
+func (d *deletions) remember(deletion event.DeleteEvent) bool {
 	session := deletion.Object.(*v1alpha1.PiSession)
 	// After a gap in the watch, the spec may not be the last.
 	if !deletion.DeleteStateUnknown && session.Spec.Storage.Retention == v1alpha1.RetentionDelete &&

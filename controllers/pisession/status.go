@@ -19,52 +19,54 @@ import (
 	"github.com/pi-operator/pi-operator/controllers/internal/summary"
 )
 
-// publish stores the status if it has news, and then tells of that news in Events.
-func (r *reconciler) publish(ctx context.Context, stored *v1alpha1.PiSession, f *facts) error {
+// writeStatus stores the status if it has changed, and then raises the Events for that change.
+func (r *reconciler) writeStatus(ctx context.Context, stored *v1alpha1.PiSession, f *facts) error {
 	// A manager that has just started must not report its own ignorance. The link will call back.
 	if f.connecting && !f.terminating() && meta.IsStatusConditionTrue(stored.Status.Conditions, v1alpha1.ConditionReachable) {
 		return nil
 	}
-	f.conclude()
+	f.setConditions()
 	before, after := stored.Status, f.session.Status
-	r.census.count(client.ObjectKeyFromObject(stored), &after)
-	if !hasNews(before, after) {
+	r.gauges.count(client.ObjectKeyFromObject(stored), &after)
+	if !worthWriting(before, after) {
 		return nil
 	}
 	stored.Status = after
 	err := r.kube.Status().Update(ctx, stored)
 	if admission.TooLarge(err) {
-		if after = cramped(before, after); !hasNews(before, after) {
+		after = minimalStatus(before, after)
+		if !worthWriting(before, after) {
 			return nil
 		}
 		stored.Status = after
-		if err = r.kube.Status().Update(ctx, stored); admission.TooLarge(err) {
-			r.event(stored, corev1.EventTypeWarning, v1alpha1.ReasonTooLarge, noRoom)
+		err = r.kube.Status().Update(ctx, stored)
+		if admission.TooLarge(err) {
+			r.event(stored, corev1.EventTypeWarning, v1alpha1.ReasonTooLarge, tooLargeMessage)
 		}
 	}
 	if err != nil {
 		return client.IgnoreNotFound(err)
 	}
 	countSpend(stored.Namespace, &before, &after)
-	for _, notice := range notices(&before, &after, f.bridge.State) {
-		r.event(stored, notice.kind, notice.reason, notice.message)
+	for _, event := range eventsFor(&before, &after, f.bridge.State) {
+		r.event(stored, event.kind, event.reason, event.message)
 	}
 	return nil
 }
 
-const noRoom = "The PiSession is too large to hold its whole status; move long values to a ConfigMap"
+const tooLargeMessage = "The PiSession is too large to hold its whole status; move long values to a ConfigMap"
 
-// cramped is the status of a session that has no room for the whole. It keeps what later reconciles rely on.
-func cramped(before, after v1alpha1.PiSessionStatus) v1alpha1.PiSessionStatus {
-	ready := summary.Condition(v1alpha1.ConditionReady, metav1.ConditionFalse, v1alpha1.ReasonTooLarge, noRoom, after.ObservedGeneration)
+// minimalStatus is the status of a session that has no room for the whole. It keeps what later reconciles rely on.
+func minimalStatus(before, after v1alpha1.PiSessionStatus) v1alpha1.PiSessionStatus {
+	ready := summary.Condition(v1alpha1.ConditionReady, metav1.ConditionFalse, v1alpha1.ReasonTooLarge, tooLargeMessage, after.ObservedGeneration)
 	after.Phase, after.Dialogs = v1alpha1.PhaseDegraded, nil
 	after.Conditions = slices.DeleteFunc(slices.Clone(before.Conditions), func(c metav1.Condition) bool { return c.Type != ready.Type })
 	meta.SetStatusCondition(&after.Conditions, ready)
 	return after
 }
 
-// hasNews ignores the fields that move with every frame or message. They ride along with other news.
-func hasNews(before, after v1alpha1.PiSessionStatus) bool {
+// worthWriting ignores the fields that move with every frame or message. They are written with the next other change.
+func worthWriting(before, after v1alpha1.PiSessionStatus) bool {
 	moving := before.Journal
 	moving.Repairs, moving.Drops = after.Journal.Repairs, after.Journal.Drops
 	after.Journal = moving
@@ -90,24 +92,24 @@ func volumeIsSimilar(before, after *v1alpha1.VolumeStatus) bool {
 	return max(grown, -grown, filled, -filled) <= step
 }
 
-// conclude derives the phase and the conditions.
-func (f *facts) conclude() {
+// setConditions derives the phase and the conditions.
+func (f *facts) setConditions() {
 	status := &f.session.Status
 	status.ObservedGeneration, status.Endpoint = f.session.Generation, children.Endpoint(f.session)
-	f.concludeReady()
-	f.concludeUpToDate()
-	f.concludeBudget()
-	f.concludeKeys()
-	f.concludeEgress()
+	f.setReady()
+	f.setUpToDate()
+	f.setWithinBudget()
+	f.setKeysIsolated()
+	f.setEgressLimited()
 
 	bridge := f.bridge.State
 	switch {
 	case bridge != nil && (f.terminating() || bridge.Suspended):
 		f.set(v1alpha1.ConditionReachable, metav1.ConditionFalse, v1alpha1.ReasonPodTerminating, "The pod is on its way down")
-		f.concludeBridge(bridge)
+		f.setBridgeConditions(bridge)
 	case bridge != nil:
 		f.set(v1alpha1.ConditionReachable, metav1.ConditionTrue, v1alpha1.ReasonConnected, "")
-		f.concludeBridge(bridge)
+		f.setBridgeConditions(bridge)
 	case f.pod == nil:
 		f.set(v1alpha1.ConditionReachable, metav1.ConditionFalse, v1alpha1.ReasonNoPod, "")
 		f.set(v1alpha1.ConditionAttached, metav1.ConditionFalse, v1alpha1.ReasonNoWriter, "")
@@ -120,16 +122,16 @@ func (f *facts) conclude() {
 	}
 }
 
-func (f *facts) concludeReady() {
+func (f *facts) setReady() {
 	status := &f.session.Status
-	phase, rest := f.restingPhase()
+	phase, rest := f.stoppedPhase()
 	cause := f.readyProblem(rest != nil)
 	if cause == nil {
 		status.Upgrading = false
 	}
 	switch {
 	case cause != nil:
-		status.Phase = troubledPhase(f, cause)
+		status.Phase = notReadyPhase(f, cause)
 		f.set(v1alpha1.ConditionReady, metav1.ConditionFalse, cause.reason, cause.message)
 	case rest != nil:
 		status.Phase = phase
@@ -165,17 +167,18 @@ func (f *facts) readyProblem(resting bool) *problem {
 	return cmp.Or(diagnose(f), f.certificate)
 }
 
-// restingPhase describes a session in which Pi is stopped on purpose.
-func (f *facts) restingPhase() (v1alpha1.SessionPhase, *problem) {
+// stoppedPhase describes a session in which Pi is stopped on purpose.
+func (f *facts) stoppedPhase() (v1alpha1.SessionPhase, *problem) {
 	status, bridge, name := &f.session.Status, f.bridge.State, f.session.Name
+	piStopped := status.ActiveTurn == nil && (bridge == nil || bridge.Pi.Phase == protocol.PiStopped)
 	switch state := f.state(); {
-	case f.seeksSeed():
+	case f.needsPodForHistory():
 		return "", nil
-	case f.awaitsSeed() && status.State == state:
+	case f.awaitsHistory() && status.State == state:
 		return v1alpha1.SessionPhase(state), routinef(string(state), "The session is %s, and nothing has been copied into it: %s", state, f.forkObstacle().message)
 	case status.State == v1alpha1.SessionArchived:
 		return v1alpha1.PhaseArchived, routinef(v1alpha1.ReasonArchived, "The session is archived; it can be read and forked")
-	case state == v1alpha1.SessionClosed && status.State == state && status.ActiveTurn == nil && (bridge == nil || bridge.Pi.Phase == protocol.PiStopped):
+	case state == v1alpha1.SessionClosed && status.State == state && piStopped:
 		if f.session.Spec.State == v1alpha1.SessionOpen {
 			return v1alpha1.PhaseClosed, routinef(v1alpha1.ReasonClosed,
 				`The writer closed the session; open it with: kubectl annotate --overwrite pisession %s %s="$(date)"`, name, v1alpha1.AnnotationOpenAt)
@@ -192,7 +195,7 @@ func (f *facts) restingPhase() (v1alpha1.SessionPhase, *problem) {
 	}
 }
 
-func troubledPhase(f *facts, cause *problem) v1alpha1.SessionPhase {
+func notReadyPhase(f *facts, cause *problem) v1alpha1.SessionPhase {
 	switch {
 	case !cause.routine:
 		return v1alpha1.PhaseDegraded
@@ -216,7 +219,7 @@ func activePhase(bridge *protocol.State) v1alpha1.SessionPhase {
 	}
 }
 
-func (f *facts) concludeUpToDate() {
+func (f *facts) setUpToDate() {
 	const needsNewPod = "A change to the spec, to what it names or to the operator needs a new pod"
 	cause := f.blocked
 	switch {
@@ -234,7 +237,7 @@ func (f *facts) concludeUpToDate() {
 	f.setUnless(cmp.Or(cause, f.resize), v1alpha1.ConditionUpToDate, v1alpha1.ReasonUpToDate)
 }
 
-func (f *facts) concludeBridge(bridge *protocol.State) {
+func (f *facts) setBridgeConditions(bridge *protocol.State) {
 	if writer := bridge.Writer; writer.Connected {
 		f.set(v1alpha1.ConditionAttached, metav1.ConditionTrue, v1alpha1.ReasonWriterAttached, fmt.Sprintf("%q is the writer, at generation %d", writer.Client, writer.Generation))
 	} else {

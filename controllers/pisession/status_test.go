@@ -15,8 +15,8 @@ import (
 // statusAfter returns the status that a reconcile makes of the facts.
 func statusAfter(changes ...change) v1alpha1.PiSessionStatus {
 	f := idleFacts(changes...)
-	f.absorb(time.Minute)
-	f.conclude()
+	f.updateStatus(time.Minute)
+	f.setConditions()
 	return f.session.Status
 }
 
@@ -92,9 +92,9 @@ func TestOnlyAMarkedChangeOfTheVolumeIsNews(t *testing.T) {
 		return statusAfter(func(f *facts) { f.session.Status = *before.DeepCopy() }, next)
 	}
 	g.Expect(before.Volume.Used.String()).To(Equal("880Mi"))
-	g.Expect(hasNews(before, again(volume(899, "")))).To(BeFalse())
-	g.Expect(hasNews(before, again(volume(901, protocol.SpaceLow)))).To(BeTrue())
-	g.Expect(hasNews(before, again(volume(100, "")))).To(BeTrue())
+	g.Expect(worthWriting(before, again(volume(899, "")))).To(BeFalse())
+	g.Expect(worthWriting(before, again(volume(901, protocol.SpaceLow)))).To(BeTrue())
+	g.Expect(worthWriting(before, again(volume(100, "")))).To(BeTrue())
 }
 
 func TestAJobIsToldOfOnlyIfSomethingEndedIt(t *testing.T) {
@@ -103,17 +103,17 @@ func TestAJobIsToldOfOnlyIfSomethingEndedIt(t *testing.T) {
 	g.Expect(before.Background).To(ConsistOf(HaveField("Command", "make")))
 	after, lost := statusAfter(), &protocol.State{Pi: protocol.Pi{LastExit: &protocol.Exit{Reason: protocol.ReasonClosed, EndedJobs: []protocol.Job{build}}}}
 
-	g.Expect(notices(&before, &after, &protocol.State{})).To(BeEmpty())
-	g.Expect(notices(&before, &after, lost)).To(ConsistOf(notice{corev1.EventTypeWarning, "BackgroundEnded", "Work in the background was ended with Pi (Closed): make (pid 7)"}))
-	g.Expect(notices(&after, &after, lost)).To(BeEmpty())
-	g.Expect(notices(&before, &after, nil)).To(HaveLen(1))
-	g.Expect(notices(&before, &before, nil)).To(BeEmpty())
+	g.Expect(eventsFor(&before, &after, &protocol.State{})).To(BeEmpty())
+	g.Expect(eventsFor(&before, &after, lost)).To(ConsistOf(sessionEvent{corev1.EventTypeWarning, "BackgroundEnded", "Work in the background was ended with Pi (Closed): make (pid 7)"}))
+	g.Expect(eventsFor(&after, &after, lost)).To(BeEmpty())
+	g.Expect(eventsFor(&before, &after, nil)).To(HaveLen(1))
+	g.Expect(eventsFor(&before, &before, nil)).To(BeEmpty())
 }
 
 func TestAModelsSilenceIsShownAndToldOnce(t *testing.T) {
 	g := NewWithT(t)
 	before, silent := statusAfter(), statusAfter(func(f *facts) { f.bridge.State.ModelSilentSince = noon })
 	g.Expect(silent.ModelSilentSince.Time).To(BeTemporally("==", noon))
-	g.Expect(notices(&before, &silent, nil)).To(ConsistOf(notice{corev1.EventTypeWarning, "ModelSilent", "The model has sent nothing since 2030-01-01T12:00:00Z"}))
-	g.Expect(notices(&silent, &silent, nil)).To(BeEmpty())
+	g.Expect(eventsFor(&before, &silent, nil)).To(ConsistOf(sessionEvent{corev1.EventTypeWarning, "ModelSilent", "The model has sent nothing since 2030-01-01T12:00:00Z"}))
+	g.Expect(eventsFor(&silent, &silent, nil)).To(BeEmpty())
 }

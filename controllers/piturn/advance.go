@@ -28,15 +28,15 @@ func (r *reconciler) advance(ctx context.Context, q *queue, turn *v1alpha1.PiTur
 	if turn.Status.Phase.Finished() {
 		return progress{}, nil
 	}
-	if needsTrial(turn) {
-		err := r.publish(ctx, turn, trial)
+	if needsSizeProbe(turn) {
+		err := r.writeStatus(ctx, turn, sizeProbe)
 		if admission.TooLarge(err) {
-			return noRoom, nil
+			return tooLarge, nil
 		}
-		return progress{}, cmp.Or(err, errTried)
+		return progress{}, cmp.Or(err, errProbed)
 	}
 	// A pod that is on its way out may still have the outcome of a turn that it took.
-	if q.outlived(turn) && (q.bridge.SessionUID != turn.Status.SessionUID || q.bridge.State == nil) {
+	if q.sessionGone(turn) && (q.bridge.SessionUID != turn.Status.SessionUID || q.bridge.State == nil) {
 		return sessionDeleted(turn), nil
 	}
 	blocked, err := r.obstacle(ctx, q, turn)
@@ -45,13 +45,14 @@ func (r *reconciler) advance(ctx context.Context, q *queue, turn *v1alpha1.PiTur
 	}
 	if q.bridge.State == nil {
 		next := withoutBridge(q, turn, blocked)
-		q.taken = q.taken || blocked.reason == ""
+		q.headTaken = q.headTaken || blocked.reason == ""
 		return next, nil
 	}
 	ctx, cancel := context.WithTimeout(ctx, bridges.CallTimeout)
 	defer cancel()
 	if turn.Spec.Mirror != nil || turn.Status.BridgeID != "" {
-		if next, err := follow(ctx, q, turn); err != nil || next.phase != "" {
+		next, err := follow(ctx, q, turn)
+		if err != nil || next.phase != "" {
 			return next, err
 		}
 	}
@@ -95,22 +96,26 @@ func start(ctx context.Context, q *queue, turn *v1alpha1.PiTurn, blocked progres
 	if writer := q.bridge.State.Writer; blocked.reason == "" && writer.Connected && turn.Spec.WriterGeneration == nil {
 		blocked = waitingForWriter(writer)
 	}
-	head := blocked.reason == "" && !q.taken
+	head := blocked.reason == "" && !q.headTaken
 	if head {
-		q.taken = true
-		if blocked = holdUp(q, turn); blocked.reason == "" {
+		q.headTaken = true
+		blocked = submitBlocker(q, turn)
+		if blocked.reason == "" {
 			return submit(ctx, q, turn)
 		}
 	} else if blocked.reason == "" {
 		blocked = queued()
 	}
 	// Only the first of those that wait can have been submitted unawares, so a long queue costs no calls.
-	if blocked.reason == turn.Status.Reason && inFlight(q.bridge.State, turn) == nil && !head && q.askedOnce(blocked.reason) {
+	stillWaiting := !head && blocked.reason == turn.Status.Reason && inFlight(q.bridge.State, turn) == nil
+	if stillWaiting && q.alreadyAsked(blocked.reason) {
 		return blocked, nil
 	}
-	if _, err := q.bridge.Client.Submission(ctx, turn.Name); protocol.CodeOf(err) == protocol.CodeNotFound {
+	_, err := q.bridge.Client.Submission(ctx, turn.Name)
+	if protocol.CodeOf(err) == protocol.CodeNotFound {
 		return blocked, nil
-	} else if err != nil {
+	}
+	if err != nil {
 		return progress{}, fmt.Errorf("look up PiTurn %q: %w", turn.Name, err)
 	}
 	// The name is taken, so this runs nothing. It has the bridge compare the prompts.
@@ -129,7 +134,7 @@ func submit(ctx context.Context, q *queue, turn *v1alpha1.PiTurn) (progress, err
 	}
 	record, err := q.bridge.Client.Submit(ctx, request)
 	if err == nil {
-		return steer(ctx, q, turn, record)
+		return applySpec(ctx, q, turn, record)
 	}
 	next := refusal(q, err)
 	if next.phase == "" {
@@ -152,10 +157,14 @@ func follow(ctx context.Context, q *queue, turn *v1alpha1.PiTurn) (progress, err
 	if bridgeID != q.bridge.State.Bridge.ID {
 		return lost, nil
 	}
-	record, err := inFlight(q.bridge.State, turn), error(nil)
-	if record == nil && mirror != nil {
+	record := inFlight(q.bridge.State, turn)
+	if record != nil {
+		return applySpec(ctx, q, turn, record)
+	}
+	var err error
+	if mirror != nil {
 		record, err = q.bridge.Client.Turn(ctx, protocol.TurnNumber(mirror.TurnNumber))
-	} else if record == nil {
+	} else {
 		record, err = q.bridge.Client.Submission(ctx, turn.Name)
 	}
 	switch missing := protocol.CodeOf(err) == protocol.CodeNotFound; {
@@ -166,22 +175,24 @@ func follow(ctx context.Context, q *queue, turn *v1alpha1.PiTurn) (progress, err
 	case err != nil:
 		return progress{}, fmt.Errorf("read PiTurn %q: %w", turn.Name, err)
 	default:
-		return steer(ctx, q, turn, record)
+		return applySpec(ctx, q, turn, record)
 	}
 }
 
 // inFlight returns the turn's record if the stream has it, which saves a call.
 func inFlight(bridge *protocol.State, turn *v1alpha1.PiTurn) *protocol.Turn {
 	for _, record := range []*protocol.Turn{bridge.ActiveTurn, bridge.Submitted} {
-		if mirror := turn.Spec.Mirror; record != nil && (mirror == nil && record.Name == turn.Name || mirror != nil && int64(record.Number) == mirror.TurnNumber) {
+		switch mirror := turn.Spec.Mirror; {
+		case record == nil:
+		case mirror == nil && record.Name == turn.Name, mirror != nil && int64(record.Number) == mirror.TurnNumber:
 			return record
 		}
 	}
 	return nil
 }
 
-// steer passes the spec's abort and answers on to a turn that the bridge has, and says how it stands.
-func steer(ctx context.Context, q *queue, turn *v1alpha1.PiTurn, record *protocol.Turn) (progress, error) {
+// applySpec passes the spec's abort and answers on to a turn that the bridge has, and says how it stands.
+func applySpec(ctx context.Context, q *queue, turn *v1alpha1.PiTurn, record *protocol.Turn) (progress, error) {
 	bridge := q.bridge.State
 	next := progress{record: record, bridgeID: bridge.Bridge.ID}
 	switch {
@@ -193,10 +204,10 @@ func steer(ctx context.Context, q *queue, turn *v1alpha1.PiTurn, record *protoco
 	default:
 		next.phase, next.reason, next.message = v1alpha1.TurnRunning, v1alpha1.ReasonRunning, "Pi is at work"
 	}
-	if reason, message := q.stall(); message != "" {
+	if reason, message := q.stallCause(); message != "" {
 		next.reason, next.message = cmp.Or(reason, next.reason), message
 	}
-	q.taken = q.taken || turn.Spec.Mirror == nil
+	q.headTaken = q.headTaken || turn.Spec.Mirror == nil
 	if turn.Spec.Abort {
 		return next, abort(ctx, q, record)
 	}
@@ -221,7 +232,7 @@ func abort(ctx context.Context, q *queue, record *protocol.Turn) error {
 
 // answer sends the answers that the spec has for the turn's open dialogs, and shows those still open.
 func answer(ctx context.Context, q *queue, turn *v1alpha1.PiTurn, next progress) (progress, error) {
-	var complaint error
+	var badAnswer error
 	for _, dialog := range q.bridge.State.Dialogs {
 		// A dialog from before the turn, such as a daemon's command left open, is not the turn's to answer.
 		if dialog.Turn != next.record.Number {
@@ -237,7 +248,7 @@ func answer(ctx context.Context, q *queue, turn *v1alpha1.PiTurn, next progress)
 			return q.bridge.Client.Answer(ctx, protocol.Answer{DialogID: dialog.ID, Confirmed: given.Confirmed, Value: given.Value, Cancelled: given.Cancelled})
 		})
 		if code := protocol.CodeOf(err); code == protocol.CodeBadAnswer || code == protocol.CodeBadRequest {
-			next.dialogs, complaint = append(next.dialogs, dialog), err
+			next.dialogs, badAnswer = append(next.dialogs, dialog), err
 		} else if err != nil && code != protocol.CodeDialogClosed {
 			return progress{}, fmt.Errorf("answer a dialog of PiTurn %q: %w", turn.Name, err)
 		}
@@ -245,8 +256,8 @@ func answer(ctx context.Context, q *queue, turn *v1alpha1.PiTurn, next progress)
 	if len(next.dialogs) > 0 {
 		next.phase, next.reason, next.message = v1alpha1.TurnWaitingForInput, v1alpha1.ReasonDialogOpen, "Answer status.dialogs in spec.answers"
 	}
-	if complaint != nil {
-		next.reason, next.message = v1alpha1.ReasonBadAnswer, fmt.Sprintf("An answer in spec.answers does not fit its dialog: %v", complaint)
+	if badAnswer != nil {
+		next.reason, next.message = v1alpha1.ReasonBadAnswer, fmt.Sprintf("An answer in spec.answers does not fit its dialog: %v", badAnswer)
 	}
 	return next, nil
 }

@@ -67,9 +67,10 @@ func (r *reconciler) Reconcile(ctx context.Context, request ctrl.Request) (ctrl.
 	if err != nil {
 		return ctrl.Result{}, err
 	}
-	if q.session != nil && slices.ContainsFunc(turns, unbound) {
+	if q.session != nil && slices.ContainsFunc(turns, lacksSessionUID) {
 		// If the cache is behind, the event that refreshes it is on its way.
-		if current, err := r.isCurrent(ctx, q.session); !current {
+		current, err := r.isCurrent(ctx, q.session)
+		if !current {
 			return ctrl.Result{}, err
 		}
 	}
@@ -77,27 +78,28 @@ func (r *reconciler) Reconcile(ctx context.Context, request ctrl.Request) (ctrl.
 	var failures error
 	for _, turn := range turns {
 		next, err := r.advance(ctx, q, turn)
-		if errors.Is(err, errTried) || apierrors.IsConflict(err) {
+		if errors.Is(err, errProbed) || apierrors.IsConflict(err) {
 			return ctrl.Result{}, failures
 		} else if err != nil {
 			// Later turns must not pass one whose fate is open.
 			return ctrl.Result{}, errors.Join(failures, err)
 		}
-		if next, err = r.addEviction(ctx, q, next); err != nil {
+		next, err = r.addEviction(ctx, q, next)
+		if err != nil {
 			return ctrl.Result{}, errors.Join(failures, err)
 		}
 		if next.phase.Finished() {
 			q.ended[turn.Name] = next.phase
 		}
-		if q.session != nil && unbound(turn) {
+		if q.session != nil && lacksSessionUID(turn) {
 			next.sessionUID = q.session.UID
 		}
 		// A conflict means that the cache is stale, and the event that refreshes it is on its way.
-		if err := r.publish(ctx, turn, next); apierrors.IsConflict(err) {
+		err = r.writeStatus(ctx, turn, next)
+		if apierrors.IsConflict(err) {
 			return ctrl.Result{}, failures
-		} else if client.IgnoreNotFound(err) != nil {
-			failures = errors.Join(failures, err)
 		}
+		failures = errors.Join(failures, client.IgnoreNotFound(err))
 	}
 	if failures != nil {
 		return ctrl.Result{}, failures
@@ -108,9 +110,11 @@ func (r *reconciler) Reconcile(ctx context.Context, request ctrl.Request) (ctrl.
 func (r *reconciler) observe(ctx context.Context, key client.ObjectKey) (*queue, error) {
 	q := &queue{ended: map[string]v1alpha1.TurnPhase{}}
 	session, bridge := &v1alpha1.PiSession{}, r.bridges.View(key)
-	if err := r.kube.Get(ctx, key, session, client.UnsafeDisableDeepCopy); client.IgnoreNotFound(err) != nil {
+	err := r.kube.Get(ctx, key, session, client.UnsafeDisableDeepCopy)
+	if client.IgnoreNotFound(err) != nil {
 		return nil, err
-	} else if err == nil && session.DeletionTimestamp == nil {
+	}
+	if err == nil && session.DeletionTimestamp == nil {
 		q.session = session
 	}
 	if q.session == nil || bridge.SessionUID == session.UID {
@@ -119,8 +123,8 @@ func (r *reconciler) observe(ctx context.Context, key client.ObjectKey) (*queue,
 	return q, nil
 }
 
-// unbound is true of a PiTurn that has yet to learn which session its sessionRef means.
-func unbound(turn *v1alpha1.PiTurn) bool {
+// lacksSessionUID is true of a PiTurn that has yet to learn which session its sessionRef means.
+func lacksSessionUID(turn *v1alpha1.PiTurn) bool {
 	return turn.Status.SessionUID == "" && turn.Spec.Mirror == nil && !turn.Status.Phase.Finished()
 }
 

@@ -21,8 +21,8 @@ type queue struct {
 	// session is nil if it does not exist. It shares memory with the cache.
 	session *v1alpha1.PiSession
 	bridge  bridges.View
-	// taken is set once a turn has claimed the head of the queue.
-	taken bool
+	// headTaken is set once a turn has claimed the head of the queue.
+	headTaken bool
 	// recheck, if set, is how soon to pass over the queue again with no event to ask for it.
 	recheck time.Duration
 	// ended holds the outcomes found in this pass, which the cache does not show yet.
@@ -31,8 +31,8 @@ type queue struct {
 	asked []string
 }
 
-// askedOnce is false the first time that it is called with a reason.
-func (q *queue) askedOnce(reason string) bool {
+// alreadyAsked is false the first time that it is called with a reason.
+func (q *queue) alreadyAsked(reason string) bool {
 	if slices.Contains(q.asked, reason) {
 		return true
 	}
@@ -67,7 +67,7 @@ func obstacle(q *queue, turn, predecessor *v1alpha1.PiTurn) progress {
 	switch {
 	case turn.Spec.Abort:
 		return progress{phase: v1alpha1.TurnAborted, reason: v1alpha1.ReasonAborted, message: "The turn was aborted before it started"}
-	case q.outlived(turn):
+	case q.sessionGone(turn):
 		return sessionDeleted(turn)
 	case q.session == nil:
 		return pending(v1alpha1.ReasonSessionNotFound, "Session %q does not exist; the turn runs once it does", turn.Spec.SessionRef.Name)
@@ -91,8 +91,8 @@ func obstacle(q *queue, turn, predecessor *v1alpha1.PiTurn) progress {
 	}
 }
 
-// outlived reports whether the session that the turn was meant for is gone, be there a namesake or not.
-func (q *queue) outlived(turn *v1alpha1.PiTurn) bool {
+// sessionGone reports whether the session that the turn was meant for is gone, be there a namesake or not.
+func (q *queue) sessionGone(turn *v1alpha1.PiTurn) bool {
 	return turn.Status.SessionUID != "" && (q.session == nil || turn.Predates(q.session))
 }
 
@@ -115,8 +115,8 @@ func (q *queue) state() v1alpha1.SessionState {
 	return q.session.EffectiveState()
 }
 
-// holdUp returns why the head of the queue can't be submitted now, or the zero value if it can.
-func holdUp(q *queue, turn *v1alpha1.PiTurn) progress {
+// submitBlocker returns why the head of the queue can't be submitted now, or the zero value if it can.
+func submitBlocker(q *queue, turn *v1alpha1.PiTurn) progress {
 	bridge, status := q.bridge.State, &q.session.Status
 	// A prompt is what makes a full journal let go of a writer that has left, so the bridge gets to decide.
 	full := bridge.Journal.Full != ""
@@ -127,9 +127,9 @@ func holdUp(q *queue, turn *v1alpha1.PiTurn) progress {
 	case status.ObservedGeneration != q.session.Generation:
 		return pending(v1alpha1.ReasonSessionNotReady, "Session %q has a change to take in first", q.session.Name)
 	case summary.ReasonOf(status.Conditions, v1alpha1.ConditionUpToDate) == v1alpha1.ReasonWaitingForIdle:
-		return pending(v1alpha1.ReasonSessionNotReady, "Session %q has a change to take in first. %s", q.session.Name, q.unmet(v1alpha1.ConditionUpToDate))
-	case !holdsBudget(q, turn):
-		return pending(v1alpha1.ReasonSessionNotReady, "The bridge of session %q has yet to take the budget. %s", q.session.Name, q.unmet(v1alpha1.ConditionUpToDate))
+		return pending(v1alpha1.ReasonSessionNotReady, "Session %q has a change to take in first. %s", q.session.Name, q.falseConditionMessage(v1alpha1.ConditionUpToDate))
+	case !enforcesBudget(q, turn):
+		return pending(v1alpha1.ReasonSessionNotReady, "The bridge of session %q has yet to take the budget. %s", q.session.Name, q.falseConditionMessage(v1alpha1.ConditionUpToDate))
 	// The bridge would hold a prompt for a Pi that may never start, and that would keep the pod from being mended.
 	case !full && bridge.Pi.Phase != protocol.PiRunning || bridge.Suspended || bridge.ShuttingDown || bridge.Lifecycle != protocol.LifecycleOpen:
 		return notReady(q)
@@ -138,8 +138,8 @@ func holdUp(q *queue, turn *v1alpha1.PiTurn) progress {
 	}
 }
 
-// holdsBudget reports whether the bridge would hold the turn to the budget that the specs ask for.
-func holdsBudget(q *queue, turn *v1alpha1.PiTurn) bool {
+// enforcesBudget reports whether the bridge would hold the turn to the budget that the specs ask for.
+func enforcesBudget(q *queue, turn *v1alpha1.PiTurn) bool {
 	oldPod := summary.ReasonOf(q.session.Status.Conditions, v1alpha1.ConditionWithinBudget) == v1alpha1.ReasonOldPod
 	if oldPod && turn.Spec.Budget != (v1alpha1.Limit{}) {
 		return false
@@ -147,14 +147,14 @@ func holdsBudget(q *queue, turn *v1alpha1.PiTurn) bool {
 	return q.bridge.State.Settings.Budget == budgets.Of(q.session.Spec.Budget)
 }
 
-// stall says what keeps the turn in flight from going on, if anything does. There is a reason only for a
+// stallCause says what keeps the turn in flight from going on, if anything does. There is a reason only for a
 // cause that may last.
-func (q *queue) stall() (reason, message string) {
+func (q *queue) stallCause() (reason, message string) {
 	switch bridge := q.bridge.State; {
 	case bridge.Journal.Full != "":
-		return v1alpha1.ReasonJournalFull, cmp.Or(q.unmet(v1alpha1.ConditionJournalHealthy), "The journal has no room, so Pi waits")
+		return v1alpha1.ReasonJournalFull, cmp.Or(q.falseConditionMessage(v1alpha1.ConditionJournalHealthy), "The journal has no room, so Pi waits")
 	case bridge.Pi.Phase != protocol.PiRunning:
-		return "", cmp.Or(q.unmet(v1alpha1.ConditionReady), "Pi is not running")
+		return "", cmp.Or(q.falseConditionMessage(v1alpha1.ConditionReady), "Pi is not running")
 	case bridge.Stopping != "":
 		return "", fmt.Sprintf("The turn in flight is being stopped (%s)", bridge.Stopping)
 	case !bridge.ModelSilentSince.IsZero():
@@ -164,8 +164,8 @@ func (q *queue) stall() (reason, message string) {
 	}
 }
 
-// unmet returns the message of one of the session's conditions, if that is False.
-func (q *queue) unmet(kind string) string {
+// falseConditionMessage returns the message of one of the session's conditions, if that is False.
+func (q *queue) falseConditionMessage(kind string) string {
 	if q.session == nil || !meta.IsStatusConditionFalse(q.session.Status.Conditions, kind) {
 		return ""
 	}
@@ -178,7 +178,7 @@ func queued() progress {
 
 func behindActiveTurn(q *queue) progress {
 	next := queued()
-	if _, message := q.stall(); message != "" {
+	if _, message := q.stallCause(); message != "" {
 		next.message += ". " + message
 	}
 	return next
@@ -189,7 +189,7 @@ func waitingForWriter(writer protocol.Writer) progress {
 }
 
 func notReady(q *queue) progress {
-	if cause := q.unmet(v1alpha1.ConditionReady); cause != "" {
+	if cause := q.falseConditionMessage(v1alpha1.ConditionReady); cause != "" {
 		return pending(v1alpha1.ReasonSessionNotReady, "Session %q is not ready: %s", q.session.Name, cause)
 	}
 	return starting(q)
@@ -213,14 +213,14 @@ func withoutBridge(q *queue, turn *v1alpha1.PiTurn, blocked progress) progress {
 	case meta.IsStatusConditionTrue(q.session.Status.Conditions, v1alpha1.ConditionReachable):
 		return progress{}
 	case started && status.Phase != "":
-		message := "The bridge is out of reach, so it is not known how the turn stands. " + q.unmet(v1alpha1.ConditionReady)
+		message := "The bridge is out of reach, so it is not known how the turn stands. " + q.falseConditionMessage(v1alpha1.ConditionReady)
 		return progress{phase: status.Phase, reason: v1alpha1.ReasonBridgeUnreachable, message: message}
 	case blocked.reason != "" && blocked.reason == status.Reason:
 		return blocked
-	case blocked.reason == "" && status.Reason == v1alpha1.ReasonQueued && q.taken:
+	case blocked.reason == "" && status.Reason == v1alpha1.ReasonQueued && q.headTaken:
 		return queued()
 	// Only the head of the queue follows each step of a start, which would cost every other a write.
-	case q.taken && q.session.Status.Phase != v1alpha1.PhaseDegraded:
+	case q.headTaken && q.session.Status.Phase != v1alpha1.PhaseDegraded:
 		return starting(q)
 	default:
 		return notReady(q)

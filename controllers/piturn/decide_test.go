@@ -20,12 +20,12 @@ func TestASilentModelShowsOnItsTurnAndOnTheNext(t *testing.T) {
 	turn := &v1alpha1.PiTurn{}
 	turn.Name = active.Name
 
-	running, err := steer(t.Context(), q, turn, active)
+	running, err := applySpec(t.Context(), q, turn, active)
 	g.Expect(err).NotTo(HaveOccurred())
 	g.Expect(running.phase).To(Equal(v1alpha1.TurnRunning))
 	g.Expect(running.reason).To(BeEquivalentTo(protocol.ReasonModelSilent))
 	g.Expect(running.message).To(HaveSuffix("since 2026-01-02T03:04:05Z"))
-	g.Expect(holdUp(q, turn).message).To(HaveSuffix(running.message))
+	g.Expect(submitBlocker(q, turn).message).To(HaveSuffix(running.message))
 }
 
 func TestATurnWaitsForABridgeThatWouldHoldItToItsBudget(t *testing.T) {
@@ -35,13 +35,13 @@ func TestATurnWaitsForABridgeThatWouldHoldItToItsBudget(t *testing.T) {
 	plain, limited := &v1alpha1.PiTurn{}, &v1alpha1.PiTurn{Spec: v1alpha1.PiTurnSpec{Budget: v1alpha1.Limit{Tokens: 5}}}
 
 	q.session.Spec.Budget.Total.Cost = 2.5
-	g.Expect(holdUp(q, plain).message).To(ContainSubstring("has yet to take the budget"))
+	g.Expect(submitBlocker(q, plain).message).To(ContainSubstring("has yet to take the budget"))
 	bridge.Settings.Budget.Total.CostMicros = 2_500_000
-	g.Expect(holdUp(q, limited)).To(BeZero())
+	g.Expect(submitBlocker(q, limited)).To(BeZero())
 
 	q.session.Status.Conditions = []metav1.Condition{{Type: v1alpha1.ConditionWithinBudget, Reason: v1alpha1.ReasonOldPod}}
-	g.Expect(holdUp(q, plain)).To(BeZero())
-	g.Expect(holdUp(q, limited).phase).To(Equal(v1alpha1.TurnPending))
+	g.Expect(submitBlocker(q, plain)).To(BeZero())
+	g.Expect(submitBlocker(q, limited).phase).To(Equal(v1alpha1.TurnPending))
 }
 
 func TestATurnFromBeforeBudgetsShowsItsUsageAsSpend(t *testing.T) {

@@ -25,7 +25,7 @@ func (r *reconciler) addEviction(ctx context.Context, q *queue, next progress) (
 	if record == nil || q.session == nil || record.Reason != protocol.ReasonLauncherLost && record.Reason != protocol.ReasonShutdown {
 		return next, nil
 	}
-	if eviction := q.session.Status.LastEviction; eviction != nil && cutShort(record, eviction.Time.Time) {
+	if eviction := q.session.Status.LastEviction; eviction != nil && endedByEviction(record, eviction.Time.Time) {
 		next.reason, next.message = v1alpha1.ReasonEvicted, eviction.Message
 		return next, nil
 	}
@@ -43,7 +43,7 @@ func (r *reconciler) addEviction(ctx context.Context, q *queue, next progress) (
 	return progress{}, nil
 }
 
-// cutShort allows for the time of an eviction counting whole seconds.
-func cutShort(record *protocol.Turn, evicted time.Time) bool {
+// endedByEviction allows for the time of an eviction counting whole seconds.
+func endedByEviction(record *protocol.Turn, evicted time.Time) bool {
 	return record.StartedAt.Before(evicted.Add(time.Second)) && record.EndedAt.After(evicted.Add(-evictionLag))
 }

@@ -32,8 +32,8 @@ var finishedTurns = func() *prometheus.CounterVec {
 	return counter
 }()
 
-// publish stores a turn's progress, unless its status already says so.
-func (r *reconciler) publish(ctx context.Context, cached *v1alpha1.PiTurn, next progress) error {
+// writeStatus stores a turn's progress, unless its status already says so.
+func (r *reconciler) writeStatus(ctx context.Context, cached *v1alpha1.PiTurn, next progress) error {
 	if next.phase == "" && !cached.Status.Phase.Finished() {
 		return nil
 	}
@@ -44,7 +44,8 @@ func (r *reconciler) publish(ctx context.Context, cached *v1alpha1.PiTurn, next 
 	turn := cached.DeepCopy()
 	if status.CreationOrder != "" {
 		// The label changes the resourceVersion, so it follows the status that keeps the old one.
-		if stored, err := r.store(ctx, turn, status, next); !stored {
+		stored, err := r.store(ctx, turn, status, next)
+		if !stored {
 			return err
 		}
 		return r.label(ctx, turn)
@@ -52,7 +53,8 @@ func (r *reconciler) publish(ctx context.Context, cached *v1alpha1.PiTurn, next 
 	if err := r.label(ctx, turn); err != nil {
 		return err
 	}
-	if stored, err := r.store(ctx, turn, status, next); !stored || !next.phase.Finished() {
+	stored, err := r.store(ctx, turn, status, next)
+	if !stored || !next.phase.Finished() {
 		return err
 	}
 	finishedTurns.WithLabelValues(string(next.phase)).Inc()

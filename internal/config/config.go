@@ -91,7 +91,8 @@ func Load(path string) (Config, error) {
 		return Config{}, err
 	}
 	config := Default()
-	if err = yaml.UnmarshalStrict(text, &config); err == nil {
+	err = yaml.UnmarshalStrict(text, &config)
+	if err == nil {
 		err = config.validate()
 	}
 	if err != nil {

@@ -26,6 +26,9 @@ func Malformed(err error) bool {
 // TooLarge reports whether the object could not be stored for its size. The API server passes on the
 // words of etcd or of its client, as an internal error.
 func TooLarge(err error) bool {
-	return apierrors.IsRequestEntityTooLargeError(err) || err != nil && !Refused(err) &&
-		(strings.Contains(err.Error(), "request is too large") || strings.Contains(err.Error(), "message larger than max"))
+	if err == nil || Refused(err) {
+		return false
+	}
+	return apierrors.IsRequestEntityTooLargeError(err) ||
+		strings.Contains(err.Error(), "request is too large") || strings.Contains(err.Error(), "message larger than max")
 }

@@ -94,7 +94,7 @@ func (b Builder) ClaimSpec(session *v1alpha1.PiSession) corev1.PersistentVolumeC
 		AccessModes:      []corev1.PersistentVolumeAccessMode{corev1.PersistentVolumeAccessMode(mode)},
 		StorageClassName: storage.StorageClassName,
 		Resources: corev1.VolumeResourceRequirements{
-			Requests: corev1.ResourceList{corev1.ResourceStorage: cmp.Or(storage.Size, bounded(&defaults.Size)).DeepCopy()},
+			Requests: corev1.ResourceList{corev1.ResourceStorage: cmp.Or(storage.Size, capSize(&defaults.Size)).DeepCopy()},
 		},
 	}
 }

@@ -33,17 +33,17 @@ func (b Builder) Effective(session *v1alpha1.PiSession) *v1alpha1.PiSession {
 		pi.Image, pi.ImagePullPolicy = defaults.Pi.Image, cmp.Or(pi.ImagePullPolicy, defaults.Pi.ImagePullPolicy)
 	}
 	pi.Resources = resources(defaults.Pi.Resources, pi.Resources)
-	pi.Env = join(defaults.Pi.Env, pi.Env, envName)
+	pi.Env = mergeByKey(defaults.Pi.Env, pi.Env, envName)
 	spec.Pod = overlayPod(overlayPod(restrictedPod(), defaults.Pod), spec.Pod)
 	if timeout := spec.TurnTimeout; timeout != nil {
 		spec.TurnTimeout = &metav1.Duration{Duration: min(timeout.Duration, protocol.MaxTimeout)}
 	}
-	spec.Storage.Size = bounded(spec.Storage.Size)
-	spec.Journal.MaxSize = bounded(spec.Journal.MaxSize)
+	spec.Storage.Size = capSize(spec.Storage.Size)
+	spec.Journal.MaxSize = capSize(spec.Journal.MaxSize)
 	return effective.DeepCopy()
 }
 
-func bounded(size *resource.Quantity) *resource.Quantity {
+func capSize(size *resource.Quantity) *resource.Quantity {
 	if size != nil && size.AsApproximateFloat64() > maxBytes {
 		return resource.NewQuantity(maxBytes, resource.BinarySI)
 	}
@@ -109,9 +109,9 @@ func overlayPod(base, top v1alpha1.PodSpec) v1alpha1.PodSpec {
 	pod.Metadata.Annotations = union(base.Metadata.Annotations, top.Metadata.Annotations)
 	pod.SecurityContext = overlay(base.SecurityContext, top.SecurityContext)
 	pod.ContainerSecurityContext = overlay(base.ContainerSecurityContext, top.ContainerSecurityContext)
-	pod.ImagePullSecrets = join(base.ImagePullSecrets, top.ImagePullSecrets, func(s corev1.LocalObjectReference) string { return s.Name })
-	pod.Volumes = join(base.Volumes, top.Volumes, func(v v1alpha1.Volume) string { return v.Name })
-	pod.VolumeMounts = join(base.VolumeMounts, top.VolumeMounts, func(m v1alpha1.VolumeMount) string { return m.MountPath })
+	pod.ImagePullSecrets = mergeByKey(base.ImagePullSecrets, top.ImagePullSecrets, func(s corev1.LocalObjectReference) string { return s.Name })
+	pod.Volumes = mergeByKey(base.Volumes, top.Volumes, func(v v1alpha1.Volume) string { return v.Name })
+	pod.VolumeMounts = mergeByKey(base.VolumeMounts, top.VolumeMounts, func(m v1alpha1.VolumeMount) string { return m.MountPath })
 	return pod
 }
 
@@ -130,8 +130,8 @@ func overlay[T any](base, top *T) *T {
 	return &result
 }
 
-// join returns the items of base that top does not replace, and then those of top.
-func join[T any](base, top []T, key func(T) string) []T {
+// mergeByKey returns the items of base that top does not replace, and then those of top.
+func mergeByKey[T any](base, top []T, key func(T) string) []T {
 	kept := slices.DeleteFunc(slices.Clone(base), func(b T) bool {
 		return slices.ContainsFunc(top, func(t T) bool { return key(t) == key(b) })
 	})

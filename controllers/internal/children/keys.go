@@ -59,13 +59,13 @@ func (b Builder) addKeys(pod *corev1.PodSpec, session *v1alpha1.PiSession, plan 
 		keys.VolumeMounts = append(keys.VolumeMounts, corev1.VolumeMount{Name: gitVolume, MountPath: podspec.GitDir, ReadOnly: true})
 	}
 	for i, file := range plan.CAFiles {
-		mount, below, found := sourceOf(file, session, plan)
+		mount, below, found := readOnlyMountOf(file, session, plan)
 		if !found {
 			continue
 		}
 		mount.MountPath, mount.ReadOnly = path.Join(podspec.CADir, strconv.Itoa(i)), true
 		keys.VolumeMounts = append(keys.VolumeMounts, mount)
-		keys.Args = append(keys.Args, "--ca-file", literal(path.Join(mount.MountPath, below)))
+		keys.Args = append(keys.Args, "--ca-file", escapeArg(path.Join(mount.MountPath, below)))
 	}
 	pod.InitContainers = slices.Insert(pod.InitContainers, 0, keys)
 }
@@ -79,9 +79,9 @@ func (b Builder) keysResources() corev1.ResourceRequirements {
 	}
 }
 
-// sourceOf finds the mount that gives Pi's container a file, and the file's path in it. It finds only what Pi can't
+// readOnlyMountOf finds the mount that gives Pi's container a file, and the file's path in it. It finds only what Pi can't
 // write, since keys would trust whatever certificate a tool put there.
-func sourceOf(file string, session *v1alpha1.PiSession, plan isolation.Plan) (mount corev1.VolumeMount, below string, found bool) {
+func readOnlyMountOf(file string, session *v1alpha1.PiSession, plan isolation.Plan) (mount corev1.VolumeMount, below string, found bool) {
 	file = path.Clean(file)
 	dir, name := path.Dir(file), path.Base(file)
 	for i, keys := range slices.Backward(plan.Config) {
@@ -89,7 +89,7 @@ func sourceOf(file string, session *v1alpha1.PiSession, plan isolation.Plan) (mo
 			return corev1.VolumeMount{Name: configVolume(i)}, name, true
 		}
 	}
-	mount, below = enclosing(piMounts(session, plan), file)
+	mount, below = enclosingMount(piMounts(session, plan), file)
 	found = slices.ContainsFunc(session.Spec.Pod.Volumes, func(v v1alpha1.Volume) bool {
 		return v.Name == mount.Name && (v.ConfigMap != nil || v.Secret != nil || v.Projected != nil || v.CSI != nil && v.CSI.ReadOnly != nil && *v.CSI.ReadOnly)
 	})

@@ -90,8 +90,8 @@ func (b Builder) Pod(session *v1alpha1.PiSession, in PodInputs) (*corev1.Pod, er
 		annotationUsers:                           users(session),
 		"kubectl.kubernetes.io/default-container": v1alpha1.ContainerPi,
 	})
-	hintMesh(pod)
-	hintSandbox(pod)
+	excludeFromIstio(pod)
+	shareGVisorMounts(pod)
 	// These stay out of the revision: the first is needed once, and a running bridge takes the settings over HTTP.
 	takeOverVolume(pod, in.Claim)
 	bridge := bridgeOf(&pod.Spec)
@@ -128,7 +128,7 @@ func (b Builder) bridgeContainer(session *v1alpha1.PiSession) corev1.Container {
 			"serve", "--dir", podspec.DataDir, "--install", podspec.BinDir, "--socket", podspec.LinkSocket, "--credentials", podspec.CredentialsDir,
 			"--listen", ":" + strconv.Itoa(v1alpha1.BridgePort), "--probe-listen", ":" + strconv.Itoa(podspec.MetricsPort),
 			"--pod-id", "$(POD_UID)", "--grace", (grace(session) - turnReserve).String(),
-			"--workspace", workspaceInBridge(session), "--pi-workspace", literal(workingDir(session)),
+			"--workspace", workspaceInBridge(session), "--pi-workspace", escapeArg(workingDir(session)),
 		}, workspaceMountArgs(session)...),
 		Env: []corev1.EnvVar{{Name: "POD_UID", ValueFrom: &corev1.EnvVarSource{FieldRef: &corev1.ObjectFieldSelector{FieldPath: "metadata.uid"}}}},
 		Ports: []corev1.ContainerPort{
@@ -154,7 +154,7 @@ func workspaceMountArgs(session *v1alpha1.PiSession) []string {
 	var args []string
 	for _, mount := range piMounts(session, isolation.Plan{}) {
 		if below, inside := strings.CutPrefix(path.Clean(mount.MountPath), session.Spec.Workspace.Path+"/"); inside {
-			args = append(args, "--workspace-mount="+literal(below))
+			args = append(args, "--workspace-mount="+escapeArg(below))
 		}
 	}
 	return args
@@ -180,8 +180,8 @@ func settingsArgs(in PodInputs) []string {
 
 func piContainer(session *v1alpha1.PiSession, plan isolation.Plan, prepare string) corev1.Container {
 	pi := session.Spec.Pi
-	env := join([]corev1.EnvVar{{Name: "HOME", Value: podspec.HomeDir}}, plan.Env, envName)
-	env = join(env, []corev1.EnvVar{{Name: piargs.EnvAgentDir, Value: podspec.AgentDir}, {Name: podspec.EnvPrepare, Value: prepare}}, envName)
+	env := mergeByKey([]corev1.EnvVar{{Name: "HOME", Value: podspec.HomeDir}}, plan.Env, envName)
+	env = mergeByKey(env, []corev1.EnvVar{{Name: piargs.EnvAgentDir, Value: podspec.AgentDir}, {Name: podspec.EnvPrepare, Value: prepare}}, envName)
 	return corev1.Container{
 		Name:            v1alpha1.ContainerPi,
 		Image:           pi.Image,
@@ -215,13 +215,13 @@ func piCommand(spec v1alpha1.PiSessionSpec, args []string) []string {
 	}
 	command = slices.Concat(command, args)
 	for i, arg := range command {
-		command[i] = literal(arg)
+		command[i] = escapeArg(arg)
 	}
 	return command
 }
 
-// literal keeps kubelet from expanding $(NAME) in an argument.
-func literal(arg string) string { return strings.ReplaceAll(arg, "$", "$$") }
+// escapeArg keeps kubelet from expanding $(NAME) in an argument.
+func escapeArg(arg string) string { return strings.ReplaceAll(arg, "$", "$$") }
 
 func grace(session *v1alpha1.PiSession) time.Duration {
 	return time.Duration(*session.Spec.Pod.TerminationGracePeriodSeconds) * time.Second

@@ -180,7 +180,7 @@ func piMounts(session *v1alpha1.PiSession, plan isolation.Plan) []corev1.VolumeM
 		{Name: tmpVolume, MountPath: "/tmp"},
 		{Name: shmVolume, MountPath: "/dev/shm"},
 	}
-	mounts = join(replaceable, mounts, func(m corev1.VolumeMount) string { return path.Clean(m.MountPath) })
+	mounts = mergeByKey(replaceable, mounts, func(m corev1.VolumeMount) string { return path.Clean(m.MountPath) })
 	return append(mounts, parentMounts(mounts, workingDir(session))...)
 }
 
@@ -194,7 +194,7 @@ func parentMounts(mounts []corev1.VolumeMount, workingDir string) []corev1.Volum
 	}
 	var parents []corev1.VolumeMount
 	for _, dir := range dirs {
-		outer, below := enclosing(mounts, dir)
+		outer, below := enclosingMount(mounts, dir)
 		if below == "" || outer.Name != dataVolume && outer.Name != workspaceVolume {
 			continue
 		}
@@ -206,8 +206,8 @@ func parentMounts(mounts []corev1.VolumeMount, workingDir string) []corev1.Volum
 	return parents
 }
 
-// enclosing returns the innermost mount that holds dir, and dir's path inside it. Both are zero if there is none.
-func enclosing(mounts []corev1.VolumeMount, dir string) (corev1.VolumeMount, string) {
+// enclosingMount returns the innermost mount that holds dir, and dir's path inside it. Both are zero if there is none.
+func enclosingMount(mounts []corev1.VolumeMount, dir string) (corev1.VolumeMount, string) {
 	for below := ""; path.Dir(dir) != dir; dir = path.Dir(dir) {
 		for _, mount := range mounts {
 			if path.Clean(mount.MountPath) == dir {

@@ -38,7 +38,8 @@ func renew(data Data, hosts []string, now time.Time) (time.Time, error) {
 		}
 		// The key stays, if there is one, so the old ca.crt verifies new certificates until it expires.
 		key, _ := ca.PrivateKey.(crypto.Signer)
-		if ca, err = issue(data, keyCACert, keyCAKey, lasting(template, now, caLifetime), key, nil); err != nil {
+		ca, err = issue(data, keyCACert, keyCAKey, withLifetime(template, now, caLifetime), key, nil)
+		if err != nil {
 			return time.Time{}, fmt.Errorf("issue the session's CA: %w", err)
 		}
 	}
@@ -51,7 +52,8 @@ func renew(data Data, hosts []string, now time.Time) (time.Time, error) {
 			KeyUsage: x509.KeyUsageDigitalSignature, ExtKeyUsage: []x509.ExtKeyUsage{x509.ExtKeyUsageServerAuth},
 			DNSNames: hosts, IPAddresses: []net.IP{net.IPv4(127, 0, 0, 1), net.IPv6loopback},
 		}
-		if leaf, err = issue(data, corev1.TLSCertKey, corev1.TLSPrivateKeyKey, lasting(template, now, leafLifetime), nil, &ca); err != nil {
+		leaf, err = issue(data, corev1.TLSCertKey, corev1.TLSPrivateKeyKey, withLifetime(template, now, leafLifetime), nil, &ca)
+		if err != nil {
 			return time.Time{}, fmt.Errorf("issue the bridge's certificate: %w", err)
 		}
 	}
@@ -62,7 +64,7 @@ func renewalTime(cert *x509.Certificate) time.Time {
 	return cert.NotAfter.Add(-cert.NotAfter.Sub(cert.NotBefore) / 3)
 }
 
-func lasting(template *x509.Certificate, now time.Time, lifetime time.Duration) *x509.Certificate {
+func withLifetime(template *x509.Certificate, now time.Time, lifetime time.Duration) *x509.Certificate {
 	template.NotBefore, template.NotAfter = now.Add(-clockSkew), now.Add(lifetime)
 	return template
 }
@@ -71,7 +73,8 @@ func lasting(template *x509.Certificate, now time.Time, lifetime time.Duration) 
 func issue(data Data, certName, keyName string, template *x509.Certificate, key crypto.Signer, ca *tls.Certificate) (tls.Certificate, error) {
 	if key == nil {
 		var err error
-		if key, err = ecdsa.GenerateKey(elliptic.P256(), rand.Reader); err != nil {
+		key, err = ecdsa.GenerateKey(elliptic.P256(), rand.Reader)
+		if err != nil {
 			return tls.Certificate{}, err
 		}
 	}

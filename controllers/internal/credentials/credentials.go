@@ -19,8 +19,8 @@ import (
 // KeyManagerToken holds the manager's token in the bridge's Secret.
 const KeyManagerToken = "manager-token"
 
-// unfitRecheck is how often to look again at a user's certificate, which may just not be valid yet.
-const unfitRecheck = time.Minute
+// badCertificateRecheck is how often to look again at a user's certificate, which may just not be valid yet.
+const badCertificateRecheck = time.Minute
 
 // Data is the content of a Secret.
 type Data = map[string][]byte
@@ -32,16 +32,16 @@ type Access struct {
 	ServerName string
 	// Token is the manager's.
 	Token string
-	// RenewAt is when Bridge must be called again.
+	// RenewAt is when FillBridgeSecret must be called again.
 	RenewAt time.Time
-	// Unfit says why a client that follows the writer's Secret would not accept the user's own certificate.
-	Unfit error
+	// CertificateError says why a client that follows the writer's Secret would not accept the user's own certificate.
+	CertificateError error
 }
 
-// Bridge brings the data of the bridge's Secret up to date. The certificate is custom, the content
+// FillBridgeSecret brings the data of the bridge's Secret up to date. The certificate is custom, the content
 // of the user's own Secret, or else one issued for hosts. It is the latter too if the manager could not verify custom, so
 // that the session can still be closed.
-func Bridge(data, custom Data, hosts []string, now time.Time) (Access, error) {
+func FillBridgeSecret(data, custom Data, hosts []string, now time.Time) (Access, error) {
 	access := Access{Token: ensureToken(data, KeyManagerToken), ServerName: hosts[0]}
 	var recheck time.Time
 	if custom != nil {
@@ -49,13 +49,13 @@ func Bridge(data, custom Data, hosts []string, now time.Time) (Access, error) {
 		if err == nil {
 			access.RenewAt = expiry(chain)
 			if chain[0].VerifyHostname(hosts[0]) != nil {
-				access.Unfit = fmt.Errorf("its certificate lacks the name %s, which clients dial; add it to the certificate's DNS names", hosts[0])
+				access.CertificateError = fmt.Errorf("its certificate lacks the name %s, which clients dial; add it to the certificate's DNS names", hosts[0])
 			}
-			err = adopt(data, custom, &access)
+			err = useCustomCertificate(data, custom, &access)
 			return access, err
 		}
-		access.Unfit = fmt.Errorf("no client would accept its certificate, so the bridge serves one of the manager's: %w", err)
-		recheck = now.Add(unfitRecheck)
+		access.CertificateError = fmt.Errorf("no client would accept its certificate, so the bridge serves one of the manager's: %w", err)
+		recheck = now.Add(badCertificateRecheck)
 	}
 	var err error
 	access.RenewAt, err = renew(data, hosts, now)
@@ -64,24 +64,24 @@ func Bridge(data, custom Data, hosts []string, now time.Time) (Access, error) {
 	return access, err
 }
 
-// Stored returns the access that the bridge's Secret gives by itself, for when the session's spec is gone.
-func Stored(data Data, host string) (Access, error) {
+// AccessFromSecret returns the access that the bridge's Secret gives by itself, for when the session's spec is gone.
+func AccessFromSecret(data Data, host string) (Access, error) {
 	access := Access{Token: string(data[KeyManagerToken]), ServerName: host}
 	served := Data{corev1.TLSCertKey: data[corev1.TLSCertKey], corev1.TLSPrivateKeyKey: data[corev1.TLSPrivateKeyKey]}
-	err := adopt(Data{}, served, &access)
+	err := useCustomCertificate(Data{}, served, &access)
 	return access, err
 }
 
-// Check says why the content of a user's Secret can't be served.
-func Check(custom Data) error {
+// CheckCertificate says why the content of a user's Secret can't be served.
+func CheckCertificate(custom Data) error {
 	if _, err := tls.X509KeyPair(custom[corev1.TLSCertKey], custom[corev1.TLSPrivateKeyKey]); err != nil {
 		return fmt.Errorf("its tls.crt and tls.key must be a certificate and its key, in PEM: %w", err)
 	}
 	return nil
 }
 
-// adopt copies the user's certificate rather than mounting it, so that a change needs no new pod.
-func adopt(data, custom Data, access *Access) error {
+// useCustomCertificate copies the user's certificate rather than mounting it, so that a change needs no new pod.
+func useCustomCertificate(data, custom Data, access *Access) error {
 	pair, err := tls.X509KeyPair(custom[corev1.TLSCertKey], custom[corev1.TLSPrivateKeyKey])
 	if err != nil {
 		return err
@@ -99,9 +99,9 @@ func adopt(data, custom Data, access *Access) error {
 	return nil
 }
 
-// Role brings the data of the writer's or the observers' Secret up to date. A token that the user
+// FillRoleSecret brings the data of the writer's or the observers' Secret up to date. A token that the user
 // put there stays.
-func Role(data Data, url string, access Access) {
+func FillRoleSecret(data Data, url string, access Access) {
 	ensureToken(data, v1alpha1.SecretKeyToken)
 	data[v1alpha1.SecretKeyURL] = []byte(url)
 	data[v1alpha1.SecretKeyCA] = slices.Clone(access.CA)
@@ -109,7 +109,8 @@ func Role(data Data, url string, access Access) {
 
 func ensureToken(data Data, key string) string {
 	// A token typed by hand often ends in a line feed, which no header can carry.
-	if data[key] = bytes.TrimSpace(data[key]); len(data[key]) == 0 {
+	data[key] = bytes.TrimSpace(data[key])
+	if len(data[key]) == 0 {
 		data[key] = []byte(rand.Text() + rand.Text())
 	}
 	return string(data[key])

@@ -27,7 +27,7 @@ func verify(data Data, ca []byte, name string, now time.Time) error {
 }
 
 func fill(g Gomega, data, custom Data, now time.Time) Access {
-	access, err := Bridge(data, custom, hosts, now)
+	access, err := FillBridgeSecret(data, custom, hosts, now)
 	g.Expect(err).NotTo(HaveOccurred())
 	g.Expect(verify(data, access.CA, access.ServerName, now)).To(Succeed())
 	return access
@@ -61,7 +61,7 @@ func TestAnyDamagedKeyIsMended(t *testing.T) {
 
 func TestUsersCertificateIsServedUnderOneOfItsNamesAndCanBeGivenUp(t *testing.T) {
 	g, custom, data := NewWithT(t), Data{}, Data{}
-	g.Expect(Bridge(custom, nil, []string{"*.example.com"}, start)).Error().NotTo(HaveOccurred())
+	g.Expect(FillBridgeSecret(custom, nil, []string{"*.example.com"}, start)).Error().NotTo(HaveOccurred())
 	own := fill(g, data, nil, start)
 	g.Expect(fill(g, data, custom, start).ServerName).To(Equal("any.example.com"))
 	delete(custom, "ca.crt")
@@ -72,7 +72,7 @@ func TestUsersCertificateIsServedUnderOneOfItsNamesAndCanBeGivenUp(t *testing.T)
 func TestEachRoleGetsItsOwnTokenAndKeepsTheUsers(t *testing.T) {
 	g, a, b, typed := NewWithT(t), Data{}, Data{"token": []byte(" ")}, Data{"token": []byte("typed\r\n")}
 	for _, data := range []Data{a, b, typed} {
-		Role(data, "https://s", Access{})
+		FillRoleSecret(data, "https://s", Access{})
 	}
 	g.Expect(b["token"]).To(And(HaveLen(52), Not(Equal(a["token"]))))
 	g.Expect(typed["token"]).To(BeEquivalentTo("typed"))
@@ -81,8 +81,8 @@ func TestEachRoleGetsItsOwnTokenAndKeepsTheUsers(t *testing.T) {
 func TestUsersCertificateMustNameTheService(t *testing.T) {
 	for name, fit := range map[string]bool{"s.ns.svc": true, "*.ns.svc": true, "s.ns.svc.cluster.local": false, "pi.example.com": false} {
 		g, custom, data := NewWithT(t), Data{}, Data{}
-		g.Expect(Bridge(custom, nil, []string{name}, start)).Error().NotTo(HaveOccurred())
-		unfit := fill(g, data, custom, start).Unfit
+		g.Expect(FillBridgeSecret(custom, nil, []string{name}, start)).Error().NotTo(HaveOccurred())
+		unfit := fill(g, data, custom, start).CertificateError
 		g.Expect(data["tls.crt"]).To(Equal(custom["tls.crt"]), "it is served either way")
 		if fit {
 			g.Expect(unfit).NotTo(HaveOccurred(), name)
@@ -96,9 +96,9 @@ func TestUsersCertificateThatDoesNotVerifyLeavesTheBridgeWithinReach(t *testing.
 	g, custom, data := NewWithT(t), Data{}, Data{}
 	fill(g, custom, nil, start)
 	expired := fill(g, data, custom, start).RenewAt
-	g.Expect(fill(g, data, custom, expired.Add(-time.Second)).Unfit).NotTo(HaveOccurred())
-	g.Expect(fill(g, data, custom, expired).Unfit).To(MatchError(ContainSubstring("valid only from")))
+	g.Expect(fill(g, data, custom, expired.Add(-time.Second)).CertificateError).NotTo(HaveOccurred())
+	g.Expect(fill(g, data, custom, expired).CertificateError).To(MatchError(ContainSubstring("valid only from")))
 
 	custom["ca.crt"] = fill(g, Data{}, nil, start).CA
-	g.Expect(fill(g, Data{}, custom, start).Unfit).To(MatchError(ContainSubstring("unknown authority")))
+	g.Expect(fill(g, Data{}, custom, start).CertificateError).To(MatchError(ContainSubstring("unknown authority")))
 }

@@ -48,7 +48,8 @@ func TestWhatEachModeOpens(t *testing.T) {
 	expect := func(underInternet, underListed bool, targets ...string) {
 		t.Helper()
 		for _, target := range targets {
-			if got := []bool{reaches(internet, target), reaches(listed, target), reaches(unmanaged, target)}; !slices.Equal(got, []bool{underInternet, underListed, true}) {
+			got := []bool{reaches(internet, target), reaches(listed, target), reaches(unmanaged, target)}
+			if !slices.Equal(got, []bool{underInternet, underListed, true}) {
 				t.Errorf("%s is open under Internet, Listed and Unmanaged: %v", target, got)
 			}
 		}

@@ -56,7 +56,9 @@ func opensMetadataServer(rule networkingv1.NetworkPolicyEgressRule) bool {
 	hasAddress := func(peer networkingv1.NetworkPolicyPeer) bool {
 		return peer.IPBlock != nil && covers(peer.IPBlock.CIDR) && !slices.ContainsFunc(peer.IPBlock.Except, covers)
 	}
-	return (len(rule.To) == 0 || slices.ContainsFunc(rule.To, hasAddress)) && (len(rule.Ports) == 0 || slices.ContainsFunc(rule.Ports, hasMetadataPort))
+	addressOpen := len(rule.To) == 0 || slices.ContainsFunc(rule.To, hasAddress)
+	portOpen := len(rule.Ports) == 0 || slices.ContainsFunc(rule.Ports, hasMetadataPort)
+	return addressOpen && portOpen
 }
 
 func hasMetadataPort(port networkingv1.NetworkPolicyPort) bool {

@@ -89,7 +89,8 @@ func OfPod(pod *corev1.Pod) ([]Address, bool) {
 func parseAll(texts []string) []Address {
 	var addresses []Address
 	for _, text := range texts {
-		if address, ok := parse(text); ok && len(addresses) < maxAddresses && !slices.Contains(addresses, address) {
+		address, ok := parse(text)
+		if ok && len(addresses) < maxAddresses && !slices.Contains(addresses, address) {
 			addresses = append(addresses, address)
 		}
 	}

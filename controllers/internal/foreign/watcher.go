@@ -86,7 +86,8 @@ func (w *Watcher) Limit(ctx context.Context, namespace string, labels map[string
 			case <-ctx.Done():
 				return "", ctx.Err()
 			}
-			if limit, err := f.limit(namespace, labels); limit != "" || err != nil {
+			limit, err := f.limit(namespace, labels)
+			if limit != "" || err != nil {
 				return limit, err
 			}
 		}

@@ -77,7 +77,7 @@ func Split(session *v1alpha1.PiSession, objects references.Objects) (Plan, error
 		Args:    result.Args[len(modelArgs(spec.Pi)):],
 		Config:  config.keys,
 		Files:   slices.Sorted(maps.Keys(config.derived)),
-		Proxy:   len(result.Held) > 0 || input.Count || gitSecret(spec) != "" || takesLaunches(session),
+		Proxy:   len(result.Held) > 0 || input.Count || gitSecret(spec) != "" || isAttachSession(session),
 		Secret:  map[string][]byte{},
 		CAFiles: caFiles(input.Env),
 		URLs:    slices.Concat(result.BaseURLs, urlsIn(input.Env)),
@@ -117,7 +117,7 @@ func gitSecret(spec v1alpha1.PiSessionSpec) string {
 	return spec.Workspace.Git.SecretName
 }
 
-func takesLaunches(session *v1alpha1.PiSession) bool {
+func isAttachSession(session *v1alpha1.PiSession) bool {
 	_, attached := session.Labels[v1alpha1.LabelAttach]
 	return attached && session.Spec.State != v1alpha1.SessionArchived
 }

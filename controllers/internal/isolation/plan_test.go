@@ -110,7 +110,7 @@ func TestWhatToolsCanReadIsNamed(t *testing.T) {
 		{git + ", pi: {" + fromS + "}", `git: {password: "KEY!\n"}, s: {GH_TOKEN: KEY!}`, readable, "GH_TOKEN: it holds the credential of git"},
 		{"workspace: {git: {url: 'https://KEY!@git.invalid/a'}}", "", readable, "spec.workspace.git.url"},
 	} {
-		reason, message := split(t, c.spec, c.secrets).Report.Verdict()
+		reason, message := split(t, c.spec, c.secrets).Report.Condition()
 		g := NewWithT(t)
 		g.Expect(reason).To(Equal(c.reason), "%s: %s", c.spec, message)
 		g.Expect(message).To(And(ContainSubstring(c.message), Not(ContainSubstring(fakeKey))), c.spec)
@@ -119,7 +119,7 @@ func TestWhatToolsCanReadIsNamed(t *testing.T) {
 
 func TestALaunchsReadableKeysAreNamed(t *testing.T) {
 	g := NewWithT(t)
-	reason, message := Report{}.WithLaunch([]string{"A", "B"}, []string{"B"}).Verdict()
+	reason, message := Report{}.WithLaunch([]string{"A", "B"}, []string{"B"}).Condition()
 	g.Expect(reason).To(Equal(v1alpha1.ReasonKeysReadable))
 	g.Expect(message).To(MatchRegexp("can read A: .* gives tools B$"))
 }

@@ -131,8 +131,8 @@ func (r Report) WithLaunch(readable, expose []string) Report {
 	return r
 }
 
-// Verdict returns the reason and the message of the condition KeysIsolated.
-func (r Report) Verdict() (reason, message string) {
+// Condition returns the reason and the message of the condition KeysIsolated.
+func (r Report) Condition() (reason, message string) {
 	var sentences []string
 	reason = v1alpha1.ReasonIsolated
 	if len(r.Exposed) > 0 {

@@ -29,7 +29,7 @@ func variablesOf(pi v1alpha1.PiSpec, objects references.Objects) ([]variable, []
 	var whole []corev1.EnvFromSource
 	inherited := map[string]variable{}
 	for _, source := range pi.EnvFrom {
-		variables := spellOut(source, objects)
+		variables := expandEnvFrom(source, objects)
 		for _, v := range variables {
 			inherited[v.Name] = v
 		}
@@ -44,7 +44,7 @@ func variablesOf(pi v1alpha1.PiSpec, objects references.Objects) ([]variable, []
 			continue
 		}
 		own = append(own, v)
-		if !isReferred(pi.Env, v.Name) {
+		if !isReferenced(pi.Env, v.Name) {
 			delete(inherited, v.Name)
 		}
 	}
@@ -55,8 +55,8 @@ func variablesOf(pi v1alpha1.PiSpec, objects references.Objects) ([]variable, []
 	return append(variables, own...), whole
 }
 
-// spellOut makes optional references, so that a container can restart after a key has been removed.
-func spellOut(source corev1.EnvFromSource, objects references.Objects) []variable {
+// expandEnvFrom makes optional references, so that a container can restart after a key has been removed.
+func expandEnvFrom(source corev1.EnvFromSource, objects references.Objects) []variable {
 	var from object
 	switch {
 	case source.SecretRef != nil:
@@ -68,7 +68,7 @@ func spellOut(source corev1.EnvFromSource, objects references.Objects) []variabl
 	var variables []variable
 	for _, key := range from.Keys() {
 		name := source.Prefix + key
-		if from.Binary.Has(key) || isOperators(name) {
+		if from.Binary.Has(key) || isReserved(name) {
 			continue
 		}
 		selector := &corev1.EnvVarSource{ConfigMapKeyRef: &corev1.ConfigMapKeySelector{LocalObjectReference: reference, Key: key, Optional: new(true)}}
@@ -82,8 +82,8 @@ func spellOut(source corev1.EnvFromSource, objects references.Objects) []variabl
 	return variables
 }
 
-// isOperators is true of the variables that the pod sets in env, so that envFrom can't.
-func isOperators(name string) bool {
+// isReserved is true of the variables that the pod sets in env, so that envFrom can't.
+func isReserved(name string) bool {
 	return name == "HOME" || name == piargs.EnvAgentDir || strings.HasPrefix(name, "PI_OPERATOR_")
 }
 
@@ -103,7 +103,7 @@ func lookUp(env corev1.EnvVar, objects references.Objects) (variable, bool) {
 	return variable{EnvVar: env, source: from.value(key)}, exists
 }
 
-func isReferred(env []corev1.EnvVar, name string) bool {
+func isReferenced(env []corev1.EnvVar, name string) bool {
 	return slices.ContainsFunc(env, func(e corev1.EnvVar) bool { return strings.Contains(e.Value, "$("+name+")") })
 }
 

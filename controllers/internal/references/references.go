@@ -153,7 +153,8 @@ func (t *Tracker) follow(session types.NamespacedName, objects []object) {
 		}
 		t.entries[obj].sessions.Insert(session)
 	}
-	if t.bySession[session] = objects; len(objects) == 0 {
+	t.bySession[session] = objects
+	if len(objects) == 0 {
 		delete(t.bySession, session)
 	}
 }

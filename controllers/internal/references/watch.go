@@ -31,7 +31,8 @@ func (t *Tracker) Watch(ctx context.Context, api metadata.Interface, namespaces 
 			resource := api.Resource(corev1.SchemeGroupVersion.WithResource(strings.ToLower(string(kind)) + "s")).Namespace(namespace)
 			watches.Go(func() {
 				wait.UntilWithContext(ctx, func(ctx context.Context) {
-					if err := t.watch(ctx, resource, kind, namespace); err != nil && ctx.Err() == nil {
+					err := t.watch(ctx, resource, kind, namespace)
+					if err != nil && ctx.Err() == nil {
 						log.FromContext(ctx).Error(err, "Lost the watch on referenced objects; trying again", "kind", kind, "namespace", namespace)
 					}
 				}, rewatchDelay)

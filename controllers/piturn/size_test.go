@@ -16,7 +16,7 @@ func TestAnOutcomeWithItsConditionsFitsWhereTheTrialDid(t *testing.T) {
 	g, now, long := NewWithT(t), time.Now(), strings.Repeat("x", 1000)
 	turn := &v1alpha1.PiTurn{}
 	turn.Generation = 1
-	room, err := json.Marshal(nextStatus(turn, trial, now))
+	room, err := json.Marshal(nextStatus(turn, sizeProbe, now))
 	g.Expect(err).NotTo(HaveOccurred())
 
 	turn.Generation = 1000
@@ -24,7 +24,7 @@ func TestAnOutcomeWithItsConditionsFitsWhereTheTrialDid(t *testing.T) {
 		phase: v1alpha1.TurnSucceeded, reason: v1alpha1.ReasonStaleWriterGeneration, message: long, bridgeID: long[:16],
 		record: &protocol.Turn{Number: 1e6, Outcome: protocol.OutcomeSucceeded, Reply: long, StartedAt: now, EndedAt: now, EndCursor: "c"},
 	}, now)
-	for _, cut := range cuts[:len(cuts)-1] {
+	for _, cut := range truncations[:len(truncations)-1] {
 		cut(status)
 	}
 	outcome, err := json.Marshal(status)

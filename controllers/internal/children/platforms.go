@@ -16,18 +16,18 @@ const (
 	gVisorMount        = "dev.gvisor.spec.mount."
 )
 
-// hintMesh takes the pod's ports out of an Istio mesh, whose strict mTLS refuses whoever dials a pod's address,
+// excludeFromIstio takes the pod's ports out of an Istio mesh, whose strict mTLS refuses whoever dials a pod's address,
 // as the manager and Prometheus do. The bridge has TLS of its own.
-func hintMesh(pod *corev1.Pod) {
+func excludeFromIstio(pod *corev1.Pod) {
 	ports := fmt.Sprintf("%d,%d,%s", v1alpha1.BridgePort, podspec.MetricsPort, pod.Annotations[istioExcludedPorts])
 	pod.Annotations[istioExcludedPorts] = strings.TrimSuffix(ports, ",")
 	// A daemon's sidecar does not know of the excluded ports, and would go on sending mTLS to them.
 	pod.Labels[istioTLSMode] = "disabled"
 }
 
-// hintSandbox has gVisor give two containers one mount of each folder by which they talk. Otherwise they share no
+// shareGVisorMounts has gVisor give two containers one mount of each folder by which they talk. Otherwise they share no
 // socket, and may miss each other's writes. GKE sets the same three values itself, and refuses any others.
-func hintSandbox(pod *corev1.Pod) {
+func shareGVisorMounts(pod *corev1.Pod) {
 	if pod.Spec.RuntimeClassName == nil {
 		return
 	}

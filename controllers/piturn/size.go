@@ -23,19 +23,19 @@ const largeBytes = 512 << 10
 const shortened = "Too large a PiTurn for details; see its session"
 
 var (
-	// trial is the first status of a large PiTurn. Its message makes it larger than a bare outcome.
-	trial = pending(v1alpha1.ReasonQueued, "This PiTurn is large, and the cluster limits the size of an object, "+
+	// sizeProbe is the first status of a large PiTurn. Its message makes it larger than a bare outcome.
+	sizeProbe = pending(v1alpha1.ReasonQueued, "This PiTurn is large, and the cluster limits the size of an object, "+
 		"its status included; by default the limit is 1.5 MiB. Since this status could be stored, there is room for "+
 		"the outcome as well, so the turn joins its session's queue. If the reply or a dialog does not fit later on, "+
 		"it is left out here; the session's status still shows the dialog, and its conversation still holds the reply")
-	noRoom = failed(v1alpha1.ReasonTooLarge, "Not run: no room for its outcome. Shorten the prompt")
+	tooLarge = failed(v1alpha1.ReasonTooLarge, "Not run: no room for its outcome. Shorten the prompt")
 )
 
-// errTried ends a pass over the queue. The trial's own event starts the next.
-var errTried = errors.New("the PiTurn has been given its first status")
+// errProbed ends a pass over the queue. The probe's own event starts the next.
+var errProbed = errors.New("the PiTurn has been given its first status")
 
-// needsTrial is true of a large PiTurn until it has shown that it can hold an outcome.
-func needsTrial(turn *v1alpha1.PiTurn) bool {
+// needsSizeProbe is true of a large PiTurn until it has shown that it can hold an outcome.
+func needsSizeProbe(turn *v1alpha1.PiTurn) bool {
 	if turn.Status.Phase != "" || turn.Spec.Mirror != nil {
 		return false
 	}
@@ -43,8 +43,8 @@ func needsTrial(turn *v1alpha1.PiTurn) bool {
 	return err != nil || len(data) > largeBytes
 }
 
-// cuts shorten a status step by step.
-var cuts = []func(*v1alpha1.PiTurnStatus){
+// truncations shorten a status step by step.
+var truncations = []func(*v1alpha1.PiTurnStatus){
 	func(status *v1alpha1.PiTurnStatus) {
 		status.ReplyTruncated = status.ReplyTruncated || status.Reply != ""
 		status.Reply, status.Dialogs = "", nil
@@ -66,15 +66,16 @@ func (r *reconciler) store(ctx context.Context, turn *v1alpha1.PiTurn, status *v
 	for i := 0; ; i++ {
 		turn.Status = *status
 		err := r.kube.Status().Update(ctx, turn)
-		if !admission.TooLarge(err) || next.message == trial.message {
+		if !admission.TooLarge(err) || next.message == sizeProbe.message {
 			return err == nil, err
 		}
-		if i == len(cuts) {
+		if i == len(truncations) {
 			r.events.Eventf(turn, nil, corev1.EventTypeWarning, v1alpha1.ReasonTooLarge, "Run", "%s",
 				summary.Line("The PiTurn is too large to hold any status. It is "+string(status.Phase)+": "+next.message, summary.MaxMessage))
 			return false, nil
 		}
-		if cuts[i](status); equality.Semantic.DeepEqual(&before, status) {
+		truncations[i](status)
+		if equality.Semantic.DeepEqual(&before, status) {
 			return false, nil
 		}
 	}

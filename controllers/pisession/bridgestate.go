@@ -11,13 +11,13 @@ import (
 // scheduleTime is how long an empty archive waits for its pod to get a node.
 const scheduleTime = 10 * time.Second
 
-// absorb copies what the bridge says into the status. While the bridge is out of reach, the last
+// updateStatus copies what the bridge says into the status. While the bridge is out of reach, the last
 // values stand. A history that is not the session's is left out.
-func (f *facts) absorb(wakeWindow time.Duration) {
+func (f *facts) updateStatus(wakeWindow time.Duration) {
 	status := &f.session.Status
 	if bridge := f.bridge.State; bridge != nil && f.historyMismatch() == nil {
-		absorbState(status, bridge)
-		if f.awaitsSeed() && !bridge.AwaitingSeed {
+		copyBridgeState(status, bridge)
+		if f.awaitsHistory() && !bridge.AwaitingSeed {
 			status.Fork = &v1alpha1.ForkStatus{TurnNumber: int64(bridge.History.ForkedFrom.Turn)}
 		}
 		if !f.terminating() && !bridge.Suspended && !bridge.ShuttingDown {
@@ -34,15 +34,16 @@ func (f *facts) absorb(wakeWindow time.Duration) {
 		}
 	}
 	// A fork that has no history is sealed if it ever gets one.
-	if f.state() == v1alpha1.SessionArchived && (f.awaitsSeed() || f.nothingToSeal()) {
+	if f.state() == v1alpha1.SessionArchived && (f.awaitsHistory() || f.nothingToSeal()) {
 		status.State = v1alpha1.SessionArchived
 	}
-	f.absorbEviction()
+	f.recordEviction()
 	if f.state() != v1alpha1.SessionOpen {
 		status.SuspendTime = nil
 	}
 	// A request to open is spent once there is nothing to open, so that it can't undo a later close.
-	if !status.ClosedByWriter && !f.connecting || f.state() == v1alpha1.SessionArchived || f.session.Spec.State != v1alpha1.SessionOpen {
+	knownOpen := !status.ClosedByWriter && !f.connecting
+	if knownOpen || f.state() == v1alpha1.SessionArchived || f.session.Spec.State != v1alpha1.SessionOpen {
 		status.LastHandledOpenAt = f.session.Request(v1alpha1.AnnotationOpenAt)
 	}
 }
@@ -64,8 +65,8 @@ func (f *facts) nothingToSeal() bool {
 	return f.pod.Spec.NodeName == ""
 }
 
-// absorbEviction keeps kubelet's words beyond the pod, which is about to be replaced.
-func (f *facts) absorbEviction() {
+// recordEviction keeps kubelet's words beyond the pod, which is about to be replaced.
+func (f *facts) recordEviction() {
 	if f.pod == nil || f.pod.Status.Reason != v1alpha1.ReasonEvicted {
 		return
 	}
@@ -73,7 +74,8 @@ func (f *facts) absorbEviction() {
 		return
 	}
 	at := f.now
-	if ended := containerStatus(f.pod, v1alpha1.ContainerPi).State.Terminated; ended != nil && !ended.FinishedAt.IsZero() {
+	ended := containerStatus(f.pod, v1alpha1.ContainerPi).State.Terminated
+	if ended != nil && !ended.FinishedAt.IsZero() {
 		at = ended.FinishedAt.Time
 	}
 	f.session.Status.LastEviction = &v1alpha1.Eviction{Time: *summary.Time(at), Message: summary.Line(explainEviction(f.pod), summary.MaxMessage)}
@@ -90,7 +92,7 @@ func (f *facts) grantWake(window time.Duration) {
 	f.session.Status.AwakeUntil = summary.Time(f.now.Add(window + time.Second))
 }
 
-func absorbState(status *v1alpha1.PiSessionStatus, bridge *protocol.State) {
+func copyBridgeState(status *v1alpha1.PiSessionStatus, bridge *protocol.State) {
 	if status.Bridge.ID != bridge.Bridge.ID {
 		status.MirroredTurnNumber, status.Pi.Version, status.Conversation = 0, "", v1alpha1.ConversationStatus{}
 	}
