@@ -83,7 +83,8 @@ func expectNoStrayObjects(ctx context.Context, ns *harness.Namespace, loads []*w
 	for _, load := range loads {
 		name := load.Name
 		want = append(want, "pod/"+name, "persistentvolumeclaim/"+name, "service/"+name, "networkpolicy.networking.k8s.io/"+name,
-			"secret/"+v1alpha1.WriterSecretName(name), "secret/"+v1alpha1.ObserverSecretName(name), "secret/"+v1alpha1.BridgeSecretName(name))
+			"secret/"+v1alpha1.WriterSecretName(name), "secret/"+v1alpha1.ObserverSecretName(name), "secret/"+v1alpha1.BridgeSecretName(name),
+			"secret/"+v1alpha1.KeysSecretName(name))
 		turns += len(load.seen)
 	}
 	Expect(list(children)).To(ConsistOf(want))
