@@ -54,6 +54,8 @@ type payload struct {
 type reply struct {
 	io.ReadCloser
 	contentType string
+	// path is where an HTTP host's redirects have led.
+	path string
 }
 
 type proxy struct {
@@ -61,7 +63,7 @@ type proxy struct {
 	remote    gitremote.Remote
 	transport http.RoundTripper
 	log       *slog.Logger
-	tickets   ticketOffice
+	tickets   ticketCipher
 	// moved has the new path of each repository that the host has redirected.
 	moved      sync.Map
 	submodules submodules
@@ -73,7 +75,9 @@ func New(route podspec.GitRoute, transport http.RoundTripper, log *slog.Logger) 
 	if !ok {
 		return http.NotFoundHandler()
 	}
-	return &proxy{route: route, remote: remote, transport: transport, log: log, tickets: newTicketOffice()}
+	p := &proxy{route: route, remote: remote, transport: transport, log: log, tickets: newTicketCipher()}
+	p.submodules.paths = map[string]string{}
+	return p
 }
 
 func (p *proxy) ServeHTTP(w http.ResponseWriter, r *http.Request) {
@@ -134,12 +138,13 @@ func (p *proxy) find(ctx context.Context, server host, name string) (repository,
 }
 
 func (p *proxy) serve(r *http.Request, server host, repo repository, asked string) (reply, error) {
-	ctx, get, post := r.Context(), r.Method == http.MethodGet, r.Method == http.MethodPost
+	ctx := r.Context()
+	get, post := r.Method == http.MethodGet, r.Method == http.MethodPost
 	protocol := ""
 	if r.Header.Get("Git-Protocol") == version2 {
 		protocol = version2
 	}
-	web, isWeb := server.(*httpHost)
+	overHTTP, isHTTP := server.(*httpHost)
 	switch {
 	case strings.HasPrefix(asked, lfsPrefix):
 		return p.serveLFS(r, server, repo, strings.TrimPrefix(asked, lfsPrefix))
@@ -158,8 +163,8 @@ func (p *proxy) serve(r *http.Request, server host, repo repository, asked strin
 		return server.call(ctx, repo.path, uploadPack, protocol, body)
 	case post && asked == receivePack:
 		return p.push(r, server, repo)
-	case get && isWeb:
-		return web.file(ctx, repo.path, asked)
+	case get && isHTTP:
+		return overHTTP.file(ctx, repo.path, asked)
 	default:
 		return reply{}, refuse(http.StatusMethodNotAllowed, "this is no request of git's")
 	}

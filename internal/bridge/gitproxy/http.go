@@ -8,6 +8,7 @@ import (
 	"errors"
 	"fmt"
 	"io"
+	"maps"
 	"mime"
 	"net/http"
 	"net/url"
@@ -28,6 +29,14 @@ const (
 type target struct {
 	URL    string            `json:"href"`
 	Header map[string]string `json:"header,omitempty"`
+}
+
+func (t target) header() http.Header {
+	header := http.Header{}
+	for name, value := range t.Header {
+		header.Set(name, value)
+	}
+	return header
 }
 
 // httpHost reaches the repositories over HTTP, with a password.
@@ -65,73 +74,60 @@ func protocolHeader(protocol string) http.Header {
 func (h *httpHost) advertise(ctx context.Context, repo, service, protocol string) (reply, error) {
 	to := h.target(strings.TrimRight(repo, "/") + "/" + infoRefs)
 	to.URL += "?service=" + service
-	response, err := h.send(ctx, http.MethodGet, to, protocolHeader(protocol), payload{}) //nolint:bodyclose // The reply's caller closes it.
+	answer, err := h.send(ctx, http.MethodGet, to, protocolHeader(protocol), payload{})
 	if err != nil {
 		return reply{}, err
 	}
 	// As git does, the requests that follow go where this one was led.
-	if path, ok := strings.CutSuffix(response.Request.URL.Path, "/"+infoRefs); ok {
+	if path, ok := strings.CutSuffix(answer.path, "/"+infoRefs); ok {
 		h.moved.Store(repo, path)
 	}
-	return reply{response.Body, response.Header.Get("Content-Type")}, nil
+	return answer, nil
 }
 
 func (h *httpHost) call(ctx context.Context, repo, service, protocol string, body payload) (reply, error) {
 	header := protocolHeader(protocol)
 	header.Set("Content-Type", "application/x-"+service+"-request")
 	header.Set("Accept", resultType(service))
-	return h.exchange(ctx, http.MethodPost, h.target(h.path(repo)+"/"+service), header, body)
+	return h.send(ctx, http.MethodPost, h.target(h.path(repo)+"/"+service), header, body)
 }
 
 func resultType(service string) string { return "application/x-" + service + "-result" }
 
 // file reads from a server that serves a repository as plain files.
 func (h *httpHost) file(ctx context.Context, repo, name string) (reply, error) {
-	return h.exchange(ctx, http.MethodGet, h.target(h.path(repo)+"/"+name), http.Header{}, payload{})
+	return h.send(ctx, http.MethodGet, h.target(h.path(repo)+"/"+name), http.Header{}, payload{})
 }
 
 func (h *httpHost) lfs(_ context.Context, repo, _ string) (target, error) {
 	return h.target(strings.TrimSuffix(h.path(repo), ".git") + ".git/info/lfs"), nil
 }
 
-// exchange is send for a caller that needs only the answer's content.
-func (p *proxy) exchange(ctx context.Context, method string, to target, header http.Header, body payload) (reply, error) {
-	response, err := p.send(ctx, method, to, header, body) //nolint:bodyclose // The reply's caller closes it.
-	if err != nil {
-		return reply{}, err
-	}
-	return reply{response.Body, response.Header.Get("Content-Type")}, nil
-}
-
-// send returns a response only for a success. It follows redirects within the target's server, and leaves the others
+// send returns a reply only for a success. It follows redirects within the target's server, and leaves the others
 // to git.
-func (p *proxy) send(ctx context.Context, method string, to target, header http.Header, body payload) (*http.Response, error) {
+func (p *proxy) send(ctx context.Context, method string, to target, header http.Header, body payload) (reply, error) {
 	if body.length == 0 {
 		body.Reader = nil
 	}
 	request, err := http.NewRequestWithContext(ctx, method, to.URL, body.Reader)
 	if err != nil {
-		return nil, errors.New("the host named a URL that is not valid")
+		return reply{}, errors.New("the host named a URL that is not valid")
 	}
 	request.ContentLength = body.length
 	request.Header = header
 	header.Set("User-Agent", userAgent)
-	for name, value := range to.Header {
-		header.Set(name, value)
-	}
+	maps.Copy(header, to.header())
 	client := http.Client{Transport: p.transport, CheckRedirect: followWithinServer}
 	response, err := client.Do(request)
-	if failed, ok := errors.AsType[*url.Error](err); ok {
-		// Its text has the URL, which may be signed.
-		return nil, fmt.Errorf("reach %s: %w", request.URL.Host, failed.Err)
-	} else if err != nil {
-		return nil, err
+	if err != nil {
+		// The error is a url.Error, whose own text has the URL, which may be signed.
+		return reply{}, fmt.Errorf("reach %s: %w", request.URL.Host, errors.Unwrap(err))
 	}
-	if response.StatusCode < http.StatusMultipleChoices {
-		return response, nil
+	if response.StatusCode >= http.StatusMultipleChoices {
+		defer response.Body.Close()
+		return reply{}, failure(response)
 	}
-	defer response.Body.Close()
-	return nil, failure(response)
+	return reply{ReadCloser: response.Body, contentType: response.Header.Get("Content-Type"), path: response.Request.URL.Path}, nil
 }
 
 func followWithinServer(next *http.Request, earlier []*http.Request) error {
@@ -157,17 +153,19 @@ func failure(response *http.Response) error {
 	message := fmt.Sprintf("%s answered %d %s", server, status, http.StatusText(status))
 	// Git would answer this status by asking for a password.
 	if status == http.StatusUnauthorized {
-		status, message = http.StatusForbidden, fmt.Sprintf("Authentication failed: %s refused the repository's Secret", server)
+		status = http.StatusForbidden
+		message = fmt.Sprintf("Authentication failed: %s refused the repository's Secret", server)
 	}
-	if words := hostsWords(response); words != "" {
+	if words := hostMessage(response); words != "" {
 		message += ": " + hideCredential(words, response.Request.Header.Get("Authorization"))
 	}
 	return &refusal{status: status, message: message}
 }
 
-// hostsWords returns what git or git-lfs would have shown of an error.
-func hostsWords(response *http.Response) string {
-	switch kind, _, _ := mime.ParseMediaType(response.Header.Get("Content-Type")); kind {
+// hostMessage returns what git or git-lfs would have shown of an error.
+func hostMessage(response *http.Response) string {
+	kind, _, _ := mime.ParseMediaType(response.Header.Get("Content-Type"))
+	switch kind {
 	case "text/plain":
 		return readMessage(response.Body)
 	case lfsType, "application/json":
@@ -214,5 +212,5 @@ func uncompressed(r *http.Request) (payload, error) {
 func payloadOf(data []byte) payload { return payload{bytes.NewReader(data), int64(len(data))} }
 
 func replyOf(data []byte, contentType string) reply {
-	return reply{io.NopCloser(bytes.NewReader(data)), contentType}
+	return reply{ReadCloser: io.NopCloser(bytes.NewReader(data)), contentType: contentType}
 }

@@ -8,6 +8,7 @@ import (
 	"encoding/json"
 	"fmt"
 	"io"
+	"maps"
 	"net/http"
 	"strings"
 )
@@ -79,7 +80,7 @@ func (p *proxy) batch(r *http.Request, server host, repo repository) (reply, err
 	if err != nil {
 		return reply{}, err
 	}
-	answer, err := p.exchange(r.Context(), http.MethodPost, lfs, http.Header{"Content-Type": {lfsType}, "Accept": {lfsType}}, payloadOf(request))
+	answer, err := p.send(r.Context(), http.MethodPost, lfs, lfsHeader(), payloadOf(request))
 	if err != nil {
 		return reply{}, err
 	}
@@ -90,18 +91,21 @@ func (p *proxy) batch(r *http.Request, server host, repo repository) (reply, err
 	}
 	transferURL := "http://" + r.Host + strings.TrimSuffix(r.URL.EscapedPath(), batchPath) + transferPath
 	for i := range answered.Objects {
-		p.conceal(&answered.Objects[i], lfs, transferURL)
+		p.replaceActions(&answered.Objects[i], lfs, transferURL)
 	}
 	text, err := json.Marshal(answered)
 	return replyOf(text, lfsType), err
 }
 
-// conceal puts a ticket in place of each action, whose headers often hold the very credential that lfs was sent.
-func (p *proxy) conceal(object *lfsObject, lfs target, transferURL string) {
+// replaceActions puts a ticket in place of each action, whose headers often hold the very credential that lfs was sent.
+func (p *proxy) replaceActions(object *lfsObject, lfs target, transferURL string) {
 	credential := lfs.authorization()
 	for name, action := range object.Actions {
 		if !object.Authenticated && action.authorization() == "" && sameServer(action.URL, lfs.URL) {
-			action.Header = withEntry(action.Header, "Authorization", credential)
+			header := map[string]string{}
+			maps.Copy(header, action.Header)
+			header["Authorization"] = credential
+			action.Header = header
 		}
 		sealed := p.tickets.issue(ticket{Method: actionMethods[name], To: action})
 		object.Actions[name] = target{URL: transferURL, Header: map[string]string{ticketHeader: sealed}}
@@ -112,22 +116,9 @@ func (p *proxy) conceal(object *lfsObject, lfs target, transferURL string) {
 	}
 }
 
-func (t target) authorization() string {
-	for name, value := range t.Header {
-		if strings.EqualFold(name, "Authorization") {
-			return value
-		}
-	}
-	return ""
-}
+func lfsHeader() http.Header { return http.Header{"Content-Type": {lfsType}, "Accept": {lfsType}} }
 
-func withEntry(header map[string]string, name, value string) map[string]string {
-	if header == nil {
-		header = map[string]string{}
-	}
-	header[name] = value
-	return header
-}
+func (t target) authorization() string { return t.header().Get("Authorization") }
 
 func (p *proxy) transfer(r *http.Request) (reply, error) {
 	held, ok := p.tickets.read(r.Header.Get(ticketHeader))
@@ -139,10 +130,9 @@ func (p *proxy) transfer(r *http.Request) (reply, error) {
 	case http.MethodPut:
 		header.Set("Content-Type", "application/octet-stream")
 	case http.MethodPost:
-		header.Set("Content-Type", lfsType)
-		header.Set("Accept", lfsType)
+		header = lfsHeader()
 	}
-	return p.exchange(r.Context(), held.Method, held.To, header, payload{r.Body, r.ContentLength})
+	return p.send(r.Context(), held.Method, held.To, header, payload{r.Body, r.ContentLength})
 }
 
 // ticket is one action that the host has offered.
@@ -151,24 +141,24 @@ type ticket struct {
 	To     target
 }
 
-// ticketOffice encrypts tickets with a key that lives as long as the process, so that it need keep none of them.
-type ticketOffice struct{ cipher.AEAD }
+// ticketCipher encrypts tickets with a key that lives as long as the process, so that it need keep none of them.
+type ticketCipher struct{ cipher.AEAD }
 
-func newTicketOffice() ticketOffice {
+func newTicketCipher() ticketCipher {
 	key := make([]byte, 32)
 	_, _ = rand.Read(key)
 	// Neither fails for a key of this length.
 	block, _ := aes.NewCipher(key)
 	aead, _ := cipher.NewGCMWithRandomNonce(block)
-	return ticketOffice{aead}
+	return ticketCipher{aead}
 }
 
-func (o ticketOffice) issue(t ticket) string {
+func (o ticketCipher) issue(t ticket) string {
 	text, _ := json.Marshal(t) // Strings always marshal.
 	return base64.RawURLEncoding.EncodeToString(o.Seal(nil, nil, text, nil))
 }
 
-func (o ticketOffice) read(sealed string) (ticket, bool) {
+func (o ticketCipher) read(sealed string) (ticket, bool) {
 	var t ticket
 	data, err := base64.RawURLEncoding.DecodeString(sealed)
 	if err != nil {

@@ -45,7 +45,7 @@ type module struct{ path, url string }
 
 // fetchModules asks for one commit with no history, and reads the pack only until it has passed .gitmodules. It keeps
 // no other file, so a repository of any size takes little memory and no disk.
-func fetchModules(ctx context.Context, server host, repo string, offer offer, commit string) (moduleList, error) {
+func fetchModules(ctx context.Context, server host, repo string, offer advertisement, commit string) (moduleList, error) {
 	if !commitID.MatchString(commit) {
 		return moduleList{}, errNotSent
 	}
@@ -61,18 +61,20 @@ func fetchModules(ctx context.Context, server host, repo string, offer offer, co
 	if skipList(from) != nil {
 		return moduleList{}, errNotSent
 	}
-	if line, _ := readPacket(from); !strings.HasPrefix(line, "NAK") {
+	line, _ := readPacket(from)
+	if !strings.HasPrefix(line, "NAK") {
 		return moduleList{}, errNotSent
 	}
-	pack := &packReader{from: bufio.NewReader(&bandReader{from: from}), hash: sha1.New()}
+	pack := &packReader{from: bufio.NewReader(bandReader(from)), hash: sha1.New()}
 	if len(commit) == hex.EncodedLen(sha256.Size) {
 		pack.hash = sha256.New()
 	}
 	return pack.findModules(commit)
 }
 
-func fetchRequest(offer offer, commit string) []byte {
-	want, filter := "want "+commit+" side-band-64k no-progress shallow", ""
+func fetchRequest(offer advertisement, commit string) []byte {
+	want := "want " + commit + " side-band-64k no-progress shallow"
+	filter := ""
 	for _, capability := range offer.capabilities {
 		if capability == "filter" {
 			filter = packet(fmt.Sprintf("filter blob:limit=%d\n", maxObject))
@@ -83,30 +85,6 @@ func fetchRequest(offer offer, commit string) []byte {
 		}
 	}
 	return []byte(packet(want+"\n") + packet("deepen 1\n") + filter + flush + packet("done\n"))
-}
-
-// bandReader yields the data among packets that each start with the number of a band.
-type bandReader struct {
-	from    io.Reader
-	pending string
-}
-
-func (b *bandReader) Read(into []byte) (int, error) {
-	for b.pending == "" {
-		content, err := readPacket(b.from)
-		if err != nil {
-			return 0, err
-		}
-		if complaint, failed := strings.CutPrefix(content, "\x03"); failed {
-			return 0, fmt.Errorf("the host says: %.200q", complaint)
-		}
-		if data, isData := strings.CutPrefix(content, "\x01"); isData {
-			b.pending = data
-		}
-	}
-	n := copy(into, b.pending)
-	b.pending = b.pending[n:]
-	return n, nil
 }
 
 type packReader struct {
@@ -195,7 +173,8 @@ func (p *packReader) readHeader() (kind byte, err error) {
 
 // readTree adds the submodules of the tree in p.content to links, and returns the id of its .gitmodules, if any.
 func (p *packReader) readTree(links map[string]string) (gitmodules string) {
-	for entries := p.content.Bytes(); ; {
+	entries := p.content.Bytes()
+	for {
 		label, rest, _ := bytes.Cut(entries, []byte{0})
 		if len(rest) < p.hash.Size() {
 			return gitmodules

@@ -5,6 +5,7 @@ import (
 	"fmt"
 	"io"
 	"strconv"
+	"strings"
 )
 
 // Git frames its messages as packets: four hexadecimal digits give a packet's length, themselves included, and a
@@ -13,6 +14,8 @@ const (
 	lengthSize = 4
 	flush      = "0000"
 	maxPacket  = 65520
+
+	dataBand, errorBand = "\x01", "\x03"
 )
 
 var errFlush = errors.New("the list of packets has ended")
@@ -50,42 +53,58 @@ func skipList(from io.Reader) error {
 	}
 }
 
-// listReader yields the packets of one list as they were sent, and nothing after its end.
-type listReader struct {
-	from    io.Reader
+// pieceReader yields the pieces that next returns, until that fails. A piece may come with the error.
+type pieceReader struct {
+	next    func() (string, error)
 	pending string
-	ended   bool
+	err     error
 }
 
-func (l *listReader) Read(into []byte) (int, error) {
+func (r *pieceReader) Read(into []byte) (int, error) {
 	n := 0
-	for n < len(into) && (l.pending != "" || !l.ended) {
-		if l.pending == "" {
-			if err := l.next(); err != nil {
-				return n, err
-			}
+	// Each read is flushed to git, so it takes as many pieces as fit.
+	for n < len(into) {
+		if r.pending == "" && r.err != nil {
+			return n, r.err
 		}
-		copied := copy(into[n:], l.pending)
-		l.pending = l.pending[copied:]
+		if r.pending == "" {
+			r.pending, r.err = r.next()
+		}
+		copied := copy(into[n:], r.pending)
+		r.pending = r.pending[copied:]
 		n += copied
-	}
-	if l.ended && l.pending == "" {
-		return n, io.EOF
 	}
 	return n, nil
 }
 
-func (l *listReader) next() error {
-	content, err := readPacket(l.from)
-	switch {
-	case errors.Is(err, errFlush):
-		l.pending, l.ended = flush, true
-	case errors.Is(err, io.EOF):
-		return io.ErrUnexpectedEOF
-	case err != nil:
-		return err
-	default:
-		l.pending = packet(content)
-	}
-	return nil
+// listReader yields the packets of one list as they were sent, and nothing after its end.
+func listReader(from io.Reader) io.Reader {
+	return &pieceReader{next: func() (string, error) {
+		content, err := readPacket(from)
+		switch {
+		case errors.Is(err, errFlush):
+			return flush, io.EOF
+		case errors.Is(err, io.EOF):
+			return "", io.ErrUnexpectedEOF
+		case err != nil:
+			return "", err
+		}
+		return packet(content), nil
+	}}
+}
+
+// bandReader yields the data among packets that each start with the number of a band.
+func bandReader(from io.Reader) io.Reader {
+	return &pieceReader{next: func() (string, error) {
+		content, err := readPacket(from)
+		switch {
+		case err != nil:
+			return "", err
+		case strings.HasPrefix(content, errorBand):
+			return "", fmt.Errorf("the host says: %.200q", content[1:])
+		case strings.HasPrefix(content, dataBand):
+			return content[1:], nil
+		}
+		return "", nil
+	}}
 }

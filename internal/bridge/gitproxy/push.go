@@ -2,6 +2,7 @@ package gitproxy
 
 import (
 	"bytes"
+	"cmp"
 	"errors"
 	"fmt"
 	"io"
@@ -74,18 +75,9 @@ func mayPush(patterns []string, ref string) bool {
 
 // matches reads a star as git does in a refspec: it stands for any text, slashes included.
 func matches(pattern, name string) bool {
-	parts := strings.Split(pattern, "*")
-	rest, ok := strings.CutPrefix(name, parts[0])
-	if !ok || len(parts) == 1 {
-		return name == pattern
-	}
-	for _, part := range parts[1 : len(parts)-1] {
-		_, rest, ok = strings.Cut(rest, part)
-		if !ok {
-			return false
-		}
-	}
-	return strings.HasSuffix(rest, parts[len(parts)-1])
+	expression := strings.ReplaceAll(regexp.QuoteMeta(pattern), `\*`, ".*")
+	matched, _ := regexp.MatchString("^"+expression+"$", name) // What is not valid matches nothing.
+	return matched
 }
 
 func (p *proxy) checkWritable(repo repository) error {
@@ -110,8 +102,10 @@ func (p *proxy) push(r *http.Request, server host, repo repository) (reply, erro
 		// Git tries an empty push before a large one.
 		return replyOf(nil, resultType(receivePack)), nil
 	}
-	if !slices.ContainsFunc(asked.refs, func(ref string) bool { return p.objection(asked, ref) != "" }) {
-		return server.call(r.Context(), repo.path, receivePack, "", payload{io.MultiReader(&asked.raw, r.Body), r.ContentLength})
+	isRefused := func(ref string) bool { return p.whyRefused(asked, ref) != "" }
+	if !slices.ContainsFunc(asked.refs, isRefused) {
+		whole := payload{io.MultiReader(&asked.raw, r.Body), r.ContentLength}
+		return server.call(r.Context(), repo.path, receivePack, "", whole)
 	}
 	p.log.Warn("Refused a push", "refs", fmt.Sprintf("%.500s", strings.Join(asked.refs, " ")))
 	// Git reads no answer until it has sent its pack.
@@ -121,8 +115,8 @@ func (p *proxy) push(r *http.Request, server host, repo repository) (reply, erro
 	return p.rejection(asked)
 }
 
-// objection says why ref may not be pushed, or nothing.
-func (p *proxy) objection(asked *commands, ref string) string {
+// whyRefused says why ref may not be pushed, or nothing.
+func (p *proxy) whyRefused(asked *commands, ref string) string {
 	if !mayPush(p.route.Push, ref) {
 		return fmt.Sprintf("spec.workspace.git.push allows only these branches: %.200s", strings.Join(p.route.Push, ", "))
 	}
@@ -142,14 +136,11 @@ func (p *proxy) rejection(asked *commands) (reply, error) {
 	write := func(text string) { report.WriteString(text) }
 	banded := asked.asksFor("side-band-64k")
 	if banded {
-		write = func(text string) { report.WriteString(packet("\x01" + text)) }
+		write = func(text string) { report.WriteString(packet(dataBand + text)) }
 	}
 	write(packet("unpack ok\n"))
 	for _, ref := range asked.refs {
-		reason := p.objection(asked, ref)
-		if reason == "" {
-			reason = "another ref of this push was refused"
-		}
+		reason := cmp.Or(p.whyRefused(asked, ref), "another ref of this push was refused")
 		write(packet("ng " + ref + " " + reason + "\n"))
 	}
 	write(flush)

@@ -2,21 +2,19 @@ package gitproxy
 
 import (
 	"io"
-	"regexp"
 	"slices"
 	"strings"
 	"testing"
-
-	"pgregory.net/rapid"
 )
 
 // The tests with real git, sshd and git-lfs are the launcher's, in its package prepare.
 
 func TestOnlyABranchThatIsListedMayBePushed(t *testing.T) {
-	patterns := []string{"pi/*", "fix", "release-*-rc"}
+	patterns := []string{"pi/*", "fix", "release-*-rc", "v1.0+*/*"}
 	for ref, want := range map[string]bool{
 		"refs/heads/pi/a": true, "refs/heads/pi/a/b": true, "refs/heads/pi/é": true, "refs/heads/fix": true, "refs/heads/release-1-rc": true,
 		"refs/heads/pi": false, "refs/heads/fixes": false, "refs/heads/a/fix": false, "refs/heads/Fix": false, "refs/heads/release-rc": false,
+		"refs/heads/v1.0+a/b": true, "refs/heads/v1.0+a": false, "refs/heads/v1x0+a/b": false, "refs/heads/v1.00/b": false,
 		"refs/tags/fix": false, "refs/for/fix": false, "fix": false, "HEAD": false,
 		"refs/heads/pi/../main": false, "refs/heads/pi/": false, "refs/heads/pi/a:main": false, `refs/heads/pi/..\main`: false,
 	} {
@@ -24,17 +22,6 @@ func TestOnlyABranchThatIsListedMayBePushed(t *testing.T) {
 			t.Errorf("%s: want %t", ref, want)
 		}
 	}
-}
-
-func TestAStarMatchesAsARegularExpressionWould(t *testing.T) {
-	rapid.Check(t, func(t *rapid.T) {
-		pattern := rapid.StringMatching(`[ab/*]{0,6}`).Draw(t, "pattern")
-		name := rapid.StringMatching(`[ab/]{0,6}`).Draw(t, "name")
-		want := regexp.MustCompile("^" + strings.ReplaceAll(pattern, "*", ".*") + "$").MatchString(name)
-		if matches(pattern, name) != want {
-			t.Fatalf("want %t", want)
-		}
-	})
 }
 
 func TestAPushIsReadUpToItsPackAndRefusedIfItIsNotPlain(t *testing.T) {

@@ -8,6 +8,7 @@ import (
 	"net/http"
 	"os"
 	"path/filepath"
+	"slices"
 	"strings"
 
 	"golang.org/x/text/encoding/unicode"
@@ -30,18 +31,17 @@ func (p *proxy) openHost() (host, error) {
 	if err != nil {
 		return nil, fmt.Errorf("read the repository's Secret: %w", err)
 	}
-	if p.remote.Scheme == gitremote.SSH && secret[privateKeyKey] != "" && secret[knownHostsKey] != "" {
+	isSSH := p.remote.Scheme == gitremote.SSH
+	switch {
+	case isSSH && secret[privateKeyKey] != "" && secret[knownHostsKey] != "":
 		return newSSHHost(p.remote, secret[privateKeyKey], secret[knownHostsKey])
-	}
-	if p.remote.Scheme != gitremote.SSH && secret[passwordKey] != "" {
+	case !isSSH && secret[passwordKey] != "":
 		// Hosts that take a token as the password want some user name, but few care which.
 		username := cmp.Or(secret[usernameKey], p.remote.User, "x-access-token")
 		return newHTTPHost(p, username, secret[passwordKey]), nil
-	}
-	switch {
 	case isEmpty(p.route.CredentialsDir):
 		return nil, errNoSecret
-	case p.remote.Scheme == gitremote.SSH:
+	case isSSH:
 		return nil, refuse(http.StatusForbidden, "the repository's Secret needs the keys %s and %s for an SSH URL;"+
 			" ssh-keyscan prints the second", privateKeyKey, knownHostsKey)
 	default:
@@ -76,10 +76,5 @@ func decodeText(data []byte) (string, error) {
 // isEmpty overlooks kubelet's own entries, whose names start with two dots.
 func isEmpty(dir string) bool {
 	entries, _ := os.ReadDir(dir)
-	for _, entry := range entries {
-		if !strings.HasPrefix(entry.Name(), "..") {
-			return false
-		}
-	}
-	return true
+	return !slices.ContainsFunc(entries, func(entry fs.DirEntry) bool { return !strings.HasPrefix(entry.Name(), "..") })
 }

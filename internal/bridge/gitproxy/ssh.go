@@ -51,8 +51,8 @@ func (h *sshHost) advertise(ctx context.Context, repo, service, protocol string)
 	heading := strings.NewReader(packet("# service="+service+"\n") + flush)
 	// This tells the service that nothing is wanted, so that it ends with no error in the host's log.
 	running.send(strings.NewReader(flush))
-	list := io.MultiReader(heading, &listReader{from: running.stdout})
-	return reply{readCloser{list, running}, "application/x-" + service + "-advertisement"}, nil
+	list := io.MultiReader(heading, listReader(running.stdout))
+	return reply{ReadCloser: readCloser{list, running}, contentType: "application/x-" + service + "-advertisement"}, nil
 }
 
 func (h *sshHost) call(ctx context.Context, repo, service, protocol string, body payload) (reply, error) {
@@ -65,7 +65,7 @@ func (h *sshHost) call(ctx context.Context, repo, service, protocol string, body
 		return reply{}, fmt.Errorf("read the refs from %s: %w", h.address, err)
 	}
 	running.send(body)
-	return reply{readCloser{running.stdout, running}, resultType(service)}, nil
+	return reply{ReadCloser: readCloser{running.stdout, running}, contentType: resultType(service)}, nil
 }
 
 func (h *sshHost) lfs(ctx context.Context, repo, operation string) (target, error) {
@@ -114,7 +114,7 @@ func (c *command) send(input io.Reader) {
 	}()
 }
 
-// start returns once the command has written something, or with its complaint if it never does.
+// start returns once the command has written something, or with its errorText if it never does.
 func (h *sshHost) start(ctx context.Context, line, protocol string) (*command, error) {
 	conn, err := gitremote.Dial(ctx, h.address)
 	if err != nil {
@@ -130,12 +130,12 @@ func (h *sshHost) start(ctx context.Context, line, protocol string) (*command, e
 
 func (h *sshHost) startOn(conn net.Conn, line, protocol string) (*command, error) {
 	_ = conn.SetDeadline(time.Now().Add(handshakeTimeout))
-	shaken, channels, requests, err := ssh.NewClientConn(conn, h.address, h.config)
+	client, channels, requests, err := ssh.NewClientConn(conn, h.address, h.config)
 	if err != nil {
 		return nil, fmt.Errorf("connect to %s with the Secret's %s and %s: %w", h.address, privateKeyKey, knownHostsKey, err)
 	}
 	_ = conn.SetDeadline(time.Time{})
-	session, err := ssh.NewClient(shaken, channels, requests).NewSession()
+	session, err := ssh.NewClient(client, channels, requests).NewSession()
 	if err != nil {
 		return nil, err
 	}
@@ -148,14 +148,14 @@ func (h *sshHost) startOn(conn net.Conn, line, protocol string) (*command, error
 	if err := errors.Join(stdinErr, stdoutErr, stderrErr, session.Start(line)); err != nil {
 		return nil, err
 	}
-	complaint := make(chan string, 1)
+	errorText := make(chan string, 1)
 	go func() {
-		complaint <- readMessage(stderr)
+		errorText <- readMessage(stderr)
 		_, _ = io.Copy(io.Discard, stderr)
 	}()
 	running := &command{Conn: conn, stdin: stdin, stdout: bufio.NewReader(stdout)}
 	if _, err := running.stdout.Peek(1); err != nil {
-		return nil, refuse(http.StatusForbidden, "%s refused: %s", h.address, cmp.Or(<-complaint, "it gave no reason"))
+		return nil, refuse(http.StatusForbidden, "%s refused: %s", h.address, cmp.Or(<-errorText, "it gave no reason"))
 	}
 	return running, nil
 }

@@ -70,7 +70,9 @@ func (p *proxy) search(ctx context.Context, server host, name string) error {
 		return err
 	}
 	if tip != s.tip {
-		s.tip, s.seen, s.unread = tip, map[pinned]bool{}, []pinned{{remote: p.remote, commit: tip}}
+		s.tip = tip
+		s.seen = map[pinned]bool{}
+		s.unread = []pinned{{remote: p.remote, commit: tip}}
 	}
 	var failures error
 	for i := 0; i < len(s.unread); {
@@ -91,9 +93,6 @@ func (p *proxy) search(ctx context.Context, server host, name string) error {
 }
 
 func (s *submodules) add(found []pinned) {
-	if s.paths == nil {
-		s.paths = map[string]string{}
-	}
 	for _, module := range found {
 		if s.seen[module] || len(s.seen) == maxSubmodules || len(s.paths) == maxSubmodules {
 			continue
@@ -116,7 +115,7 @@ func (p *proxy) trustedTip(ctx context.Context, server host) (string, error) {
 	// The first of these that exists is taken. A tag's commit follows it, under a name that ends in ^{}.
 	candidates := []string{ref + "^{}", ref, "refs/" + ref, "refs/tags/" + ref + "^{}", "refs/tags/" + ref, "refs/heads/" + ref, "HEAD"}
 	candidates = slices.DeleteFunc(candidates, p.mayMove)
-	offer, err := readOffer(ctx, server, p.remote.Path, candidates)
+	offer, err := readAdvertisement(ctx, server, p.remote.Path, candidates)
 	if err != nil {
 		return "", err
 	}
@@ -140,36 +139,37 @@ func (p *proxy) mayMove(ref string) bool {
 	return len(p.route.Push) > 0
 }
 
-// offer is what a host advertises for a repository.
-type offer struct {
+// advertisement is what a host advertises for a repository.
+type advertisement struct {
 	refs         map[string]string
 	capabilities []string
 }
 
-// readOffer keeps only the refs that are wanted. It uses git's first protocol, which every host speaks.
-func readOffer(ctx context.Context, server host, repo string, wanted []string) (offer, error) {
+// readAdvertisement keeps only the refs that are wanted. It uses git's first protocol, which every host speaks.
+func readAdvertisement(ctx context.Context, server host, repo string, wanted []string) (advertisement, error) {
 	answer, err := server.advertise(ctx, repo, uploadPack, "")
 	if err != nil {
-		return offer{}, err
+		return advertisement{}, err
 	}
 	defer answer.Close()
 	from := bufio.NewReader(answer)
 	if err := skipList(from); err != nil || !strings.Contains(answer.contentType, uploadPack) {
-		return offer{}, errors.New("the host does not speak git's smart protocol")
+		return advertisement{}, errors.New("the host does not speak git's smart protocol")
 	}
-	o := offer{refs: map[string]string{}}
+	o := advertisement{refs: map[string]string{}}
 	for {
 		line, err := readPacket(from)
 		if errors.Is(err, errFlush) {
 			return o, nil
 		} else if err != nil {
-			return offer{}, err
+			return advertisement{}, err
 		}
 		line, capabilities, isFirst := strings.Cut(strings.TrimSuffix(line, "\n"), "\x00")
 		if isFirst {
 			o.capabilities = strings.Fields(capabilities)
 		}
-		if commit, name, _ := strings.Cut(line, " "); slices.Contains(wanted, name) {
+		commit, name, _ := strings.Cut(line, " ")
+		if slices.Contains(wanted, name) {
 			o.refs[name] = commit
 		}
 	}
@@ -177,7 +177,7 @@ func readOffer(ctx context.Context, server host, repo string, wanted []string) (
 
 // listSubmodules returns those of parent's submodules that are on the spec's host.
 func (p *proxy) listSubmodules(ctx context.Context, server host, parent pinned) ([]pinned, error) {
-	offer, err := readOffer(ctx, server, parent.remote.Path, []string{"HEAD"})
+	offer, err := readAdvertisement(ctx, server, parent.remote.Path, []string{"HEAD"})
 	if err != nil {
 		return nil, err
 	}
