@@ -21,8 +21,8 @@ import (
 const (
 	// MaxCalls bounds the model calls in flight, and with them the proxy's memory.
 	MaxCalls = 128
-	// MaxHeaderBytes bounds the headers of a request, and of a reply.
-	MaxHeaderBytes = 64 << 10
+	// maxHeaderBytes bounds the headers of a request, and of a reply.
+	maxHeaderBytes = 64 << 10
 )
 
 // Options is what the proxy is made of.
@@ -50,7 +50,7 @@ func NewServer(options Options) (*http.Server, error) {
 	}
 	server := &http.Server{
 		Handler:   &proxy{Options: options, meter: meter, calls: make(chan struct{}, MaxCalls)},
-		Protocols: new(http.Protocols), MaxHeaderBytes: MaxHeaderBytes,
+		Protocols: new(http.Protocols), MaxHeaderBytes: maxHeaderBytes,
 		ReadHeaderTimeout: time.Minute, IdleTimeout: 2 * time.Minute,
 		ErrorLog: slog.NewLogLogger(options.Log.Handler(), slog.LevelWarn),
 	}
@@ -88,10 +88,14 @@ type refusal struct {
 
 func (r *refusal) Error() string { return r.message }
 
+func forbid(format string, args ...any) error {
+	return &refusal{http.StatusForbidden, fmt.Sprintf(format, args...)}
+}
+
 func (p *proxy) admit(r *http.Request) (call providers.Call, allowance control.Allowance, err error) {
 	// What comes back from either could not be searched for keys and counts.
 	if r.Method == http.MethodTrace || r.Header.Get("Upgrade") != "" {
-		return call, allowance, &refusal{http.StatusForbidden, "TRACE and protocol upgrades are not passed on"}
+		return call, allowance, forbid("TRACE and protocol upgrades are not passed on")
 	}
 	routes, err := p.Config.load()
 	if err != nil {
@@ -99,7 +103,7 @@ func (p *proxy) admit(r *http.Request) (call providers.Call, allowance control.A
 	}
 	call, err = routes.Resolve(r.URL, r.Header)
 	if err != nil {
-		return call, allowance, &refusal{http.StatusForbidden, err.Error()}
+		return call, allowance, forbid("%v", err)
 	}
 	allowance, err = p.Dir.Allowance()
 	if err == nil && !allowance.Allows(p.meter.used()) {
@@ -111,7 +115,7 @@ func (p *proxy) admit(r *http.Request) (call providers.Call, allowance control.A
 func (p *proxy) forward(w http.ResponseWriter, r *http.Request, call providers.Call, allowance control.Allowance) {
 	model := call.Provider + "/" + providers.RequestedModel(r)
 	prompt := providers.MeasurePrompt(r)
-	count := func(more providers.Tokens) { p.meter.add(model, control.Tokens(more), allowance.Price(model)) }
+	count := func(more providers.Tokens) { p.meter.add(model, more, allowance.Price(model)) }
 	r.Header = call.Header
 	// A provider may answer before it has read the request. HTTP/2 allows that unasked.
 	_ = http.NewResponseController(w).EnableFullDuplex()
@@ -153,11 +157,12 @@ func (p *proxy) forward(w http.ResponseWriter, r *http.Request, call providers.C
 
 func checkReply(reply *http.Response) error {
 	host := reply.Request.URL.Host
-	if location := reply.Header.Get("Location"); location != "" && reply.StatusCode/100 == 3 {
-		return &refusal{http.StatusForbidden, fmt.Sprintf("%s redirects to %q, and a key follows no redirect; make that the provider's baseUrl", host, location)}
+	location, encoding := reply.Header.Get("Location"), reply.Header.Get("Content-Encoding")
+	if location != "" && reply.StatusCode/100 == 3 {
+		return forbid("%s redirects to %q, and a key follows no redirect; make that the provider's baseUrl", host, location)
 	}
-	if encoding := reply.Header.Get("Content-Encoding"); encoding != "" && encoding != "identity" {
-		return &refusal{http.StatusForbidden, fmt.Sprintf("%s replied in the encoding %q, which was not asked for", host, encoding)}
+	if encoding != "" && encoding != "identity" {
+		return forbid("%s replied in the encoding %q, which was not asked for", host, encoding)
 	}
 	return nil
 }

@@ -209,7 +209,7 @@ func TestTheAllowanceHoldsThroughARestart(t *testing.T) {
 			r.start()
 			r.hold(provider, planted)
 			bt.Equal(t, "the second call", r.call(provider).status, http.StatusOK)
-			want := control.Usage{Tokens: 30, CostMicros: 120, Models: map[string]control.Tokens{"custom/m": {Input: 20, Output: 10}}}
+			want := control.Usage{Tokens: 30, CostMicros: 120, Models: map[string]providers.Tokens{"custom/m": {Input: 20, Output: 10}}}
 			bt.Equal(t, "the usage", r.usage(), want)
 			seen()
 			r.refused(r.call(provider), http.StatusPaymentRequired, "the budget is spent")
@@ -238,7 +238,7 @@ func TestCallsWithNoCountsSpendTheAllowance(t *testing.T) {
 	r.hold(provider, planted)
 	bt.Must(t, r.config.Dir.SetAllowance(control.Allowance{Tokens: 16, Message: "the budget is spent"}))
 	r.call(provider)
-	bt.Equal(t, "the usage", r.usage().Models["custom/m"], control.Tokens{Input: 4, Output: 2})
+	bt.Equal(t, "the usage", r.usage().Models["custom/m"], providers.Tokens{Input: 4, Output: 2})
 
 	slow := r.request(provider, "/slow", strings.NewReader(strings.Repeat("abc ", 10)))
 	_, err := http.DefaultTransport.RoundTrip(slow.WithContext(unanswered)) //nolint:bodyclose // There is no reply.

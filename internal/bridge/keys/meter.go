@@ -6,6 +6,7 @@ import (
 	"sync"
 
 	"github.com/pi-operator/pi-operator/internal/bridge/keys/control"
+	"github.com/pi-operator/pi-operator/internal/pi/providers"
 )
 
 // A tool can make up names. Calls beyond these limits are counted all the same, under no model's name.
@@ -26,7 +27,7 @@ type meter struct {
 func openMeter(dir control.Dir, log *slog.Logger) (*meter, error) {
 	usage, err := dir.Usage()
 	if usage.Models == nil {
-		usage.Models = map[string]control.Tokens{}
+		usage.Models = map[string]providers.Tokens{}
 	}
 	return &meter{dir: dir, log: log, usage: usage}, err
 }
@@ -38,7 +39,7 @@ func (m *meter) used() control.Usage {
 	return control.Usage{Tokens: m.usage.Tokens, CostMicros: m.usage.CostMicros}
 }
 
-func (m *meter) add(model string, more control.Tokens, price control.Price) {
+func (m *meter) add(model string, more providers.Tokens, price control.Price) {
 	m.mu.Lock()
 	defer m.mu.Unlock()
 	model = strings.ToValidUTF8(model, "")
@@ -47,10 +48,7 @@ func (m *meter) add(model string, more control.Tokens, price control.Price) {
 		model = "/"
 	}
 	before := m.usage.Models[model]
-	after := control.Tokens{
-		Input: before.Input + more.Input, Output: before.Output + more.Output,
-		CacheRead: before.CacheRead + more.CacheRead, CacheWrite: before.CacheWrite + more.CacheWrite,
-	}
+	after := before.Plus(more)
 	m.usage.Models[model] = after
 	m.usage.Tokens += more.Total()
 	// Pricing the sums keeps many small counts from each being rounded away.

@@ -38,7 +38,8 @@ func newRedactor(secrets []string, wordsToo bool) redactor {
 		if len(secret) < minSecret || !wordsToo && !providers.Distinctive(secret) {
 			continue
 		}
-		for _, form := range slices.Compact([]string{secret, strings.ReplaceAll(secret, "/", `\/`), url.QueryEscape(secret)}) {
+		forms := []string{secret, strings.ReplaceAll(secret, "/", `\/`), url.QueryEscape(secret)}
+		for _, form := range slices.Compact(forms) {
 			r = append(r, []byte(form))
 		}
 	}
@@ -56,16 +57,15 @@ func (r redactor) text(text string) string {
 // overwrite keeps the length, and so a reply's Content-Length.
 func (r redactor) overwrite(data []byte) {
 	for _, secret := range r {
-		rest := data
-		for at := bytes.Index(rest, secret); at >= 0; at = bytes.Index(rest, secret) {
-			copy(rest[at:], strings.Repeat("*", len(secret)))
-			rest = rest[at+len(secret):]
+		if bytes.Contains(data, secret) {
+			stars := bytes.Repeat([]byte("*"), len(secret))
+			copy(data, bytes.ReplaceAll(data, secret, stars))
 		}
 	}
 }
 
-// undecided returns the length of the longest end of data that is the start of a secret.
-func (r redactor) undecided(data []byte) int {
+// partialMatch returns the length of the longest end of data that is the start of a secret.
+func (r redactor) partialMatch(data []byte) int {
 	longest := 0
 	for _, secret := range r {
 		for n := min(len(secret)-1, len(data)); n > longest; n-- {
@@ -95,7 +95,7 @@ func (b *redactedBody) Read(p []byte) (int, error) {
 		b.redactor.overwrite(b.pending.Bytes())
 		b.ready = b.pending.Len()
 		if !errors.Is(b.err, io.EOF) {
-			b.ready -= b.redactor.undecided(b.pending.Bytes())
+			b.ready -= b.redactor.partialMatch(b.pending.Bytes())
 		}
 	}
 	if b.ready == 0 {

@@ -15,11 +15,12 @@ import (
 	"golang.org/x/net/http/httpproxy"
 	"golang.org/x/text/encoding/unicode"
 
+	"github.com/pi-operator/pi-operator/internal/gitremote"
 	"github.com/pi-operator/pi-operator/internal/pi/providers"
 )
 
-// DialTimeout is also what Pi allows. A network policy drops packets, so a closed address takes this long to tell.
-const DialTimeout = 10 * time.Second
+// dialTimeout is also what Pi allows. A network policy drops packets, so a closed address takes this long to tell.
+const dialTimeout = 10 * time.Second
 
 type upstream struct{ transport *http.Transport }
 
@@ -43,12 +44,12 @@ func newUpstream(config *Config, trusted *x509.CertPool, chooseProxy func(provid
 			proxy := chooseProxy(routes)
 			return proxy.ProxyFunc()(r.URL)
 		},
-		DialContext:            (&net.Dialer{Timeout: DialTimeout}).DialContext,
+		DialContext:            (&net.Dialer{Timeout: dialTimeout}).DialContext,
 		TLSClientConfig:        &tls.Config{RootCAs: trusted},
-		TLSHandshakeTimeout:    DialTimeout,
+		TLSHandshakeTimeout:    dialTimeout,
 		IdleConnTimeout:        30 * time.Second,
 		MaxIdleConns:           16,
-		MaxResponseHeaderBytes: MaxHeaderBytes,
+		MaxResponseHeaderBytes: maxHeaderBytes,
 	}}
 }
 
@@ -83,8 +84,9 @@ func (u upstream) RoundTrip(r *http.Request) (*http.Response, error) {
 	if err == nil {
 		return reply, nil
 	}
-	if failed, ok := errors.AsType[*net.OpError](err); ok && (failed.Op == "dial" || failed.Op == "proxyconnect") {
-		return nil, fmt.Errorf("can't connect to %s: %w; if the session's egress closes that address, list it in spec.network.to", r.URL.Host, err)
+	failed, ok := errors.AsType[*net.OpError](err)
+	if ok && (failed.Op == "dial" || failed.Op == "proxyconnect") {
+		return nil, fmt.Errorf("can't connect to %s: %w; %s", r.URL.Host, err, gitremote.EgressHint)
 	}
 	if _, ok := errors.AsType[x509.UnknownAuthorityError](err); ok {
 		return nil, fmt.Errorf("can't trust %s: %w; mount its authority from a ConfigMap or a Secret, and name that file in NODE_EXTRA_CA_CERTS", r.URL.Host, err)

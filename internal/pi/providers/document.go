@@ -1,7 +1,6 @@
 package providers
 
 import (
-	"bytes"
 	"encoding/json"
 	"errors"
 	"fmt"
@@ -128,28 +127,21 @@ func (n *node) remove(name string) {
 }
 
 // encode leaves the parts that were not looked into as they were written.
-func (n *node) encode() []byte {
-	var out bytes.Buffer
-	n.write(&out, "\n")
-	out.WriteString("\n")
-	return out.Bytes()
-}
+func (n *node) encode() []byte { return []byte(n.format("\n") + "\n") }
 
-func (n *node) write(out *bytes.Buffer, newline string) {
+func (n *node) format(newline string) string {
 	if n.children == nil {
-		out.WriteString(n.raw)
-		return
+		return n.raw
 	}
-	out.WriteString(n.raw[:1])
-	for i, name := range n.names {
-		if i > 0 {
-			out.WriteString(",")
-		}
-		out.WriteString(newline + "  ")
+	indented := newline + "  "
+	var members []string
+	for _, name := range n.names {
+		label := ""
 		if n.isObject() {
-			out.WriteString(quote(name) + ": ")
+			label = quote(name) + ": "
 		}
-		n.children[name].write(out, newline+"  ")
+		members = append(members, indented+label+n.children[name].format(indented))
 	}
-	out.WriteString(newline + n.raw[len(n.raw)-1:])
+	opening, closing := n.raw[:1], n.raw[len(n.raw)-1:]
+	return opening + strings.Join(members, ",") + newline + closing
 }

@@ -25,14 +25,13 @@ func (in Input) SplitWithLaunch(env map[string]string, args []string) (Result, e
 	}
 	// A proxy of the writer's could see git's credential.
 	whole.GitProxy = spec.GitProxy
-	specs := map[string]bool{}
+	var sessionKeys []string
 	for _, route := range spec.Routes {
-		for _, secret := range route.secrets {
-			specs[secret] = true
-		}
+		sessionKeys = append(sessionKeys, route.secrets...)
 	}
+	isSessionKey := func(secret string) bool { return slices.Contains(sessionKeys, secret) }
 	for id, route := range whole.Routes {
-		if !slices.ContainsFunc(route.secrets, func(secret string) bool { return specs[secret] }) {
+		if !slices.ContainsFunc(route.secrets, isSessionKey) {
 			continue
 		}
 		if !slices.Equal(route.defaults, spec.Routes[id].defaults) || !reflect.DeepEqual(route.configured, spec.Routes[id].configured) {
@@ -59,7 +58,8 @@ func (in Input) SplitLaunch(env map[string]string, args []string) (Result, error
 	maps.Copy(launch.Env, env)
 	maps.Copy(launch.Env, whole.Env)
 	for _, r := range whole.Readable {
-		if env[r.Name] != "" || len(args) > 0 && (r.Name == keyFlag || r.Name == inArguments) {
+		fromArgs := len(args) > 0 && (r.Name == keyFlag || r.Name == inArguments)
+		if env[r.Name] != "" || fromArgs {
 			launch.Readable = append(launch.Readable, r)
 		}
 	}

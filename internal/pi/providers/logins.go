@@ -35,8 +35,10 @@ func KeepLogins(auth, old []byte) []byte {
 	return logins.encode()
 }
 
+func isOAuth(login *node) bool { return login.get("type").text() == "oauth" }
+
 func expiry(login *node) float64 {
-	if login.get("type").text() != "oauth" {
+	if !isOAuth(login) {
 		return 0
 	}
 	return gjson.Get(login.raw, "expires").Num

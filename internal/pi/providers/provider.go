@@ -18,16 +18,16 @@ type provider struct {
 	id string
 	// entry is from models.json, and login from auth.json.
 	entry, login *node
-	sites        []site
+	sources      []source
 	route        Route
 	// azureURL is the base URL that Azure's variables give.
 	azureURL string
-	// readable is why the provider's keys stay in Pi's container, if they do.
-	readable string
+	// whyReadable is why the provider's keys stay in Pi's container, if they do.
+	whyReadable string
 }
 
-// site is a place from which Pi takes a provider's key, or a header that holds a credential.
-type site struct {
+// source is a place from which Pi takes a provider's key, or a header that holds a credential.
+type source struct {
 	name string
 	// header is empty for the key.
 	header   string
@@ -39,7 +39,7 @@ type site struct {
 	plain bool
 }
 
-func (s site) variables() []string {
+func (s source) variables() []string {
 	if s.plain {
 		return nil
 	}
@@ -55,26 +55,26 @@ func (s *splitter) providers() []*provider {
 	var all []*provider
 	for _, id := range slices.Compact(ids) {
 		p := &provider{id: id, entry: entries.get(id), login: logins.get(id)}
-		p.findSites()
+		p.findSources()
 		s.findBases(p)
 		switch {
-		case s.exposed[id]:
-			p.readable = whyExposed
-		case len(p.route.defaults)+len(p.route.configured) == 0:
-			p.readable = whyNoAddress
+		case s.isExposed(id):
+			p.whyReadable = whyExposed
+		case !p.route.hasAddress():
+			p.whyReadable = whyNoAddress
 		}
 		all = append(all, p)
 	}
 	return all
 }
 
-func (p *provider) findSites() {
+func (p *provider) findSources() {
 	for _, name := range builtins[p.id].variables {
-		p.sites = append(p.sites, site{name: name, template: "$" + name})
+		p.sources = append(p.sources, source{name: name, template: "$" + name})
 	}
-	p.addSite(site{name: AuthFile + ": " + p.id, file: AuthFile, value: p.login.get("key")})
+	p.addSource(source{name: AuthFile + ": " + p.id, file: AuthFile, value: p.login.get("key")})
 	place := ModelsFile + ": " + p.id
-	p.addSite(site{name: place, file: ModelsFile, value: p.entry.get("apiKey")})
+	p.addSource(source{name: place, file: ModelsFile, value: p.entry.get("apiKey")})
 	p.addHeaders(place, p.entry)
 	for _, list := range []string{"models", "modelOverrides"} {
 		for _, name := range p.entry.get(list).keys() {
@@ -82,27 +82,25 @@ func (p *provider) findSites() {
 		}
 	}
 
-	// A login's own variables come first, since the other sites are expanded with them.
-	others := p.sites
-	p.sites = nil
-	used := map[string]bool{}
+	// A login's own variables come first, since the other sources are expanded with them.
+	others := p.sources
+	p.sources = nil
+	var used []string
 	for _, other := range others {
-		for _, name := range other.variables() {
-			used[name] = true
+		used = append(used, other.variables()...)
+	}
+	for _, name := range p.loginEnv().keys() {
+		if slices.Contains(used, name) {
+			p.addSource(source{name: AuthFile + ": " + p.id + ".env." + name, file: AuthFile, value: p.loginEnv().get(name), plain: true})
 		}
 	}
-	for _, name := range p.login.get("env").keys() {
-		if used[name] {
-			p.addSite(site{name: AuthFile + ": " + p.id + ".env." + name, file: AuthFile, value: p.login.get("env").get(name), plain: true})
-		}
-	}
-	p.sites = append(p.sites, others...)
+	p.sources = append(p.sources, others...)
 }
 
-func (p *provider) addSite(s site) {
+func (p *provider) addSource(s source) {
 	s.template = s.value.text()
 	if trim(s.template) != "" {
-		p.sites = append(p.sites, s)
+		p.sources = append(p.sources, s)
 	}
 }
 
@@ -111,7 +109,7 @@ func (p *provider) addHeaders(place string, owner *node) {
 	for _, name := range headers.keys() {
 		value := headers.get(name)
 		if credentialName.MatchString(name) || slices.ContainsFunc(variablesIn(value.text()), credentialName.MatchString) {
-			p.addSite(site{name: place + ".headers." + name, header: name, file: ModelsFile, value: value})
+			p.addSource(source{name: place + ".headers." + name, header: name, file: ModelsFile, value: value})
 		}
 	}
 }
@@ -144,8 +142,8 @@ func (s *splitter) findBases(p *provider) {
 // realLookup gives a provider's variables as Pi would see them without the proxy.
 func (s *splitter) realLookup(p *provider) func(string) string {
 	own := map[string]string{}
-	for _, name := range p.login.get("env").keys() {
-		own[name] = trim(p.login.get("env").get(name).text())
+	for _, name := range p.loginEnv().keys() {
+		own[name] = trim(p.loginEnv().get(name).text())
 	}
 	return func(name string) string { return cmp.Or(own[name], s.getenv(name)) }
 }
@@ -153,13 +151,14 @@ func (s *splitter) realLookup(p *provider) func(string) string {
 // piLookup gives a provider's variables as Pi will see them.
 func (s *splitter) piLookup(p *provider) func(string) string {
 	return func(name string) string {
-		return cmp.Or(trim(p.login.get("env").get(name).text()), s.result.Env[name], s.getenv(name))
+		return cmp.Or(trim(p.loginEnv().get(name).text()), s.result.Env[name], s.getenv(name))
 	}
 }
 
-func (p *provider) hasLogin() bool {
-	return p.login.get("type").text() == "oauth" || p.entry.get("oauth") != nil
-}
+func (p *provider) hasLogin() bool { return isOAuth(p.login) || p.entry.get("oauth") != nil }
+
+// loginEnv has the variables that auth.json sets for this provider alone.
+func (p *provider) loginEnv() *node { return p.login.get("env") }
 
 // isInPod reports a provider on loopback, where a tool could listen in its place.
 func (p *provider) isInPod() bool {

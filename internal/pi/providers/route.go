@@ -43,6 +43,8 @@ type Route struct {
 	secrets []string
 }
 
+func (r Route) hasAddress() bool { return len(r.defaults)+len(r.configured) > 0 }
+
 type header struct{ name, value string }
 
 // addSwap takes an empty name for the provider's key.
@@ -96,10 +98,11 @@ func (r Result) Resolve(local *url.URL, headers http.Header) (Call, error) {
 		address = route.defaults[i].url
 	}
 	target := parseURL(address + rest)
-	if target == nil || climbs(target.Path) {
+	if target == nil || hasDotDot(target.Path) {
 		return Call{}, errors.New("the provider's URL is not valid")
 	}
-	if scheme != defaultScheme && !slices.ContainsFunc(route.configured, func(base *url.URL) bool { return isBelow(target, base) }) {
+	isConfigured := slices.ContainsFunc(route.configured, func(base *url.URL) bool { return isBelow(target, base) })
+	if scheme != defaultScheme && !isConfigured {
 		route = Route{}
 	}
 	call := Call{Provider: id, URL: target, Header: headers.Clone(), Secrets: route.secrets}
@@ -143,8 +146,8 @@ func parseURL(text string) *url.URL {
 	return parsed
 }
 
-// climbs reports a path that some server would resolve to a place outside its base URL.
-func climbs(path string) bool { return strings.Contains(strings.ReplaceAll(path, `\`, "/"), "/..") }
+// hasDotDot reports a path that some server would resolve to a place outside its base URL.
+func hasDotDot(path string) bool { return strings.Contains(strings.ReplaceAll(path, `\`, "/"), "/..") }
 
 func isBelow(target, base *url.URL) bool {
 	folder := strings.TrimSuffix(path.Clean("/"+base.Path), "/") + "/"

@@ -141,8 +141,8 @@ func (c splitCase) checkRoute(t *testing.T, in providers.Input, result providers
 	}
 	must(t, err)
 	sent := fill(c.template)
-	for name, standIn := range result.Env {
-		sent = strings.ReplaceAll(sent, "$"+name, standIn)
+	for name, substitute := range result.Env {
+		sent = strings.ReplaceAll(sent, "$"+name, substitute)
 	}
 	proxys, err := providers.Decode(result.Config)
 	must(t, err)

@@ -29,10 +29,9 @@ const (
 )
 
 type splitter struct {
-	in      Input
-	files   map[string]*node
-	exposed map[string]bool
-	result  Result
+	in     Input
+	files  map[string]*node
+	result Result
 	// read has the variables that have been asked for, which the proxy will need too.
 	read    map[string]string
 	changed map[string]bool
@@ -42,23 +41,19 @@ type splitter struct {
 }
 
 func newSplitter(in Input) (*splitter, error) {
-	s := &splitter{
-		in: in, files: map[string]*node{}, exposed: map[string]bool{},
+	auth, err := parse(AuthFile, in.Files[AuthFile])
+	if err != nil {
+		return nil, err
+	}
+	models, err := parse(ModelsFile, in.Files[ModelsFile])
+	return &splitter{
+		in: in, files: map[string]*node{AuthFile: auth, ModelsFile: models},
 		read: map[string]string{}, changed: map[string]bool{}, held: map[string]string{}, readable: map[string]string{},
 		result: Result{Env: map[string]string{}, Files: map[string][]byte{}, Args: in.Args, Routes: map[string]Route{}},
-	}
-	for _, name := range in.Expose {
-		s.exposed[name] = true
-	}
-	for _, name := range []string{AuthFile, ModelsFile} {
-		root, err := parse(name, in.Files[name])
-		if err != nil {
-			return nil, err
-		}
-		s.files[name] = root
-	}
-	return s, nil
+	}, err
 }
+
+func (s *splitter) isExposed(name string) bool { return slices.Contains(s.in.Expose, name) }
 
 func (s *splitter) getenv(name string) string {
 	value := trim(s.in.Env[name])
@@ -73,8 +68,8 @@ func (s *splitter) split() {
 	s.holdVariables(all)
 	s.holdArgument(all)
 	for _, p := range all {
-		s.holdSites(p)
-		s.noteCloudCredentials(AuthFile+": "+p.id+".env.", func(name string) string { return p.login.get("env").get(name).text() })
+		s.holdSources(p)
+		s.noteCloudCredentials(AuthFile+": "+p.id+".env.", func(name string) string { return p.loginEnv().get(name).text() })
 	}
 	s.noteCloudCredentials("", func(name string) string { return s.in.Env[name] })
 	s.route(all)
@@ -92,19 +87,19 @@ func (s *splitter) holdVariables(all []*provider) {
 	served := map[string]bool{}
 	unserved, needed := map[string]string{}, map[string]string{}
 	for _, p := range all {
-		for _, site := range p.sites {
-			for _, name := range site.variables() {
+		for _, source := range p.sources {
+			for _, name := range source.variables() {
 				switch {
 				case s.getenv(name) == "":
-				case s.exposed[name] || p.readable == whyExposed:
+				case s.isExposed(name) || p.whyReadable == whyExposed:
 					needed[name] = whyExposed
-				case p.readable == "":
+				case p.whyReadable == "":
 					served[name] = true
-				case site.value != nil:
-					needed[name] = cmp.Or(needed[name], p.readable)
+				case source.value != nil:
+					needed[name] = cmp.Or(needed[name], p.whyReadable)
 				default:
 					// Two of Pi's own providers may share a variable, with only one of them set up.
-					unserved[name] = p.readable
+					unserved[name] = p.whyReadable
 				}
 			}
 		}
@@ -135,68 +130,68 @@ func (s *splitter) holdArgument(all []*provider) {
 	id := cmp.Or(args.Value("--provider"), prefix)
 	i := slices.IndexFunc(all, func(p *provider) bool { return strings.EqualFold(p.id, id) })
 	switch {
-	case s.exposed[keyFlag]:
+	case s.isExposed(keyFlag):
 		s.readable[keyFlag] = whyExposed
 	case i < 0:
 		s.readable[keyFlag] = whyNoProvider
-	case all[i].readable != "":
-		s.readable[keyFlag] = all[i].readable
+	case all[i].whyReadable != "":
+		s.readable[keyFlag] = all[i].whyReadable
 	default:
-		standIn := s.hold(keyFlag, key)
-		all[i].route.addSwap("", standIn, key)
+		substitute := s.hold(keyFlag, key)
+		all[i].route.addSwap("", substitute, key)
 		s.noteUse(all[i], keyFlag)
-		s.result.Args = replaceKeys(s.in.Args, args, standIn)
+		s.result.Args = replaceKeys(s.in.Args, args, substitute)
 	}
 }
 
 // replaceKeys keeps the order of the words, which Args.Words does not.
-func replaceKeys(words []string, args piargs.Args, standIn string) []string {
+func replaceKeys(words []string, args piargs.Args, substitute string) []string {
 	given := args.Only(keyFlag)
 	words = slices.Clone(words)
 	for i := 1; i < len(words); i++ {
 		isKey := slices.ContainsFunc(given, func(o piargs.Option) bool { return o.Value == words[i] })
 		if isKey && words[i-1] == keyFlag {
-			words[i] = standIn
+			words[i] = substitute
 		}
 	}
 	return words
 }
 
-func (s *splitter) holdSites(p *provider) {
-	if p.login.get("type").text() == "oauth" {
+func (s *splitter) holdSources(p *provider) {
+	if isOAuth(p.login) {
 		s.readable[AuthFile+": "+p.id] = whyLogin
 	}
 	realEnv := s.realLookup(p)
-	for _, site := range p.sites {
-		key := site.template
-		if !site.plain {
-			key = expand(site.template, realEnv)
+	for _, source := range p.sources {
+		key := source.template
+		if !source.plain {
+			key = expand(source.template, realEnv)
 		}
 		switch {
-		case !site.plain && isCommand(site.template):
-			s.readable[site.name] = whyCommand
-		case len(site.variables()) > 0:
-			s.swapTemplate(p, site, key)
-		case p.readable != "":
-			s.readable[site.name] = p.readable
+		case !source.plain && isCommand(source.template):
+			s.readable[source.name] = whyCommand
+		case len(source.variables()) > 0:
+			s.swapTemplate(p, source, key)
+		case p.whyReadable != "":
+			s.readable[source.name] = p.whyReadable
 		default:
-			standIn := s.hold(site.name, trim(key))
-			site.value.setText(standIn)
-			s.changed[site.file] = true
-			p.route.addSwap(site.header, standIn, trim(key))
-			s.noteUse(p, site.name)
+			substitute := s.hold(source.name, trim(key))
+			source.value.setText(substitute)
+			s.changed[source.file] = true
+			p.route.addSwap(source.header, substitute, trim(key))
+			s.noteUse(p, source.name)
 		}
 	}
 }
 
 // swapTemplate leaves the file as it is, since its variables have the placeholders. So a launch can bring them.
-func (s *splitter) swapTemplate(p *provider, site site, key string) {
-	standIn := expand(site.template, s.piLookup(p))
-	if standIn == key || p.readable != "" {
+func (s *splitter) swapTemplate(p *provider, source source, key string) {
+	substitute := expand(source.template, s.piLookup(p))
+	if substitute == key || p.whyReadable != "" {
 		return
 	}
-	p.route.addSwap(site.header, trim(standIn), trim(key))
-	for _, name := range site.variables() {
+	p.route.addSwap(source.header, trim(substitute), trim(key))
+	for _, name := range source.variables() {
 		if s.held[name] != "" {
 			s.noteUse(p, name)
 		}
@@ -236,7 +231,7 @@ func (s *splitter) route(all []*provider) {
 		}
 		local := localURL(s.in.Address, p.id, p.azureURL)
 		s.result.Env[azureURL] = local
-		if own := p.login.get("env").get(azureURL); own.text() != "" {
+		if own := p.loginEnv().get(azureURL); own.text() != "" {
 			own.setText(local)
 			s.changed[AuthFile] = true
 		}
@@ -248,7 +243,7 @@ func (s *splitter) route(all []*provider) {
 }
 
 func (s *splitter) needsProxy(p *provider) bool {
-	if len(p.route.defaults)+len(p.route.configured) == 0 {
+	if !p.route.hasAddress() {
 		return false
 	}
 	// A login beats any key. Pi sends it to an address of its own, or shapes the request by the exact URL. Only
@@ -256,7 +251,7 @@ func (s *splitter) needsProxy(p *provider) bool {
 	if p.hasLogin() && p.id != "anthropic" {
 		return false
 	}
-	hasKey := slices.ContainsFunc(p.sites, func(site site) bool { return site.value != nil || s.getenv(site.name) != "" })
+	hasKey := slices.ContainsFunc(p.sources, func(source source) bool { return source.value != nil || s.getenv(source.name) != "" })
 	return len(p.route.swaps) > 0 || s.in.Count && (hasKey || p.hasLogin())
 }
 
@@ -318,11 +313,9 @@ func (s *splitter) finish() {
 	config := s.in
 	config.Env = s.read
 	config.Args = piargs.Parse(s.in.Args).Only(keyFlag, "--provider", "--model").Words()
-	config.Files = map[string][]byte{}
-	for _, name := range []string{AuthFile, ModelsFile, SettingsFile} {
-		if content, given := s.in.Files[name]; given {
-			config.Files[name] = content
-		}
-	}
+	config.Files = maps.Clone(s.in.Files)
+	maps.DeleteFunc(config.Files, func(name string, _ []byte) bool {
+		return name != AuthFile && name != ModelsFile && name != SettingsFile
+	})
 	s.result.Config, _ = json.Marshal(config) // Strings and bytes always encode.
 }

@@ -46,7 +46,20 @@ func RequestedModel(r *http.Request) string {
 }
 
 // Tokens are counted as Pi counts them: no token is of two kinds.
-type Tokens struct{ Input, Output, CacheRead, CacheWrite int64 }
+type Tokens struct {
+	Input      int64 `json:"input,omitempty"`
+	Output     int64 `json:"output,omitempty"`
+	CacheRead  int64 `json:"cacheRead,omitempty"`
+	CacheWrite int64 `json:"cacheWrite,omitempty"`
+}
+
+// Total sums the kinds.
+func (t Tokens) Total() int64 { return t.prompt() + t.Output }
+
+// Plus adds kind by kind.
+func (t Tokens) Plus(more Tokens) Tokens {
+	return Tokens{t.Input + more.Input, t.Output + more.Output, t.CacheRead + more.CacheRead, t.CacheWrite + more.CacheWrite}
+}
 
 func (t Tokens) prompt() int64 { return t.Input + t.CacheRead + t.CacheWrite }
 
@@ -54,11 +67,13 @@ func (t Tokens) prompt() int64 { return t.Input + t.CacheRead + t.CacheWrite }
 // those that are new. It takes streams and whole replies, in any of Pi's wire formats, and keeps little of either.
 // What a reply has left unreported when it ends or is closed is estimated.
 func CountTokens(body io.ReadCloser, path string, prompt *Prompt, add func(Tokens)) io.ReadCloser {
+	c := &counter{body: body, prompt: prompt, add: add, name: []byte(`"usage"`)}
 	if googleCall.MatchString(path) {
+		c.name = []byte(`"usageMetadata"`)
 		// Google tells only at the end how much of the prompt was cached, and so cheap.
-		return &counter{body: body, prompt: prompt, add: add, name: []byte(`"usageMetadata"`), awaited: []byte(`"finishReason"`)}
+		c.awaited = []byte(`"finishReason"`)
 	}
-	return &counter{body: body, prompt: prompt, add: add, name: []byte(`"usage"`)}
+	return c
 }
 
 // counter needs no knowledge of a format's framing: inside a JSON string, the quotes of name would be escaped.
@@ -154,19 +169,18 @@ func (c *counter) note(t Tokens, after []byte) {
 // flush takes nothing back. Where a report moves tokens to another kind, they stay as they were counted.
 func (c *counter) flush() {
 	left := max(c.reported.prompt()-c.added.prompt(), 0)
-	take := func(reported int64, added *int64) int64 {
-		n := min(max(reported-*added, 0), left)
+	take := func(reported, added int64) int64 {
+		n := min(max(reported-added, 0), left)
 		left -= n
-		*added += n
 		return n
 	}
 	more := Tokens{
-		Input:      take(c.reported.Input, &c.added.Input),
-		CacheRead:  take(c.reported.CacheRead, &c.added.CacheRead),
-		CacheWrite: take(c.reported.CacheWrite, &c.added.CacheWrite),
+		Input:      take(c.reported.Input, c.added.Input),
+		CacheRead:  take(c.reported.CacheRead, c.added.CacheRead),
+		CacheWrite: take(c.reported.CacheWrite, c.added.CacheWrite),
 		Output:     c.reported.Output - c.added.Output,
 	}
-	c.added.Output = c.reported.Output
+	c.added = c.added.Plus(more)
 	if more != (Tokens{}) {
 		c.add(more)
 	}

@@ -42,7 +42,7 @@ func TestCountTokens(t *testing.T) {
 				}
 				var sum providers.Tokens
 				body := providers.CountTokens(io.NopCloser(strings.NewReader(c.reply)), c.path, new(providers.Prompt), func(more providers.Tokens) {
-					sum = providers.Tokens{Input: sum.Input + more.Input, Output: sum.Output + more.Output, CacheRead: sum.CacheRead + more.CacheRead, CacheWrite: sum.CacheWrite + more.CacheWrite}
+					sum = sum.Plus(more)
 				})
 				var passed strings.Builder
 				_, err := io.CopyBuffer(&passed, body, make([]byte, size))

@@ -1,17 +1,10 @@
 package control
 
-import "math"
+import (
+	"math"
 
-// Tokens are counted as Pi counts them: no token is of two kinds.
-type Tokens struct {
-	Input      int64 `json:"input,omitempty"`
-	Output     int64 `json:"output,omitempty"`
-	CacheRead  int64 `json:"cacheRead,omitempty"`
-	CacheWrite int64 `json:"cacheWrite,omitempty"`
-}
-
-// Total sums the kinds.
-func (t Tokens) Total() int64 { return t.Input + t.Output + t.CacheRead + t.CacheWrite }
+	"github.com/pi-operator/pi-operator/internal/pi/providers"
+)
 
 // Price is in dollars for a million tokens, as in Pi's model.cost.
 type Price struct {
@@ -22,7 +15,7 @@ type Price struct {
 }
 
 // Micros is the cost of tokens in millionths of a dollar.
-func (p Price) Micros(t Tokens) int64 {
+func (p Price) Micros(t providers.Tokens) int64 {
 	cost := p.Input*float64(t.Input) + p.Output*float64(t.Output) + p.CacheRead*float64(t.CacheRead) + p.CacheWrite*float64(t.CacheWrite)
 	return int64(math.Round(min(max(cost, 0), 1<<52)))
 }
@@ -30,7 +23,7 @@ func (p Price) Micros(t Tokens) int64 {
 // Usage is what the proxy has counted in this pod. It grows through the proxy's restarts, and starts again if the node reboots.
 type Usage struct {
 	// Models is keyed by "provider/model". The model is empty where a request named none, or there are too many.
-	Models map[string]Tokens `json:"models,omitempty"`
+	Models map[string]providers.Tokens `json:"models,omitempty"`
 	// Tokens is the sum of Models.
 	Tokens int64 `json:"tokens"`
 	// CostMicros adds up each count at the price that the Allowance had for it then.
