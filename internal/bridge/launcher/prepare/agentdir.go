@@ -98,7 +98,8 @@ func (a *agentDir) saveNotes() error {
 }
 
 func (a *agentDir) mkdirAll(dir string) error {
-	if _, err := a.root.Stat(dir); dir == "." || !errors.Is(err, fs.ErrNotExist) {
+	_, err := a.root.Stat(dir)
+	if dir == "." || !errors.Is(err, fs.ErrNotExist) {
 		return err
 	}
 	if err := a.mkdirAll(path.Dir(dir)); err != nil {
@@ -109,7 +110,8 @@ func (a *agentDir) mkdirAll(dir string) error {
 	}
 	// This undoes the umask, and has files inherit the folder's group. Volumes that have no modes refuse it.
 	if made, err := a.root.Open(dir); err == nil {
-		_, _ = made.Chmod(dirMode|fs.ModeSetgid), made.Close()
+		_ = made.Chmod(dirMode | fs.ModeSetgid)
+		_ = made.Close()
 	}
 	return nil
 }

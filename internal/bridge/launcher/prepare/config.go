@@ -1,10 +1,8 @@
 package prepare
 
 import (
-	"crypto/sha256"
 	"errors"
 	"fmt"
-	"io"
 	"io/fs"
 	"maps"
 	"os"
@@ -12,44 +10,12 @@ import (
 	"path/filepath"
 	"slices"
 	"strings"
-	"syscall"
 
 	"github.com/pi-operator/pi-operator/internal/pi/providers"
 )
 
 // maxConfigDepth also ends a loop of links.
 const maxConfigDepth = 32
-
-type file struct {
-	content    []byte
-	executable bool
-}
-
-func (f file) fingerprint() string {
-	sum := fmt.Sprintf("%x", sha256.Sum256(f.content))
-	if f.executable {
-		sum += "+x"
-	}
-	return sum
-}
-
-// readFile reads a regular file of bounded size. O_NONBLOCK keeps a FIFO in its place from hanging the open.
-func readFile(open func(string, int, fs.FileMode) (*os.File, error), name string) (file, error) {
-	f, err := open(name, os.O_RDONLY|syscall.O_NONBLOCK, 0)
-	if err != nil {
-		return file{}, err
-	}
-	defer func() { _ = f.Close() }()
-	info, err := f.Stat()
-	if err != nil {
-		return file{}, err
-	}
-	if !info.Mode().IsRegular() || info.Size() > maxFileSize {
-		return file{}, fmt.Errorf("%s is not a regular file of at most %d MiB", name, maxFileSize>>20)
-	}
-	content, err := io.ReadAll(io.LimitReader(f, maxFileSize))
-	return file{content: content, executable: info.Mode()&0o100 != 0}, err
-}
 
 // configure brings the agent directory up to date with the files in dirs.
 func (a *agentDir) configure(dirs []string) error {
@@ -73,7 +39,7 @@ func (a *agentDir) configure(dirs []string) error {
 	// Removals come first, since a file may give way to a directory of the same name.
 	for name := range a.notes.Files {
 		if _, wanted := sources[name]; !wanted {
-			if err := a.withdraw(name); err != nil {
+			if err := a.removeCopy(name); err != nil {
 				return fmt.Errorf("remove %s from Pi's agent directory: %w", name, err)
 			}
 		}
@@ -149,7 +115,8 @@ func collect(sources map[string]file, dir, sub string) error {
 // put something newer in it, such as a rotated token.
 func (a *agentDir) install(name string, source file) error {
 	fingerprint := source.fingerprint()
-	if _, err := a.root.Lstat(name); err == nil && a.notes.Files[name] == fingerprint {
+	_, err := a.root.Lstat(name)
+	if err == nil && a.notes.Files[name] == fingerprint {
 		return nil
 	}
 	if name == providers.AuthFile {
@@ -163,21 +130,23 @@ func (a *agentDir) install(name string, source file) error {
 	return nil
 }
 
-// withdraw removes a copy whose source is gone. One that Pi has changed goes too, as it may still hold a key.
-func (a *agentDir) withdraw(name string) error {
+// removeCopy removes a copy whose source is gone. One that Pi has changed goes too, as it may still hold a key.
+func (a *agentDir) removeCopy(name string) error {
 	if _, err := a.root.Lstat(name); err == nil {
 		if err := a.root.RemoveAll(name); err != nil {
 			return err
 		}
-		for dir := path.Dir(name); dir != "." && a.removeIfEmpty(dir); {
-			dir = path.Dir(dir)
-		}
+		a.removeEmptyParents(name)
 	}
 	delete(a.notes.Files, name)
 	return nil
 }
 
-func (a *agentDir) removeIfEmpty(dir string) bool {
-	info, err := a.root.Lstat(dir)
-	return err == nil && info.IsDir() && a.root.Remove(dir) == nil
+func (a *agentDir) removeEmptyParents(name string) {
+	for dir := path.Dir(name); dir != "."; dir = path.Dir(dir) {
+		info, err := a.root.Lstat(dir)
+		if err != nil || !info.IsDir() || a.root.Remove(dir) != nil {
+			return
+		}
+	}
 }

@@ -37,7 +37,7 @@ func isCheckedOut(dir string) bool {
 
 // lfsFiles returns the paths of the files that Git LFS keeps for the repository in dir.
 func (g *gitCommand) lfsFiles(ctx context.Context, dir string) []string {
-	list := g.in(dir).ask(ctx, "ls-files", "-z", "--", ":(attr:filter=lfs)")
+	list := g.in(dir).output(ctx, "ls-files", "-z", "--", ":(attr:filter=lfs)")
 	return strings.FieldsFunc(list, func(r rune) bool { return r == 0 })
 }
 
@@ -50,10 +50,10 @@ func isPointer(path string) bool {
 	return err == nil && strings.HasPrefix(string(f.content), pointerStart)
 }
 
-func (g *gitCommand) hasLFS(ctx context.Context) bool { return g.ask(ctx, "lfs", "version") != "" }
+func (g *gitCommand) hasLFS(ctx context.Context) bool { return g.output(ctx, "lfs", "version") != "" }
 
-// complete fetches a new clone's LFS files and submodules. What fails is in the log, and gaps will find it.
-func (g *gitCommand) complete(ctx context.Context, dir string, depth int) {
+// fetchContent fetches a new clone's LFS files and submodules. What fails is in the log, and missingContent will find it.
+func (g *gitCommand) fetchContent(ctx context.Context, dir string, depth int) {
 	if len(g.lfsFiles(ctx, dir)) > 0 && g.hasLFS(ctx) {
 		_ = g.in(dir).run(ctx, "lfs", "install", "--local")
 		_ = g.in(dir).run(ctx, "lfs", "pull")
@@ -65,15 +65,15 @@ func (g *gitCommand) complete(ctx context.Context, dir string, depth int) {
 	for _, path := range g.submodules(ctx, dir) {
 		_ = g.in(dir).run(ctx, "submodule", "update", "--init", "--", ":(literal)"+path)
 		if sub := filepath.Join(dir, path); isCheckedOut(sub) {
-			g.complete(ctx, sub, depth+1)
+			g.fetchContent(ctx, sub, depth+1)
 		}
 	}
 }
 
-// gaps is what a clone lacks, by paths in the workspace.
-type gaps struct{ submodules, lfsFiles []string }
+// missingContent is what a clone lacks, by paths in the workspace.
+type missingContent struct{ submodules, lfsFiles []string }
 
-func (m *gaps) find(ctx context.Context, git *gitCommand, workspace, repo string, depth int) {
+func (m *missingContent) find(ctx context.Context, git *gitCommand, workspace, repo string, depth int) {
 	dir := filepath.Join(workspace, repo)
 	for _, path := range git.lfsFiles(ctx, dir) {
 		if isPointer(filepath.Join(dir, path)) {
@@ -94,14 +94,14 @@ func (p *preparation) checkClone(ctx context.Context, workspace string) {
 	if !exists(filepath.Join(workspace, ".git")) {
 		return
 	}
-	var missing gaps
+	var missing missingContent
 	git := newGit(p.runner)
 	missing.find(ctx, git, workspace, ".", 0)
 	p.omit(link.ReasonSubmodulesMissing, "These submodules are empty", missing.submodules,
 		"Pi's log has the cause. Fetch them with a setup step or a prompt: git submodule update --init --recursive")
-	wayOut := "Pi's log has the cause. Fetch them with a setup step or a prompt: git lfs install --local && git lfs pull"
+	remedy := "Pi's log has the cause. Fetch them with a setup step or a prompt: git lfs install --local && git lfs pull"
 	if len(missing.lfsFiles) > 0 && !git.hasLFS(ctx) {
-		wayOut = "Pi's image has no git-lfs. Use one that does, and then run: git lfs install --local && git lfs pull"
+		remedy = "Pi's image has no git-lfs. Use one that does, and then run: git lfs install --local && git lfs pull"
 	}
-	p.omit(link.ReasonLFSFilesMissing, "These files are Git LFS pointers", missing.lfsFiles, wayOut)
+	p.omit(link.ReasonLFSFilesMissing, "These files are Git LFS pointers", missing.lfsFiles, remedy)
 }

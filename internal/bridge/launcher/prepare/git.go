@@ -13,8 +13,8 @@ import (
 	"github.com/pi-operator/pi-operator/internal/podspec"
 )
 
-// askTimeout bounds a command that only looks at the volume.
-const askTimeout = 2 * time.Minute
+// queryTimeout bounds a command that only looks at the volume.
+const queryTimeout = 2 * time.Minute
 
 var (
 	// notARef matches what git would read as an option, a refspec or an expression.
@@ -54,9 +54,9 @@ func (g *gitCommand) run(ctx context.Context, args ...string) error {
 	return g.runner.Run(ctx, slices.Concat(g.args, args), g.env)
 }
 
-// ask returns git's answer, or nothing if it has none.
-func (g *gitCommand) ask(ctx context.Context, args ...string) string {
-	ctx, cancel := context.WithTimeout(ctx, askTimeout)
+// output returns git's answer, or nothing if it has none.
+func (g *gitCommand) output(ctx context.Context, args ...string) string {
+	ctx, cancel := context.WithTimeout(ctx, queryTimeout)
 	defer cancel()
 	answer, err := g.runner.Output(ctx, slices.Concat(g.args, args), g.env)
 	if err != nil {
@@ -68,7 +68,7 @@ func (g *gitCommand) ask(ctx context.Context, args ...string) string {
 // configValues returns the values of the settings whose names match pattern.
 func (g *gitCommand) configValues(ctx context.Context, pattern string, options ...string) []string {
 	var values []string
-	answer := g.ask(ctx, slices.Concat([]string{"config"}, options, []string{"--null", "--get-regexp", pattern})...)
+	answer := g.output(ctx, slices.Concat([]string{"config"}, options, []string{"--null", "--get-regexp", pattern})...)
 	for setting := range strings.SplitSeq(answer, "\x00") {
 		if _, value, ok := strings.Cut(setting, "\n"); ok {
 			values = append(values, value)
@@ -94,14 +94,14 @@ func (p *preparation) gitClone(ctx context.Context, spec podspec.Git, dir string
 	git := newGit(p.runner)
 	// Git itself would wait minutes for an address that is closed.
 	if p.dialsDirectly(ctx, git, spec) {
-		if err := reach(ctx, spec.URL); err != nil {
+		if err := checkReachable(ctx, spec.URL); err != nil {
 			return err
 		}
 	}
 	if err := git.clone(ctx, spec, dir); err != nil {
 		return err
 	}
-	git.complete(ctx, dir, 0)
+	git.fetchContent(ctx, dir, 0)
 	if ctx.Err() != nil {
 		return context.Cause(ctx)
 	}

@@ -52,15 +52,15 @@ func (p *preparation) dialsDirectly(ctx context.Context, git *gitCommand, spec p
 	if spec.KeysURL != "" {
 		return false
 	}
-	detours := []string{"http_proxy", "https_proxy", "HTTPS_PROXY", "all_proxy", "ALL_PROXY", "GIT_PROXY_COMMAND"}
-	if slices.ContainsFunc(detours, func(name string) bool { return p.pi.getenv(name) != "" }) {
+	proxyVariables := []string{"http_proxy", "https_proxy", "HTTPS_PROXY", "all_proxy", "ALL_PROXY", "GIT_PROXY_COMMAND"}
+	if slices.ContainsFunc(proxyVariables, func(name string) bool { return p.pi.getenv(name) != "" }) {
 		return false
 	}
 	return len(git.configValues(ctx, `(proxy|insteadof|curloptresolve)$`)) == 0
 }
 
-// reach fails if the host of an HTTP or git URL takes no connection. The name in an SSH URL may be an alias of ssh's.
-func reach(ctx context.Context, text string) error {
+// checkReachable fails if the host of an HTTP or git URL takes no connection. The name in an SSH URL may be an alias of ssh's.
+func checkReachable(ctx context.Context, text string) error {
 	var address string
 	if remote, ok := gitremote.Parse(text); ok && remote.Scheme != gitremote.SSH {
 		address = remote.Address()
@@ -72,7 +72,8 @@ func reach(ctx context.Context, text string) error {
 	conn, err := gitremote.Dial(ctx, address)
 	if _, unknownName := errors.AsType[*net.DNSError](err); unknownName {
 		return nil // Git has the image's own resolver, which may know more.
-	} else if err != nil {
+	}
+	if err != nil {
 		return fmt.Errorf("reach the repository's host: %w", err)
 	}
 	return conn.Close()

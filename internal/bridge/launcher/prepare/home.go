@@ -52,7 +52,7 @@ func (p *preparation) setGitIdentity(ctx context.Context) {
 	}
 	git := newGit(p.runner).in("/")
 	for key, value := range map[string]string{"user.name": "Pi", "user.email": "pi@localhost"} {
-		if git.ask(ctx, "config", key) == "" && os.MkdirAll(filepath.Dir(config), 0o775) == nil {
+		if git.output(ctx, "config", key) == "" && os.MkdirAll(filepath.Dir(config), 0o775) == nil {
 			_ = git.run(ctx, "config", "--file", config, key, value)
 		}
 	}

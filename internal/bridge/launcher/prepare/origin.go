@@ -56,16 +56,6 @@ func (o origin) save(dir string) error {
 	return os.WriteFile(filepath.Join(dir, originFile), text, 0o664)
 }
 
-// loadOrigin returns nil for a record that is absent or damaged.
-func loadOrigin(dir string) *origin {
-	var o origin
-	stored, err := readFile(os.OpenFile, filepath.Join(dir, originFile))
-	if err != nil || json.Unmarshal(stored.content, &o) != nil {
-		return nil
-	}
-	return &o
-}
-
 // mismatchError says that the workspace is a clone of something else.
 type mismatchError struct{ have, want origin }
 
@@ -75,10 +65,11 @@ func (e *mismatchError) Error() string {
 		"For a new clone, use another session name, or delete the session and its claim", e.have, e.want)
 }
 
-// adopt checks that the repository in dir is the one that is wanted.
-func (p *preparation) adopt(ctx context.Context, dir string, want origin) error {
-	noted := loadOrigin(dir)
-	if noted != nil && noted.sameAs(want) {
+// checkOrigin checks that the repository in dir is the one that is wanted.
+func (p *preparation) checkOrigin(ctx context.Context, dir string, want origin) error {
+	var noted origin
+	isNoted := readJSON(filepath.Join(dir, originFile), &noted)
+	if isNoted && noted.sameAs(want) {
 		return nil
 	}
 	if err := findGit(); err != nil {
@@ -90,11 +81,11 @@ func (p *preparation) adopt(ctx context.Context, dir string, want origin) error 
 	}
 	have := found.origin()
 	matches := found.hasRemote(want.URL) && found.isAt(ctx, want.Ref)
-	if noted == nil {
-		matches = matches || found.began(ctx, want)
-	} else {
-		have = *noted
+	if isNoted {
+		have = noted
 		matches = matches || found.resolved(have).sameAs(found.resolved(want))
+	} else {
+		matches = matches || found.startedAs(ctx, want)
 	}
 	if !matches {
 		return &mismatchError{have: have, want: want}
@@ -115,10 +106,10 @@ type checkout struct {
 }
 
 func inspect(ctx context.Context, git *gitCommand) checkout {
-	c := checkout{git: git, branch: git.ask(ctx, "symbolic-ref", "--quiet", "--short", "HEAD")}
-	c.defaultBranch = strings.TrimPrefix(git.ask(ctx, "symbolic-ref", "--quiet", "refs/remotes/origin/HEAD"), "refs/remotes/origin/")
+	c := checkout{git: git, branch: git.output(ctx, "symbolic-ref", "--quiet", "--short", "HEAD")}
+	c.defaultBranch = strings.TrimPrefix(git.output(ctx, "symbolic-ref", "--quiet", "refs/remotes/origin/HEAD"), "refs/remotes/origin/")
 	c.remotes = git.configValues(ctx, `^remote\..*\.url$`)
-	for line := range strings.SplitSeq(git.ask(ctx, "reflog", "show", "--format=%gs", "HEAD", "--"), "\n") {
+	for line := range strings.SplitSeq(git.output(ctx, "reflog", "show", "--format=%gs", "HEAD", "--"), "\n") {
 		if url, ok := strings.CutPrefix(line, "clone: from "); ok {
 			c.clonedFrom = url
 		} else if strings.HasPrefix(line, "checkout: moving from ") {
@@ -145,7 +136,7 @@ func (c checkout) hasRemote(url string) bool {
 }
 
 func (c checkout) commit(ctx context.Context, ref string) string {
-	return c.git.ask(ctx, "rev-parse", "--quiet", "--verify", ref+"^{commit}")
+	return c.git.output(ctx, "rev-parse", "--quiet", "--verify", ref+"^{commit}")
 }
 
 func (c checkout) isAt(ctx context.Context, ref string) bool {
@@ -157,8 +148,8 @@ func (c checkout) isAt(ctx context.Context, ref string) bool {
 	return commit != "" && commit == c.commit(ctx, "HEAD")
 }
 
-// began tells whether a clone with no record began as want, wherever the work has taken it since.
-func (c checkout) began(ctx context.Context, want origin) bool {
+// startedAs tells whether a clone with no record began as want, wherever the work has taken it since.
+func (c checkout) startedAs(ctx context.Context, want origin) bool {
 	switch {
 	case !c.hasRemote(want.URL) && !gitremote.SameRepository(c.clonedFrom, want.URL):
 		return false

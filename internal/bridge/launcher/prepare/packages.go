@@ -10,6 +10,7 @@ import (
 	"time"
 
 	"github.com/pi-operator/pi-operator/internal/bridge/link"
+	"github.com/pi-operator/pi-operator/internal/pi/providers"
 )
 
 const (
@@ -23,6 +24,11 @@ var (
 	remoteSource = regexp.MustCompile(`^(npm:|git:|(https?|ssh)://)`)
 	pinnedSource = regexp.MustCompile(`^npm:.+@(\d+\.\d+\.\d+\S*)$`)
 )
+
+// settings is the part of Pi's settings.json that tells what it may leave out.
+type settings struct {
+	Packages []packageSource `json:"packages"`
+}
 
 // packageSource is an entry of the packages in Pi's settings: a string, or an object.
 type packageSource struct {
@@ -50,18 +56,19 @@ func (k piPackage) isAt(path string) bool {
 		return exists(path)
 	}
 	var manifest struct{ Version string }
-	readPiFile(filepath.Join(path, "package.json"), &manifest)
+	readJSON(filepath.Join(path, "package.json"), &manifest)
 	return manifest.Version == pin[1]
 }
 
-func (p *preparation) wantedPackages(user settings, trusted bool) []piPackage {
+func (p *preparation) wantedPackages(trusted bool) []piPackage {
+	var user, project settings
+	readJSON(filepath.Join(p.agent.root.Name(), providers.SettingsFile), &user)
 	var wanted []piPackage
 	for _, entry := range user.Packages {
 		wanted = append(wanted, piPackage{userScope, entry.Source})
 	}
-	var project settings
 	if trusted {
-		readPiFile(filepath.Join(p.pi.Dir, ".pi/settings.json"), &project)
+		readJSON(filepath.Join(p.pi.Dir, ".pi", providers.SettingsFile), &project)
 	}
 	for _, entry := range project.Packages {
 		if entry.Autoload == nil || *entry.Autoload {
@@ -72,19 +79,20 @@ func (p *preparation) wantedPackages(user settings, trusted bool) []piPackage {
 }
 
 // installPackages does before Pi's start what Pi would do during it, where it tells nobody of a failure.
-func (p *preparation) installPackages(ctx context.Context, user settings, trusted bool) {
-	wanted := p.wantedPackages(user, trusted)
+func (p *preparation) installPackages(ctx context.Context, trusted bool) {
+	wanted := p.wantedPackages(trusted)
 	missing := func() []piPackage {
-		return slices.DeleteFunc(slices.Clone(wanted), func(k piPackage) bool { return k.isAt(p.agent.notes.Packages[k.key()]) })
+		isInstalled := func(k piPackage) bool { return k.isAt(p.agent.notes.Packages[k.key()]) }
+		return slices.DeleteFunc(slices.Clone(wanted), isInstalled)
 	}
 	if len(missing()) == 0 {
 		return
 	}
 	p.runner.Begin(packagesStep)
 	p.locatePackages(ctx, trusted)
-	wayOut := "Pi is offline. Let it go online, or install them with a setup step: pi install SOURCE"
+	remedy := "Pi is offline. Let it go online, or install them with a setup step: pi install SOURCE"
 	if absent := missing(); len(absent) > 0 && !p.pi.offline() {
-		wayOut = "Pi's log has the cause"
+		remedy = "Pi's log has the cause"
 		p.install(ctx, absent)
 		p.locatePackages(ctx, trusted)
 	}
@@ -93,7 +101,7 @@ func (p *preparation) installPackages(ctx context.Context, user settings, truste
 	for _, k := range missing() {
 		names = append(names, withoutUser(k.source))
 	}
-	p.omit(link.ReasonPackagesMissing, "These packages of Pi's settings are not installed", names, wayOut)
+	p.omit(link.ReasonPackagesMissing, "These packages of Pi's settings are not installed", names, remedy)
 }
 
 func withoutUser(source string) string {
@@ -128,7 +136,7 @@ func (p *preparation) locatePackages(ctx context.Context, trusted bool) {
 	if trusted {
 		args = []string{"list", "--approve"}
 	}
-	ctx, cancel := context.WithTimeout(ctx, askTimeout)
+	ctx, cancel := context.WithTimeout(ctx, queryTimeout)
 	defer cancel()
 	list, _ := p.runner.Output(ctx, slices.Concat(p.pi.Program, args), slices.Concat(p.pi.Env, []string{"FORCE_COLOR=0"}))
 	p.agent.notes.Packages = map[string]string{}

@@ -80,17 +80,19 @@ type preparation struct {
 	omissions []link.Omission
 }
 
-func (p *preparation) run(ctx context.Context, spec podspec.Prepare) (err error) {
+func (p *preparation) run(ctx context.Context, spec podspec.Prepare) error {
 	if spec.AgentDir == "" {
 		if len(spec.ConfigDirs) == 0 && spec.Git == nil && len(spec.Setup) == 0 {
 			return nil
 		}
 		return &Failure{Stage: link.StageConfig, Err: errors.New(podspec.EnvPrepare + " names no agentDir")}
 	}
-	if p.agent, err = openAgentDir(spec.AgentDir); err != nil {
+	agent, err := openAgentDir(spec.AgentDir)
+	if err != nil {
 		return &Failure{Stage: link.StageConfig, Err: fmt.Errorf("open Pi's agent directory: %w", err)}
 	}
-	defer p.agent.close()
+	defer agent.close()
+	p.agent = agent
 
 	if err := p.agent.configure(spec.ConfigDirs); err != nil {
 		return &Failure{Stage: link.StageConfig, Err: err}
@@ -111,10 +113,8 @@ func (p *preparation) run(ctx context.Context, spec podspec.Prepare) (err error)
 	if err := p.redirectPi(); err != nil {
 		return &Failure{Stage: link.StageConfig, Err: fmt.Errorf("point Pi at the proxy for its keys: %w", err)}
 	}
-	var user settings
-	readPiFile(spec.AgentDir+"/settings.json", &user)
 	trusted := p.checkTrust()
-	p.installPackages(ctx, user, trusted)
+	p.installPackages(ctx, trusted)
 	return nil
 }
 
@@ -126,7 +126,7 @@ func cloneFailure(err error) error {
 }
 
 // omit notes an omission if there are any names. It lists as many as leave room for the way out.
-func (p *preparation) omit(reason, what string, names []string, wayOut string) {
+func (p *preparation) omit(reason, what string, names []string, remedy string) {
 	if len(names) == 0 {
 		return
 	}
@@ -142,7 +142,7 @@ func (p *preparation) omit(reason, what string, names []string, wayOut string) {
 		}
 		list = append(list, quoted)
 	}
-	message := fmt.Sprintf("%s: %s. %s", what, strings.Join(list, ", "), wayOut)
+	message := fmt.Sprintf("%s: %s. %s", what, strings.Join(list, ", "), remedy)
 	p.omissions = append(p.omissions, link.Omission{Reason: reason, Message: message})
 }
 

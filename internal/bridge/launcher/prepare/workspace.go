@@ -47,7 +47,8 @@ func (p *preparation) clone(ctx context.Context, git podspec.Git) error {
 	}
 	names = slices.DeleteFunc(names, func(name string) bool { return name == "lost+found" || name == partialDir })
 	hasRepository := slices.Contains(names, wholeDir) || slices.Contains(names, ".git")
-	notes, want := &p.agent.notes, newOrigin(git.URL, git.Ref)
+	notes := &p.agent.notes
+	want := newOrigin(git.URL, git.Ref)
 	if !hasRepository && notes.Cloned && len(names) > 0 {
 		// The files were cloned, and .git has been removed since.
 		if notes.Origin != nil && !notes.Origin.sameAs(want) {
@@ -63,7 +64,7 @@ func (p *preparation) clone(ctx context.Context, git podspec.Git) error {
 	if err := p.moveIn(dir); err != nil {
 		return err
 	}
-	if err := p.adopt(ctx, dir, want); err != nil {
+	if err := p.checkOrigin(ctx, dir, want); err != nil {
 		return err
 	}
 	notes.Cloned, notes.Origin = true, &want
@@ -77,14 +78,17 @@ func lockWorkspace(ctx context.Context, dir string) (*os.File, error) {
 	if err != nil {
 		return nil, err
 	}
-	for errors.Is(syscall.Flock(int(workspace.Fd()), syscall.LOCK_EX|syscall.LOCK_NB), syscall.EWOULDBLOCK) {
+	for {
+		err := syscall.Flock(int(workspace.Fd()), syscall.LOCK_EX|syscall.LOCK_NB)
+		if !errors.Is(err, syscall.EWOULDBLOCK) {
+			return workspace, nil
+		}
 		select {
 		case <-time.After(lockPollInterval):
 		case <-ctx.Done():
 			return nil, errors.Join(context.Cause(ctx), workspace.Close())
 		}
 	}
-	return workspace, nil
 }
 
 func (p *preparation) download(ctx context.Context, git podspec.Git, dir string) error {
