@@ -42,18 +42,6 @@ func Reachable(session *v1alpha1.PiSession) bool {
 	return meta.IsStatusConditionTrue(session.Status.Conditions, v1alpha1.ConditionReachable)
 }
 
-// State returns the strictest of the states that the spec and the writer have asked for.
-func State(session *v1alpha1.PiSession) v1alpha1.SessionState {
-	switch spec, status := session.Spec.State, &session.Status; {
-	case spec == v1alpha1.SessionArchived || status.State == v1alpha1.SessionArchived:
-		return v1alpha1.SessionArchived
-	case spec == v1alpha1.SessionClosed || status.ClosedByWriter:
-		return v1alpha1.SessionClosed
-	default:
-		return v1alpha1.SessionOpen
-	}
-}
-
 // WaitFor waits until done holds for a session; goal says what that means, for the error. It gives
 // up, with the cause, when ctx ends or the session stays Degraded.
 func (c *Cluster) WaitFor(ctx context.Context, name, goal string, done func(*v1alpha1.PiSession) bool) (*v1alpha1.PiSession, error) {

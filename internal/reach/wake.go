@@ -46,7 +46,7 @@ func wakeIfSuspended(ctx context.Context, cluster *kube.Cluster, name string, se
 // needsWake holds for a pod that is gone or may go at any moment.
 func needsWake(session *v1alpha1.PiSession, now time.Time) bool {
 	reachable := kube.Reachable(session)
-	if kube.State(session) == v1alpha1.SessionOpen {
+	if session.EffectiveState() == v1alpha1.SessionOpen {
 		return session.Status.SuspendTime != nil || session.Spec.IdleTimeout != nil && !reachable
 	}
 	until := session.Status.AwakeUntil

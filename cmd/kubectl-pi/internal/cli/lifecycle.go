@@ -111,7 +111,7 @@ func (t *target) changeSpec(ctx context.Context, state v1alpha1.SessionState) er
 	if err != nil {
 		return err
 	}
-	if kube.State(session) == v1alpha1.SessionArchived && state != v1alpha1.SessionArchived {
+	if session.EffectiveState() == v1alpha1.SessionArchived && state != v1alpha1.SessionArchived {
 		return refusalOf(protocol.LifecycleArchived)
 	}
 	if err = t.patchSpec(ctx, map[string]any{"state": state}); err != nil {
@@ -136,7 +136,7 @@ func eventualState(session *v1alpha1.PiSession) v1alpha1.SessionState {
 	if session.OpenRequested() && session.Status.State != v1alpha1.SessionArchived {
 		return session.Spec.State
 	}
-	return kube.State(session)
+	return session.EffectiveState()
 }
 
 // checkNotSuperseded is nil if the session is to have the state that was asked for.

@@ -170,7 +170,7 @@ func (s *stream) checkSession(ctx context.Context) error {
 	case err != nil || kube.Reachable(session) || !kube.Ready(session):
 		return nil
 	case !s.wakes:
-		return refusalOf(protocol.Lifecycle(kube.State(session)))
+		return refusalOf(protocol.Lifecycle(session.EffectiveState()))
 	}
 	return reach.RequestWake(ctx, cluster, session)
 }

@@ -143,7 +143,7 @@ func (t *target) requireOpen(ctx context.Context) error {
 	if err != nil {
 		return err
 	}
-	return refusalOf(protocol.Lifecycle(kube.State(session)))
+	return refusalOf(protocol.Lifecycle(session.EffectiveState()))
 }
 
 func refusalOf(lifecycle protocol.Lifecycle) error {

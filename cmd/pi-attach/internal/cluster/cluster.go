@@ -230,7 +230,7 @@ func checkConversation(ctx context.Context, bridge entrySource, handle handles.H
 }
 
 func checkOpen(session *v1alpha1.PiSession) error {
-	switch state := kube.State(session); {
+	switch state := session.EffectiveState(); {
 	case session.DeletionTimestamp != nil:
 		return fmt.Errorf("the conversation's PiSession %s is being deleted; try again when it is gone", session.Name)
 	case state == v1alpha1.SessionArchived:
