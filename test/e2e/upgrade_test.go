@@ -49,9 +49,9 @@ func startReleaseDaemon(host *daemonHost, args ...string) *attachtest.Daemon {
 }
 
 // startReleaseClient runs a daemon that was built on the release's Go client, in a pod.
-func startReleaseClient(ctx context.Context, session *harness.Session, pod, prompt string) {
+func startReleaseClient(ctx context.Context, session *harness.Session, pod, prompt string, after protocol.Cursor) {
 	GinkgoHelper()
-	session.StartDaemonOf(ctx, releaseDaemonImage, pod, "-prompt", prompt)
+	session.StartDaemonOf(ctx, releaseDaemonImage, pod, "-prompt", prompt, "-after", string(after))
 }
 
 func waitForBridgeImage(ctx context.Context, session *harness.Session, image string) {
@@ -94,7 +94,7 @@ var _ = Describe("A cluster with the last release", Label("upgrade"), Serial, fu
 		daemon.Call("prompt", "message", heldPrompt(daemonGate))
 		daemon.UntilText("w19 ")
 		file := daemon.Call("get_state").Get("sessionFile").Str
-		startReleaseClient(ctx, attached, "first", heldPrompt(clientGate))
+		startReleaseClient(ctx, attached, "first", heldPrompt(clientGate), "")
 		harness.WaitForGate(ctx, clientGate)
 		turn := holdTurn(ctx, queued)
 		queued.CreateTurn(ctx, "waiting", "waiting")
@@ -131,7 +131,9 @@ var _ = Describe("A cluster with the last release", Label("upgrade"), Serial, fu
 		By("using the release's Go client and pi-attach, and today's pi-attach on the release's state")
 		clientGate = harness.Tag()
 		harness.ReleaseGate(ctx, clientGate)
-		startReleaseClient(ctx, attached, "second", heldPrompt(clientGate))
+		// The pod was replaced as the turn ended, perhaps before the first daemon's last acks had arrived.
+		first := harness.Must(ns.DaemonRecords(ctx, "first"))
+		startReleaseClient(ctx, attached, "second", heldPrompt(clientGate), first[len(first)-1].Cursor)
 		ns.WaitForPod(ctx, "second", corev1.PodSucceeded)
 		Expect(harness.Must(ns.DaemonRecords(ctx, "second")).Deltas()).To(HaveLen(2 * heldDeltas))
 		Expect(daemon.Run("bash cat README")).To(ContainSubstring("cloned"))
