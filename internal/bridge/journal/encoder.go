@@ -137,13 +137,15 @@ func (e *encoder) reserve(n, slack int64) error {
 	if need <= e.allocated {
 		return nil
 	}
-	err := e.file.Allocate(need + slack)
-	if disk.IsFull(err) {
-		slack = 0
-		err = e.file.Allocate(need)
-	}
-	if err == nil {
-		e.allocated = need + slack
+	var err error
+	for _, more := range []int64{slack, min(slack, tightSlack), 0} {
+		err = e.file.Allocate(need + more)
+		if err == nil {
+			e.allocated = need + more
+		}
+		if !disk.IsFull(err) {
+			break
+		}
 	}
 	return err
 }

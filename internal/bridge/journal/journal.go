@@ -9,8 +9,13 @@ import (
 	"github.com/pi-operator/pi-operator/internal/bridge/disk"
 )
 
-// maxSlack is the most that Reserve and Roll allocate beyond what is asked.
-const maxSlack = 1 << 20
+const (
+	// maxSlack is the most that Reserve and Roll allocate beyond what is asked.
+	maxSlack = 1 << 20
+	// tightSlack is for a volume that lacks maxSlack. With none, each record would cost an allocation that
+	// fails, which takes ext4 milliseconds.
+	tightSlack = 32 << 10
+)
 
 // Journal is an open journal. First, Last, Changed, NewReader, Segments, Size
 // and Repaired are safe in any goroutine. The other methods belong to one writer.

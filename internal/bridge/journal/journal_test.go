@@ -272,6 +272,21 @@ func TestTheReserveKeepsAFullVolumeWorking(t *testing.T) {
 	wantEqual(t, "space held after a roll", fsys.Used(), j.Size())
 }
 
+func TestANearlyFullVolumeIsNotAskedForSpaceWithEachRecord(t *testing.T) {
+	fsys := faultfs.New(1)
+	j, _ := open(t, fsys, Options{})
+	check(t, j.Reserve(maxSlack))
+	fsys.SetCapacity(fsys.Used() + maxSlack/2)
+	before := fsys.Ops()
+	const records = 1000
+	for i := range int64(records) {
+		check(t, j.Reserve(2*maxSlack+i*100))
+	}
+	if operations := fsys.Ops() - before; operations > records/10 {
+		t.Fatalf("%d reservations took %d operations", records, operations)
+	}
+}
+
 func TestAfterAFailureNothingMoreIsConfirmed(t *testing.T) {
 	for name, fault := range map[string]func(*faultfs.FS, *Journal){
 		"a failed write":           func(fsys *faultfs.FS, _ *Journal) { fsys.FailWriteAt(1) },
