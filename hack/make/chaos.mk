@@ -6,11 +6,11 @@ FUZZ_TIME ?= 30s
 chaos: chaos-power chaos-process mutate chaos-cluster ## Run the long fault tests, and print their counts (CHAOS_SEED).
 
 chaos-power:
-	CHAOS_POWER_CUTS=$${CHAOS_POWER_CUTS:-10000} go test -count=1 -timeout 1h -v -run 'Power|Crash' \
+	CHAOS_POWER_CUTS=$${CHAOS_POWER_CUTS:-10000} go test -vet=off -count=1 -timeout 1h -v -run 'Power|Crash' \
 		./internal/bridge/{journal,logfile,history,keyfile,seal,engine} | grep -vE '^(===| *--- PASS|PASS)'
 
 chaos-process:
-	CHAOS_SEED=$(CHAOS_SEED) CHAOS_PROCESS_FAULTS=$${CHAOS_PROCESS_FAULTS:-1000} go test -count=1 -timeout 1h -v -tags mounts -run VolumeThatFills ./test/chaos | \
+	CHAOS_SEED=$(CHAOS_SEED) CHAOS_PROCESS_FAULTS=$${CHAOS_PROCESS_FAULTS:-1000} go test -vet=off -count=1 -timeout 1h -v -tags mounts -run VolumeThatFills ./test/chaos | \
 		grep -vE '^ *(===|--- PASS|PASS|$$)'
 
 chaos-cluster:
@@ -21,4 +21,4 @@ mutate:
 
 fuzz: ## Run every fuzz target for FUZZ_TIME.
 	@grep -rEo --include='*_test.go' '^func Fuzz[A-Za-z0-9]+' bridge-sidecar cmd internal | while IFS=': ' read -r file _ target; do \
-		echo "$$target"; go test -run '^$$' -fuzz "^$$target$$" -fuzztime $(FUZZ_TIME) "./$${file%/*}" | tail -n 20; done
+		echo "$$target"; go test -vet=off -run '^$$' -fuzz "^$$target$$" -fuzztime $(FUZZ_TIME) "./$${file%/*}" | tail -n 20; done
