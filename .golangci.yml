@@ -18,15 +18,38 @@ linters:
     - nolintlint
     - reassign
   settings:
+    # Imports run one way. docs/architecture.md gives the order.
     depguard:
       rules:
         bridge-without-kubernetes:
-          files: ["**/bridge-sidecar/**", "**/internal/bridge/**", "**/internal/pi/**", "**/test/testenv/**"]
+          files: ["**/bridge-sidecar/**", "**/internal/{bridge,pi,podspec,jsonscan,gitremote}/**", "**/test/testenv/**"]
           deny:
-            - pkg: k8s.io
-              desc: the bridge runs without Kubernetes
-            - pkg: sigs.k8s.io
-              desc: the bridge runs without Kubernetes
+            - {pkg: k8s.io, desc: the bridge runs without Kubernetes}
+            - {pkg: sigs.k8s.io, desc: the bridge runs without Kubernetes}
+            - {pkg: github.com/pi-operator/pi-operator/api, desc: the bridge runs without Kubernetes}
+        public-types:
+          files: ["**/api/v1alpha1/**", "**/bridge-sidecar/protocol/**", "!$test"]
+          deny:
+            - {pkg: github.com/pi-operator/pi-operator/, desc: api and protocol import nothing of ours}
+        below-the-bridge:
+          files: ["**/internal/{pi,podspec,jsonscan,gitremote}/**", "!$test"]
+          deny:
+            - {pkg: github.com/pi-operator/pi-operator/internal/bridge, desc: the bridge imports this package}
+        below-the-controllers:
+          files: ["**/internal/{config,kube,reach}/**", "**/cmd/{kubectl-pi,pi-attach}/**", "!$test"]
+          deny:
+            - {pkg: github.com/pi-operator/pi-operator/controllers, desc: only the manager imports the controllers}
+        pure-rules:
+          files: ["**/internal/bridge/{session,budget}/**", "!$test"]
+          deny:
+            - {pkg: os, desc: rules do no I/O}
+            - {pkg: net, desc: rules do no I/O}
+            - {pkg: github.com/pi-operator/pi-operator/internal/bridge/disk, desc: rules do no I/O}
+            - {pkg: github.com/pi-operator/pi-operator/internal/bridge/journal, desc: rules write through the transaction}
+        no-harness-in-the-product:
+          files: ["**/{api,bridge-sidecar,cmd,controllers,internal}/**", "!$test", "!**/hack/**", "!**/test/**"]
+          deny:
+            - {pkg: github.com/pi-operator/pi-operator/test, desc: only tests import harnesses}
     nolintlint:
       require-explanation: true
       require-specific: true
