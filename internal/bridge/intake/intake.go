@@ -133,7 +133,6 @@ func (in *Intake) takeMessage(conn *launcherconn.Conn, piExited bool) (done bool
 			}
 			return false
 		}
-		message.Release()
 	case link.Preparing:
 		if in.isCurrent(conn, message.Process) {
 			in.Rules.PiPreparing(message.Step)

@@ -33,7 +33,6 @@ func BenchmarkOutput(b *testing.B) {
 				if _, err := fmt.Sscanf(delta, "%d x", &written); err == nil {
 					delays = append(delays, now.Sub(time.Unix(0, written)))
 				}
-				output.Release()
 			}
 			if slices.Sort(delays); len(delays) > 0 {
 				b.ReportMetric(float64(delays[len(delays)/2].Microseconds()), "p50-µs")

@@ -4,8 +4,6 @@ import (
 	"errors"
 	"os"
 	"syscall"
-
-	"golang.org/x/sys/unix"
 )
 
 // pipe is an operating system pipe whose reading end can be read without blocking.
@@ -39,5 +37,3 @@ func readNow(fd uintptr, buf []byte) (int, error) {
 		}
 	}
 }
-
-func duplicate(fd uintptr) (int, error) { return unix.FcntlInt(fd, unix.F_DUPFD_CLOEXEC, 0) }

@@ -3,7 +3,6 @@ package launcher
 import (
 	"context"
 	"errors"
-	"os"
 	"syscall"
 	"time"
 
@@ -12,18 +11,12 @@ import (
 
 // stdoutPump moves Pi's output into an outbox, and makes Pi wait while that is full.
 type stdoutPump struct {
-	w *os.File
-	// r is the reading end. Go's poller knows only a copy of it, and none during a rest, as it would still be
-	// woken by each of Pi's writes.
-	r       uintptr
-	polled  syscall.RawConn
-	unwatch func()
-	ended   bool
+	*pipe
+	ended bool
 
 	// beforeSending sees each piece of output before the bridge can.
 	beforeSending func([]byte)
 
-	pace     pace
 	out      *outbox
 	draining context.Context
 	finish   context.CancelFunc
@@ -36,53 +29,46 @@ func openStdoutPump(out *outbox) (*stdoutPump, error) {
 	if err != nil {
 		return nil, err
 	}
-	s := &stdoutPump{w: p.w, pace: pace{pipeBytes: p.enlarge()}, out: out, done: make(chan struct{})}
-	var r int
-	controlErr := p.raw.Control(func(fd uintptr) { r, err = duplicate(fd) })
-	if controlErr != nil || err != nil {
-		p.close()
-		return nil, errors.Join(controlErr, err)
-	}
-	_ = p.r.Close()
-	s.r = uintptr(r)
+	s := &stdoutPump{pipe: p, out: out, done: make(chan struct{})}
 	s.draining, s.finish = context.WithCancel(context.Background())
 	return s, nil
 }
 
 func (s *stdoutPump) close() {
 	s.finish()
-	_, _ = syscall.Close(int(s.r)), s.w.Close()
+	s.pipe.close()
 }
 
 // drain returns once all that is in the pipe is in the outbox. It does not wait for EOF.
 func (s *stdoutPump) drain() {
 	s.finish()
+	_ = s.r.SetReadDeadline(time.Now()) // This ends a wait for output.
 	<-s.done
 }
 
 func (s *stdoutPump) run() {
 	defer close(s.done)
 	for !s.ended && s.draining.Err() == nil && s.awaitRoom() {
-		n := s.readOrWait()
-		if pause := s.pace.after(n, time.Now()); pause > 0 {
-			s.stopWatching()
-			time.Sleep(pause)
-		}
+		// Only drain makes it fail.
+		_ = s.raw.Read(func(fd uintptr) bool { return s.read(fd) > 0 || s.ended })
 	}
-	s.stopWatching()
-	// The bridge may have no room until it learns of the exit, so this waits for nothing.
+	_ = s.raw.Control(s.readLeftOver)
+}
+
+// readLeftOver waits for nothing, as the bridge may have no room until it learns of the exit.
+func (s *stdoutPump) readLeftOver(fd uintptr) {
 	for left, n := link.MaxLeftOver, 1; left > 0 && n > 0; left -= n {
 		if s.out.full() {
 			s.out.grow(left)
 		}
-		n = s.read()
+		n = s.read(fd)
 	}
 }
 
 // read takes what is in the pipe now.
-func (s *stdoutPump) read() int {
+func (s *stdoutPump) read(fd uintptr) int {
 	space := s.out.space()
-	n, err := readNow(s.r, space)
+	n, err := readNow(fd, space)
 	if n > 0 {
 		at := time.Now()
 		s.beforeSending(space[:n])
@@ -90,49 +76,6 @@ func (s *stdoutPump) read() int {
 	}
 	s.ended = n == 0 && !errors.Is(err, syscall.EAGAIN)
 	return n
-}
-
-// readOrWait may return with nothing.
-func (s *stdoutPump) readOrWait() (n int) {
-	if s.polled != nil {
-		// Only drain makes it fail.
-		_ = s.polled.Read(func(uintptr) bool {
-			n = s.read()
-			return n > 0 || s.ended
-		})
-		return n
-	}
-	n = s.read()
-	if n > 0 || s.ended {
-		return n
-	}
-	if err := s.watch(); err != nil {
-		// Without a spare descriptor, it looks again after a while.
-		time.Sleep(rest)
-	}
-	return n
-}
-
-func (s *stdoutPump) watch() error {
-	fd, err := duplicate(s.r)
-	if err != nil {
-		return err
-	}
-	file := os.NewFile(uintptr(fd), "stdout")
-	stop := context.AfterFunc(s.draining, func() { _ = file.SetReadDeadline(time.Unix(1, 0)) })
-	s.unwatch = func() {
-		stop()
-		_ = file.Close()
-	}
-	s.polled, err = file.SyscallConn()
-	return err
-}
-
-func (s *stdoutPump) stopWatching() {
-	if s.unwatch != nil {
-		s.unwatch()
-	}
-	s.polled, s.unwatch = nil, nil
 }
 
 func (s *stdoutPump) awaitRoom() bool {

@@ -107,6 +107,8 @@ func (d *decoder) message(k kind) Message {
 		return Preparing{Process: d.uint(), Step: d.name()}
 	case kindStarted:
 		return d.started()
+	case kindOutput:
+		return Output{Process: d.uint(), Offset: d.offset(), Time: d.time(), Data: d.take(len(d.buf))}
 	case kindBackground:
 		return Background{Process: d.uint(), Jobs: d.jobs()}
 	case kindExited:

@@ -17,11 +17,7 @@ var (
 	ErrVersion = errors.New("unsupported link version")
 )
 
-const (
-	readBuffer = 32 << 10
-	// A body up to this size is copied behind its header, to go out in one write.
-	inlineBody = 16 << 10
-)
+const readBuffer = 32 << 10
 
 // Conn is one connection of the link. Send and Close are safe for concurrent use; Receive is for one
 // goroutine. After an error from Receive, the caller must close the connection.
@@ -31,9 +27,8 @@ type Conn struct {
 	sending sync.Mutex
 	out     encoder
 
-	in     *bufio.Reader
-	fields [maxPlain]byte
-	body   body
+	in   *bufio.Reader
+	body body
 }
 
 // NewConn takes ownership of conn.
@@ -83,30 +78,14 @@ func (c *Conn) Send(m Message) error {
 }
 
 func (c *Conn) write(m Message) error {
-	switch m := m.(type) {
-	case Output:
-		if len(m.Data) > inlineBody {
-			_, err := (&net.Buffers{c.out.buf, m.Data}).WriteTo(c.conn)
-			return err
-		}
-		c.out.buf = append(c.out.buf, m.Data...)
-	case Command:
-		return c.writeCommand(m)
+	parts := net.Buffers{c.out.buf}
+	if output, ok := m.(Output); ok {
+		parts = append(parts, output.Data)
 	}
-	_, err := c.conn.Write(c.out.buf)
-	return err
-}
-
-func (c *Conn) writeCommand(m Command) error {
-	fields, inline := len(c.out.buf), min(m.Size, inlineBody)
-	c.out.buf = append(c.out.buf, make([]byte, inline)...)
-	if _, err := io.ReadFull(m.Body, c.out.buf[fields:]); err != nil {
-		return unexpectedEOF(err)
+	_, err := parts.WriteTo(c.conn)
+	if command, ok := m.(Command); ok && err == nil {
+		_, err = io.CopyN(c.conn, command.Body, command.Size)
 	}
-	if _, err := c.conn.Write(c.out.buf); err != nil || inline == m.Size {
-		return err
-	}
-	_, err := io.CopyN(c.conn, m.Body, m.Size-inline)
 	return unexpectedEOF(err)
 }
 
@@ -117,7 +96,7 @@ func (c *Conn) Receive() (Message, error) {
 			return nil, err
 		}
 	}
-	header := c.fields[:headerSize]
+	header := make([]byte, headerSize)
 	if _, err := io.ReadFull(c.in, header); err != nil {
 		return nil, err
 	}
@@ -129,29 +108,20 @@ func (c *Conn) Receive() (Message, error) {
 	if !d.within("the payload's size", size, k.maxPayload()) {
 		return nil, d.err
 	}
-	switch k {
-	case kindOutput:
-		return c.receiveOutput(int(size))
-	case kindCommand:
+	if k == kindCommand {
 		return c.receiveCommand(int(size))
-	default:
-		return c.receivePlain(k, int(size))
 	}
+	return c.receiveWhole(k, int(size))
 }
 
 func (c *Conn) readFields(size int) decoder {
-	var d decoder
-	if size <= len(c.fields) {
-		d.buf = c.fields[:size]
-	} else {
-		d.buf = make([]byte, size)
-	}
+	d := decoder{buf: make([]byte, size)}
 	_, err := io.ReadFull(c.in, d.buf)
 	d.err = unexpectedEOF(err)
 	return d
 }
 
-func (c *Conn) receivePlain(k kind, size int) (Message, error) {
+func (c *Conn) receiveWhole(k kind, size int) (Message, error) {
 	d := c.readFields(size)
 	m := d.message(k)
 	if len(d.buf) > 0 {
@@ -159,22 +129,6 @@ func (c *Conn) receivePlain(k kind, size int) (Message, error) {
 	}
 	if d.err != nil {
 		return nil, d.err
-	}
-	return m, nil
-}
-
-func (c *Conn) receiveOutput(size int) (Message, error) {
-	d := c.readFields(min(size, outputFields))
-	m := Output{Process: d.uint(), Offset: d.offset(), Time: d.time()}
-	if d.err != nil {
-		return nil, d.err
-	}
-	size -= outputFields
-	m.pooled = borrow(size)
-	m.Data = (*m.pooled)[:size]
-	if _, err := io.ReadFull(c.in, m.Data); err != nil {
-		m.Release()
-		return nil, unexpectedEOF(err)
 	}
 	return m, nil
 }

@@ -50,14 +50,10 @@ func encoded(t testing.TB, m Message) []byte {
 // decoded returns the first message in data, with a command's body read in.
 func decoded(data []byte) (Message, error) {
 	m, err := NewConn(&wire{buf: *bytes.NewBuffer(data)}).Receive()
-	switch m := m.(type) {
-	case Command:
+	if m, ok := m.(Command); ok {
 		line, err := io.ReadAll(m.Body)
 		m.Body = bytes.NewReader(line)
 		return m, err
-	case Output:
-		defer m.Release()
-		return Output{Process: m.Process, Offset: m.Offset, Time: m.Time, Data: bytes.Clone(m.Data)}, nil
 	}
 	return m, err
 }
@@ -77,7 +73,7 @@ func TestEveryMessageArrivesWholeOrNotAtAll(t *testing.T) {
 }
 
 func TestOutputOfEverySizeClassArrives(t *testing.T) {
-	for _, size := range []int{0, 512, 513, inlineBody + 1, MaxOutput} {
+	for _, size := range []int{0, 512, readBuffer + 1, MaxOutput} {
 		want := Output{Data: bytes.Repeat([]byte{'x'}, size)}
 		if got, err := decoded(encoded(t, want)); err != nil || !bytes.Equal(got.(Output).Data, want.Data) {
 			t.Errorf("%d bytes did not arrive: %v", size, err)
@@ -111,7 +107,7 @@ func TestSendRefusesWhatBreaksALimitAndWritesNothing(t *testing.T) {
 
 func TestABodyThatEndsEarlyClosesTheConnection(t *testing.T) {
 	var w wire
-	err := NewConn(&w).Send(Command{Size: 3 * inlineBody, Body: bytes.NewReader(make([]byte, 2*inlineBody))})
+	err := NewConn(&w).Send(Command{Size: 3 * readBuffer, Body: bytes.NewReader(make([]byte, 2*readBuffer))})
 	if !errors.Is(err, io.ErrUnexpectedEOF) || !w.closed {
 		t.Fatalf("got %v, closed: %t", err, w.closed)
 	}

@@ -142,10 +142,18 @@ type Output struct {
 	Offset  int64
 	// Time is when the launcher read it.
 	Time time.Time
-	// Data belongs to the receiver, until it calls Release.
 	Data []byte
+}
 
-	pooled *[]byte
+// Join adds next's data to a received Output, if next follows on and both fit in MaxOutput. It reports
+// whether it did.
+func (m *Output) Join(next Output) bool {
+	follows := next.Process == m.Process && next.Offset == m.Offset+int64(len(m.Data))
+	if !follows || len(m.Data)+len(next.Data) > MaxOutput {
+		return false
+	}
+	m.Data = append(m.Data, next.Data...)
+	return true
 }
 
 // Exited is the last message about a process. It follows all of its output and the death of its descendants.
