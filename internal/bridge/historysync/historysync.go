@@ -3,6 +3,7 @@
 //
 // What costs as much as one turn's output runs on the engine's loop, in the commit of the frame that calls
 // for it. What reads a whole conversation runs as a job, or as a Draft in the goroutine of its request.
+// Rare repairs are the exception: a pruned file, a lost turn, and a conversation that Pi entered without a word.
 package historysync
 
 import (
