@@ -73,7 +73,8 @@ func TestEveryStoredVolumeOpensAndIsServed(t *testing.T) {
 func checkArchive(t *testing.T) {
 	b := bridgeOn(t, "archive")
 	b.Start()
-	state := b.State()
+	// A launcher that has not come this far would die of the signal to stop.
+	state := b.AwaitState("the launcher's hello", func(s *protocol.State) bool { return s.Pi.UnlinkedSince.IsZero() })
 	bt.Equal(t, "sealed", state.Sealed, true)
 	bt.Equal(t, "the last turn", state.LastTurn, 3)
 	bt.Equal(t, "dialogs", len(bt.Events[*protocol.DialogClosed](b.Records())), 1)
