@@ -88,7 +88,8 @@ func runAndDeleteSessions(prefix string, count int) {
 	each(func(i int, name string) {
 		switch i % 3 {
 		case inTurn:
-			awaitTurn(name+"-cut-short", isRunning)
+			// By now its reason may be ModelSilent.
+			awaitTurn(name+"-cut-short", HaveField("Status.Phase", v1alpha1.TurnRunning))
 		case closed:
 			awaitNoPod(name)
 		}
