@@ -53,9 +53,7 @@ func serveKeys(args []string) error {
 	models, git := keys.NewUpstreams(config, caFiles, log)
 	// Reading the authorities has left more garbage than any call will.
 	debug.FreeOSMemory()
-	server, err := keys.NewServer(keys.Options{
-		Config: config, Dir: config.Dir, Upstream: models, Git: gitproxy.New(gitRoute, git, log), Log: log,
-	})
+	server, err := keys.NewServer(keys.Options{Config: config, Upstream: models, Git: gitproxy.New(gitRoute, git, log), Log: log})
 	if err != nil {
 		return err
 	}

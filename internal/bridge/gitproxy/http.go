@@ -45,12 +45,6 @@ type httpHost struct {
 	authorization string
 }
 
-func newHTTPHost(p *proxy, username, password string) *httpHost {
-	request := http.Request{Header: http.Header{}}
-	request.SetBasicAuth(username, password)
-	return &httpHost{proxy: p, authorization: request.Header.Get("Authorization")}
-}
-
 // path is where the host last said that the repository is.
 func (h *httpHost) path(repo string) string {
 	if moved, ok := h.moved.Load(repo); ok {

@@ -2,6 +2,7 @@ package gitproxy
 
 import (
 	"cmp"
+	"encoding/base64"
 	"errors"
 	"fmt"
 	"io/fs"
@@ -38,7 +39,8 @@ func (p *proxy) openHost() (host, error) {
 	case !isSSH && secret[passwordKey] != "":
 		// Hosts that take a token as the password want some user name, but few care which.
 		username := cmp.Or(secret[usernameKey], p.remote.User, "x-access-token")
-		return newHTTPHost(p, username, secret[passwordKey]), nil
+		login := base64.StdEncoding.EncodeToString([]byte(username + ":" + secret[passwordKey]))
+		return &httpHost{proxy: p, authorization: "Basic " + login}, nil
 	case isEmpty(p.route.CredentialsDir):
 		return nil, errNoSecret
 	case isSSH:

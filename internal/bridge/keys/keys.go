@@ -27,9 +27,7 @@ const (
 
 // Options is what the proxy is made of.
 type Options struct {
-	Config *Config
-	// Dir is shared with the bridge.
-	Dir      control.Dir
+	Config   *Config
 	Upstream http.RoundTripper
 	// Git, if set, serves podspec.GitPath, whatever the budget.
 	Git http.Handler
@@ -44,7 +42,7 @@ type proxy struct {
 
 // NewServer returns the proxy's server, which takes up the counts of the one before it in the pod.
 func NewServer(options Options) (*http.Server, error) {
-	meter, err := openMeter(options.Dir, options.Log)
+	meter, err := openMeter(options.Config.Dir, options.Log)
 	if err != nil {
 		return nil, err
 	}
@@ -105,7 +103,7 @@ func (p *proxy) admit(r *http.Request) (call providers.Call, allowance control.A
 	if err != nil {
 		return call, allowance, forbid("%v", err)
 	}
-	allowance, err = p.Dir.Allowance()
+	allowance, err = p.Config.Dir.Allowance()
 	if err == nil && !allowance.Allows(p.meter.used()) {
 		err = &refusal{http.StatusPaymentRequired, "out of budget: " + allowance.Message}
 	}

@@ -54,7 +54,7 @@ func newRig(t *testing.T, caFiles ...string) *rig {
 func (r *rig) start(caFiles ...string) {
 	log := slog.New(slog.NewTextHandler(r, &slog.HandlerOptions{Level: slog.LevelDebug}))
 	models, _ := keys.NewUpstreams(r.config, caFiles, log)
-	server, err := keys.NewServer(keys.Options{Config: r.config, Dir: r.config.Dir, Upstream: models, Log: log})
+	server, err := keys.NewServer(keys.Options{Config: r.config, Upstream: models, Log: log})
 	bt.Must(r, err)
 	listener, err := net.Listen("tcp", "127.0.0.1:0")
 	bt.Must(r, err)

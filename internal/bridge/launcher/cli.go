@@ -50,9 +50,9 @@ func Main(args []string) int {
 	ctx, stop := ossignal.NotifyContext(context.Background(), syscall.SIGTERM, syscall.SIGINT, syscall.SIGHUP)
 	defer stop()
 
-	config.Prepare, err = podspec.Decode(os.Getenv(podspec.EnvPrepare))
+	config.preparation, err = podspec.Decode(os.Getenv(podspec.EnvPrepare))
 	if err == nil {
-		err = Run(ctx, config)
+		err = launch(ctx, config)
 	}
 	if err == nil {
 		return 0
@@ -65,13 +65,13 @@ func Main(args []string) int {
 }
 
 // parseArgs prints what is wrong, along with the usage.
-func parseArgs(args []string) (Config, error) {
-	var config Config
+func parseArgs(args []string) (config, error) {
+	var config config
 	flags := flag.NewFlagSet("pi-bridge launch", flag.ContinueOnError)
-	flags.StringVar(&config.Socket, "socket", "", "`path` of the unix socket on which the bridge listens")
-	flags.StringVar(&config.Lock, "lock", "", "`path` of a file to hold locked, so that one Pi at a time runs on the volume")
-	flags.DurationVar(&config.OrphanTimeout, "orphan-timeout", 0, "stop Pi and exit after this long without a bridge (0: never)")
-	flags.DurationVar(&config.Grace, "grace", defaultGrace, "after SIGTERM, how long the bridge has to stop Pi in order")
+	flags.StringVar(&config.socket, "socket", "", "`path` of the unix socket on which the bridge listens")
+	flags.StringVar(&config.lock, "lock", "", "`path` of a file to hold locked, so that one Pi at a time runs on the volume")
+	flags.DurationVar(&config.orphanTimeout, "orphan-timeout", 0, "stop Pi and exit after this long without a bridge (0: never)")
+	flags.DurationVar(&config.grace, "grace", defaultGrace, "after SIGTERM, how long the bridge has to stop Pi in order")
 	flags.Usage = func() {
 		fmt.Fprint(os.Stderr, usage)
 		flags.PrintDefaults()
@@ -79,14 +79,14 @@ func parseArgs(args []string) (Config, error) {
 	if err := flags.Parse(args); err != nil {
 		return config, err
 	}
-	config.Command = flags.Args()
+	config.command = flags.Args()
 	var err error
 	switch {
-	case config.Socket == "":
+	case config.socket == "":
 		err = errors.New("--socket is required")
-	case len(config.Command) == 0:
+	case len(config.command) == 0:
 		err = errors.New("the command that starts Pi is missing after --")
-	case config.Grace < 0 || config.OrphanTimeout < 0:
+	case config.grace < 0 || config.orphanTimeout < 0:
 		err = errors.New("--grace and --orphan-timeout can't be negative")
 	default:
 		return config, nil

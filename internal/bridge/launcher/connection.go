@@ -20,7 +20,7 @@ const (
 func (l *launcher) stayConnected(ctx context.Context) {
 	complained := false
 	for delay := firstRedial; ctx.Err() == nil; delay = min(2*delay, lastRedial) {
-		socket, err := unixsocket.Dial(ctx, l.config.Socket)
+		socket, err := unixsocket.Dial(ctx, l.socket)
 		if err == nil {
 			c := &connection{launcher: l, conn: link.NewConn(socket), closed: make(chan struct{})}
 			err = c.serve(ctx)

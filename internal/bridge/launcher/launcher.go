@@ -41,43 +41,30 @@ const (
 	lockAttempts, lockRetry = 25, 10 * time.Millisecond
 )
 
-// Config is what a launcher needs to know.
-type Config struct {
-	// Socket is the path on which the bridge listens.
-	Socket string
-	// Lock is a file on the volume, held for the launcher's life. Empty means none.
-	Lock string
-	// Command is Pi's base command.
-	Command []string
-	// Prepare is done before each start of Pi.
-	Prepare podspec.Prepare
-	// OrphanTimeout ends the launcher after that long without a bridge. Zero means never.
-	OrphanTimeout time.Duration
-	// Grace is how long the launcher waits for Quit once it has been asked to shut down.
-	Grace time.Duration
-	// Log takes the launcher's log and Pi's stderr. Nil means os.Stderr.
-	Log io.Writer
+// config is what the flags and podspec.EnvPrepare say.
+type config struct {
+	socket, lock         string
+	command              []string
+	preparation          podspec.Prepare
+	orphanTimeout, grace time.Duration
 }
 
-func (c Config) inPod() bool { return c.Prepare.AgentDir != "" }
+func (c config) inPod() bool { return c.preparation.AgentDir != "" }
 
 // host is what all of a launcher's processes share. They never overlap, so they need no lock for it.
 type host struct {
-	command     []string
-	env         []string
-	preparation podspec.Prepare
-	tree        *proctree.Tree
-	locks       *gitlock.Cleaner
-	log         *slog.Logger
-	logOutput   io.Writer
-	asked       cachedVersion
+	config
+	env   []string
+	tree  *proctree.Tree
+	locks *gitlock.Cleaner
+	log   *slog.Logger
+	asked cachedVersion
 }
 
 type launcher struct {
 	*host
-	config Config
-	id     string
-	ring   []byte
+	id   string
+	ring []byte
 
 	moreToSend, quit, flushed signal
 	processes                 sync.WaitGroup
@@ -90,30 +77,27 @@ type launcher struct {
 	closing     bool // shutting down
 }
 
-// Run serves the bridge until it says Quit. The end of ctx is the request to shut down, as SIGTERM is for
-// Main. If another launcher holds the lock, the error is disk.ErrLocked.
+// launch serves the bridge until it says Quit. The end of ctx is the request to shut down. If another
+// launcher holds the lock, the error is disk.ErrLocked.
 //
-// Run needs an operating system process to itself: it reaps and kills all of that process's children.
-func Run(ctx context.Context, config Config) error {
-	if config.Socket == "" || len(config.Command) == 0 {
-		return errors.New("the launcher needs the bridge's socket and Pi's command")
-	}
+// It needs an operating system process to itself: it reaps and kills all of that process's children.
+func launch(ctx context.Context, config config) error {
 	if err := setEnvironment(&config); err != nil {
 		return fmt.Errorf("set Pi's environment: %w", err)
 	}
 	if config.inPod() {
-		release := lockFolderShared(filepath.Dir(config.Socket))
+		release := lockFolderShared(filepath.Dir(config.socket))
 		defer release()
 	}
 	id := rand.Text()
 	owner := id
-	if config.Lock != "" {
-		lock, err := takeLock(config.Lock)
+	if config.lock != "" {
+		lock, err := takeLock(config.lock)
 		if err != nil {
 			return fmt.Errorf("only one Pi may run on a volume: %w", err)
 		}
 		defer func() { _ = lock.Close() }()
-		if owner, err = lockIdentity(config.Lock); err != nil {
+		if owner, err = lockIdentity(config.lock); err != nil {
 			return err
 		}
 	}
@@ -148,7 +132,7 @@ func (l *launcher) watchGit() {
 	if os.Getenv(gitlock.EnvTrace) != "" {
 		return
 	}
-	beside, _ := filepath.Abs(l.config.Socket + ".git")
+	beside, _ := filepath.Abs(l.socket + ".git")
 	target, err := l.locks.Listen(beside)
 	if err != nil {
 		// That folder is read-only in a pod, and its path may be too long for a socket.
@@ -162,17 +146,17 @@ func (l *launcher) watchGit() {
 }
 
 // setEnvironment changes the launcher's own, since its PATH is where the commands of setup steps are found.
-func setEnvironment(config *Config) error {
+func setEnvironment(config *config) error {
 	err := os.Unsetenv(podspec.EnvPrepare)
 	if !config.inPod() {
 		return err
 	}
 	// The image's Pi is not displaced by one that a tool has installed in the home folder.
-	if path, err := exec.LookPath(config.Command[0]); err == nil {
-		config.Command = slices.Concat([]string{path}, config.Command[1:])
+	if path, err := exec.LookPath(config.command[0]); err == nil {
+		config.command = slices.Concat([]string{path}, config.command[1:])
 	}
-	added := slices.Concat(prepare.Environment(os.Getenv), prepare.GitEnvironment(config.Prepare.Git, os.Getenv))
-	for _, variable := range append(added, piargs.EnvAgentDir+"="+config.Prepare.AgentDir) {
+	added := slices.Concat(prepare.Environment(os.Getenv), prepare.GitEnvironment(config.preparation.Git, os.Getenv))
+	for _, variable := range append(added, piargs.EnvAgentDir+"="+config.preparation.AgentDir) {
 		name, value, _ := strings.Cut(variable, "=")
 		err = errors.Join(err, os.Setenv(name, value))
 	}
@@ -219,19 +203,13 @@ func markFor(owner string) proctree.Mark {
 	return proctree.Mark(hash.Sum32())
 }
 
-func newLauncher(config Config, id string, tree *proctree.Tree) *launcher {
-	if config.Log == nil {
-		config.Log = os.Stderr
-	}
+func newLauncher(config config, id string, tree *proctree.Tree) *launcher {
+	log := slog.New(slog.NewTextHandler(os.Stderr, nil)).With("component", "launcher")
 	l := &launcher{
-		host: &host{
-			command: config.Command, env: os.Environ(), preparation: config.Prepare, tree: tree,
-			log: slog.New(slog.NewTextHandler(config.Log, nil)).With("component", "launcher"), logOutput: config.Log,
-		},
-		config: config, id: id, ring: make([]byte, link.Window),
-		moreToSend: newSignal(), quit: newSignal(), flushed: newSignal(), orphaned: time.NewTimer(config.OrphanTimeout),
+		host: &host{config: config, env: os.Environ(), tree: tree, locks: gitlock.New(log), log: log},
+		id:   id, ring: make([]byte, link.Window),
+		moreToSend: newSignal(), quit: newSignal(), flushed: newSignal(), orphaned: time.NewTimer(config.orphanTimeout),
 	}
-	l.locks = gitlock.New(l.log)
 	l.setLinked(false)
 	return l
 }
@@ -257,15 +235,15 @@ func (l *launcher) awaitEnd(ctx context.Context) string {
 		case <-l.quit:
 			return "the bridge said so"
 		case <-l.orphaned.C:
-			return "no bridge for " + l.config.OrphanTimeout.String()
+			return "no bridge for " + l.orphanTimeout.String()
 		case <-deadline:
 			return "the grace period is over"
 		case <-asked:
 			if busy := l.beginTerminating(); !busy {
 				return "asked to, and Pi is not running"
 			}
-			l.log.Info("Asked to shut down; waiting for the bridge to stop Pi", "grace", l.config.Grace)
-			asked, deadline = nil, time.After(l.config.Grace)
+			l.log.Info("Asked to shut down; waiting for the bridge to stop Pi", "grace", l.grace)
+			asked, deadline = nil, time.After(l.grace)
 		}
 	}
 }
@@ -302,8 +280,8 @@ func (l *launcher) setLinked(linked bool) {
 	defer l.mu.Unlock()
 	l.linked = linked
 	l.orphaned.Stop()
-	if !linked && l.config.OrphanTimeout > 0 {
-		l.orphaned.Reset(l.config.OrphanTimeout)
+	if !linked && l.orphanTimeout > 0 {
+		l.orphaned.Reset(l.orphanTimeout)
 	}
 	if !linked && l.closing {
 		l.flushed.raise()

@@ -17,12 +17,8 @@ func openPipe() (*pipe, error) {
 	if err != nil {
 		return nil, err
 	}
-	p := &pipe{r: r, w: w}
-	if p.raw, err = r.SyscallConn(); err != nil {
-		p.close()
-		return nil, err
-	}
-	return p, nil
+	raw, _ := r.SyscallConn() // It fails only for a nil file.
+	return &pipe{r: r, w: w, raw: raw}, nil
 }
 
 func (p *pipe) close() {

@@ -38,14 +38,10 @@ type process struct {
 	spawned atomic.Bool
 	dead    chan struct{} // closed once nothing of it runs, though its output may still be draining
 
-	// stopping ends when SIGTERM is due, and overdue when SIGKILL is.
+	// stopping ends when SIGTERM is due, and killDue when SIGKILL is.
 	stopping, killDue context.Context
 	beginStop         context.CancelCauseFunc
 	forceStop         context.CancelFunc
-
-	mu     sync.Mutex
-	killAt time.Time
-	killer *time.Timer
 }
 
 func newProcess(h *host, start link.Start, out *outbox) *process {
@@ -57,16 +53,8 @@ func newProcess(h *host, start link.Start, out *outbox) *process {
 
 // stop ends the process within grace, or by an earlier stop's deadline if that comes first.
 func (p *process) stop(cause error, grace time.Duration) {
-	p.mu.Lock()
-	defer p.mu.Unlock()
 	p.beginStop(cause)
-	killAt := time.Now().Add(grace)
-	if p.killer == nil {
-		p.killAt, p.killer = killAt, time.AfterFunc(grace, p.forceStop)
-	} else if killAt.Before(p.killAt) {
-		p.killAt = killAt
-		p.killer.Reset(grace)
-	}
+	time.AfterFunc(grace, p.forceStop)
 }
 
 func (p *process) run() {
@@ -89,7 +77,7 @@ func (p *process) run() {
 
 // prepareAndRun returns an error if Pi never ran.
 func (p *process) prepareAndRun(ctx context.Context) (_ link.Exited, err error) {
-	if p.stderr, err = startLogPump(p.logOutput); err != nil {
+	if p.stderr, err = startLogPump(); err != nil {
 		return link.Exited{}, err
 	}
 	defer p.stderr.close()

@@ -2,7 +2,7 @@ package launcher
 
 import (
 	"fmt"
-	"io"
+	"os"
 	"slices"
 	"strings"
 	"sync"
@@ -15,7 +15,6 @@ import (
 // logPump copies what children write into its pipe to the launcher's log, made printable, and keeps the end.
 type logPump struct {
 	pipe *pipe
-	log  io.Writer
 	done chan struct{}
 
 	mu      sync.Mutex
@@ -25,12 +24,12 @@ type logPump struct {
 	tail    []byte
 }
 
-func startLogPump(log io.Writer) (*logPump, error) {
+func startLogPump() (*logPump, error) {
 	from, err := openPipe()
 	if err != nil {
 		return nil, err
 	}
-	l := &logPump{pipe: from, log: log, done: make(chan struct{})}
+	l := &logPump{pipe: from, done: make(chan struct{})}
 	go func() {
 		defer close(l.done)
 		// The pump holds the writing end too, so only close ends this.
@@ -57,7 +56,7 @@ func (l *logPump) copySome(fd uintptr) int {
 	l.clean, rest = appendPrintable(l.clean[:0], l.raw[:l.pending+n])
 	l.pending = copy(l.raw[:], rest)
 	// A log that can't be written is no reason to disturb Pi.
-	_, _ = l.log.Write(l.clean)
+	_, _ = os.Stderr.Write(l.clean)
 	l.tail = append(l.tail, l.clean...)
 	l.tail = slices.Delete(l.tail, 0, max(len(l.tail)-link.MaxDetail, 0))
 	return n
@@ -75,7 +74,7 @@ func (l *logPump) takeTail() string {
 	tail := string(l.tail)
 	l.tail = l.tail[:0]
 	if tail != "" && !strings.HasSuffix(tail, "\n") {
-		_, _ = io.WriteString(l.log, "\n")
+		_, _ = os.Stderr.WriteString("\n")
 	}
 	return strings.TrimSpace(strings.ToValidUTF8(tail, ""))
 }

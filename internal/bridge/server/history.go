@@ -60,7 +60,7 @@ type historyQuery struct {
 func (s *Server) historyQuery(r *http.Request) (historyQuery, error) {
 	values := r.URL.Query()
 	offset, offsetErr := queryNumber(r, "offset")
-	limit, limitErr := pageSize(r, defaultPageSize)
+	limit, limitErr := pageSize(r)
 	q := historyQuery{after: values.Get("after"), before: values.Get("before"), offset: int(min(offset, 1<<30)), limit: limit}
 	err := cmp.Or(offsetErr, limitErr)
 	if err == nil {

@@ -174,10 +174,10 @@ func queryFlag(r *http.Request, name string) (bool, error) {
 	return on, nil
 }
 
-func pageSize(r *http.Request, byDefault int) (int, error) {
+func pageSize(r *http.Request) (int, error) {
 	limit, err := queryNumber(r, "limit")
 	if limit == 0 {
-		return byDefault, err
+		return defaultPageSize, err
 	}
 	return int(min(limit, protocol.MaxPageSize)), nil
 }

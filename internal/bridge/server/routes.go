@@ -1,6 +1,7 @@
 package server
 
 import (
+	"cmp"
 	"context"
 	"net/http"
 	"strconv"
@@ -30,7 +31,7 @@ func (s *Server) routes() http.Handler {
 		{"POST " + protocol.PathAbort, writer, jsonBodyHandler(e.Abort)},
 		{"POST " + protocol.PathAnswer, writer, jsonBodyHandler(e.Answer)},
 		{"POST " + protocol.PathFence, writer, s.postFence},
-		{"POST " + protocol.PathRevert, writer, s.postRevert},
+		{"POST " + protocol.PathRevert, writer, jsonBodyHandler(s.revert)},
 		{"POST " + protocol.PathRelease, writer, controlHandler[protocol.Release](s)},
 		{"POST " + protocol.PathClose, writer, controlHandler[protocol.Close](s)},
 		{"POST " + protocol.PathOpen, writer, controlHandler[protocol.Open](s)},
@@ -72,13 +73,11 @@ func errRevertNeedsTurn() error {
 	return protocol.Errorf(protocol.CodeBadRequest, `a revert needs "turn": a turn's number, or 0 for the start`)
 }
 
-func (s *Server) postRevert(w http.ResponseWriter, r *http.Request) error {
-	return jsonBodyHandler(func(ctx context.Context, request revertRequest) (protocol.State, error) {
-		if request.Turn == nil {
-			return protocol.State{}, errRevertNeedsTurn()
-		}
-		return s.Engine.Control(ctx, &protocol.Revert{Key: request.Key, Turn: *request.Turn})
-	})(w, r)
+func (s *Server) revert(ctx context.Context, request revertRequest) (protocol.State, error) {
+	if request.Turn == nil {
+		return protocol.State{}, errRevertNeedsTurn()
+	}
+	return s.Engine.Control(ctx, &protocol.Revert{Key: request.Key, Turn: *request.Turn})
 }
 
 func (s *Server) postFence(w http.ResponseWriter, r *http.Request) error {
@@ -104,12 +103,9 @@ func (s *Server) getSubmission(r *http.Request) (protocol.Turn, error) {
 }
 
 func (s *Server) getTurns(r *http.Request) (protocol.TurnPage, error) {
-	after, err := queryNumber(r, "after")
-	if err != nil {
-		return protocol.TurnPage{}, err
-	}
-	limit, err := pageSize(r, defaultPageSize)
-	if err != nil {
+	after, afterErr := queryNumber(r, "after")
+	limit, limitErr := pageSize(r)
+	if err := cmp.Or(afterErr, limitErr); err != nil {
 		return protocol.TurnPage{}, err
 	}
 	return s.Engine.Turns(r.Context(), protocol.TurnNumber(after), limit)

@@ -3,6 +3,7 @@
 package providers
 
 import (
+	"cmp"
 	"encoding/json"
 	"errors"
 
@@ -66,9 +67,15 @@ type Readable struct {
 
 // Split moves the keys out of a configuration. It fails if a file is not valid JSON, with an error that quotes none of it.
 func Split(in Input) (Result, error) {
-	s, err := newSplitter(in)
-	if err != nil {
+	auth, authErr := parse(AuthFile, in.Files[AuthFile])
+	models, modelsErr := parse(ModelsFile, in.Files[ModelsFile])
+	if err := cmp.Or(authErr, modelsErr); err != nil {
 		return Result{}, err
+	}
+	s := &splitter{
+		in: in, files: map[string]*node{AuthFile: auth, ModelsFile: models},
+		read: map[string]string{}, changed: map[string]bool{}, held: map[string]string{}, readable: map[string]string{},
+		result: Result{Env: map[string]string{}, Files: map[string][]byte{}, Args: in.Args, Routes: map[string]Route{}},
 	}
 	s.split()
 	return s.result, nil

@@ -40,19 +40,6 @@ type splitter struct {
 	readable map[string]string
 }
 
-func newSplitter(in Input) (*splitter, error) {
-	auth, err := parse(AuthFile, in.Files[AuthFile])
-	if err != nil {
-		return nil, err
-	}
-	models, err := parse(ModelsFile, in.Files[ModelsFile])
-	return &splitter{
-		in: in, files: map[string]*node{AuthFile: auth, ModelsFile: models},
-		read: map[string]string{}, changed: map[string]bool{}, held: map[string]string{}, readable: map[string]string{},
-		result: Result{Env: map[string]string{}, Files: map[string][]byte{}, Args: in.Args, Routes: map[string]Route{}},
-	}, err
-}
-
 func (s *splitter) isExposed(name string) bool { return slices.Contains(s.in.Expose, name) }
 
 func (s *splitter) getenv(name string) string {

@@ -57,6 +57,11 @@ func (t CommandType) MayChangeConversation() bool {
 	return t.ReplacesSession() || t == SetModel || t == "cycle_model" || t.PicksThinkingLevel()
 }
 
+// PicksThinkingLevel reports that the command's purpose is to change the thinking level.
+func (t CommandType) PicksThinkingLevel() bool {
+	return t == SetThinkingLevel || t == "cycle_thinking_level"
+}
+
 // ReplacesSession reports that Pi discards its session, and with it its queue, if it carries out the command.
 func (t CommandType) ReplacesSession() bool {
 	return slices.Contains([]CommandType{"fork", "clone", "new_session", SwitchSession}, t)
@@ -186,6 +191,12 @@ func EncodeAnswer(answer protocol.Answer) []byte {
 		members = append(members, "value", *answer.Value)
 	}
 	return Encode(DialogAnswer, members...)
+}
+
+// ModelMembers returns the members of a SetModel for a model that is given as "provider/id".
+func ModelMembers(model string) []any {
+	provider, id, _ := strings.Cut(model, "/")
+	return []any{"provider", provider, "modelId", id}
 }
 
 // SwitchMembers returns the members of a SwitchSession to a file.

@@ -1,6 +1,7 @@
 package rpc
 
 import (
+	"cmp"
 	"errors"
 	"fmt"
 
@@ -35,4 +36,12 @@ func SplitArgs(words []string) (always, first []string, err error) {
 		}
 	}
 	return always, first, nil
+}
+
+// ModelFlags returns a Digest of what Pi's arguments say of the model, and one of what they say of the
+// thinking level. Each changes when that part of the arguments does.
+func ModelFlags(words []string) (model, thinkingLevel string) {
+	args := piargs.Parse(words)
+	pattern, suffix := piargs.CutThinkingLevel(args.Value("--model"))
+	return Digest(args.Value("--provider") + " " + pattern), Digest(cmp.Or(args.Value("--thinking"), suffix))
 }

@@ -2,6 +2,7 @@
 package trust
 
 import (
+	"cmp"
 	"encoding/json"
 	"errors"
 	"fmt"
@@ -53,9 +54,7 @@ func Saved(readText func(path string) ([]byte, error), agentDir, project string)
 	}
 	var nearest *bool
 	for _, dir := range upwards(project) {
-		if nearest == nil {
-			nearest = saved[dir]
-		}
+		nearest = cmp.Or(nearest, saved[dir])
 	}
 	var settings struct {
 		Default string `json:"defaultProjectTrust"`

@@ -25,11 +25,6 @@ var (
 	pinnedSource = regexp.MustCompile(`^npm:.+@(\d+\.\d+\.\d+\S*)$`)
 )
 
-// settings is the part of Pi's settings.json that tells what it may leave out.
-type settings struct {
-	Packages []packageSource `json:"packages"`
-}
-
 // packageSource is an entry of the packages in Pi's settings: a string, or an object.
 type packageSource struct {
 	Source string `json:"source"`
@@ -61,7 +56,7 @@ func (k piPackage) isAt(path string) bool {
 }
 
 func (p *preparation) wantedPackages(trusted bool) []piPackage {
-	var user, project settings
+	var user, project struct{ Packages []packageSource }
 	readJSON(filepath.Join(p.agent.root.Name(), providers.SettingsFile), &user)
 	var wanted []piPackage
 	for _, entry := range user.Packages {

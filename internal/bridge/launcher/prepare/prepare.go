@@ -14,6 +14,7 @@ import (
 	"github.com/pi-operator/pi-operator/internal/bridge/disk"
 	"github.com/pi-operator/pi-operator/internal/bridge/link"
 	piargs "github.com/pi-operator/pi-operator/internal/pi/args"
+	"github.com/pi-operator/pi-operator/internal/pi/trust"
 	"github.com/pi-operator/pi-operator/internal/podspec"
 )
 
@@ -123,6 +124,19 @@ func cloneFailure(err error) error {
 		return &Failure{Stage: link.StageWorkspaceMismatch, Err: err}
 	}
 	return &Failure{Stage: link.StageWorkspace, Step: cloneStep, Err: err}
+}
+
+// checkTrust names what Pi will skip where a terminal would have asked.
+func (p *preparation) checkTrust() (trusted bool) {
+	decision := trust.FromFlags(p.pi.Args)
+	if decision == trust.Undecided {
+		decision, _ = trust.Saved(readText, p.agent.root.Name(), p.pi.Dir) // Pi reports a damaged file itself.
+	}
+	if decision == trust.Undecided {
+		p.omit(link.ReasonProjectNotTrusted, "The workspace is not trusted, so Pi skips these", trust.Resources(p.pi.Dir, p.pi.getenv("HOME")),
+			"They can run code. To load them, set spec.workspace.trusted; to decline, add --no-approve to spec.pi.args")
+	}
+	return decision.Trusts()
 }
 
 // omit notes an omission if there are any names. It lists as many as leave room for the way out.

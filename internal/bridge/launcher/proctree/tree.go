@@ -28,7 +28,6 @@ type Mark uint32
 
 // Tree owns every child of the calling process: nothing else in that process may start or wait for one.
 type Tree struct {
-	mark    Mark
 	sigchld chan os.Signal
 	reaped  chan struct{}
 
@@ -66,7 +65,7 @@ func Open(mark Mark) (*Tree, error) {
 		return nil, err
 	}
 	t := &Tree{
-		mark: mark, sigchld: make(chan os.Signal, 1), reaped: make(chan struct{}), children: map[int]*Child{},
+		sigchld: make(chan os.Signal, 1), reaped: make(chan struct{}), children: map[int]*Child{},
 		marks: marks{mark: mark}, groups: groups{}, ownGroup: syscall.Getpgrp(),
 	}
 	signal.Notify(t.sigchld, syscall.SIGCHLD)
@@ -93,7 +92,7 @@ func (t *Tree) Spawn(args, env []string, stdio [3]*os.File) (*Child, error) {
 		return nil, err
 	}
 	attr := &syscall.ProcAttr{
-		Env:   markEnv(env, t.mark),
+		Env:   markEnv(env, t.marks.mark),
 		Files: []uintptr{stdio[0].Fd(), stdio[1].Fd(), stdio[2].Fd()},
 		Sys:   childAttributes(),
 	}
