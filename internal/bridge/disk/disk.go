@@ -4,9 +4,11 @@
 package disk
 
 import (
+	"bytes"
 	"errors"
 	"io"
 	"io/fs"
+	"math"
 	"os"
 	"path"
 	"syscall"
@@ -49,8 +51,13 @@ const TempSuffix = ".tmp"
 // WriteFile replaces a file durably. After a crash it has either its old
 // content or the new. Calls for one name must not overlap.
 func WriteFile(fsys FS, name string, data []byte) error {
+	return WriteFrom(fsys, name, bytes.NewReader(data))
+}
+
+// WriteFrom is WriteFile for content that is not in memory.
+func WriteFrom(fsys FS, name string, content io.Reader) error {
 	temp := name + TempSuffix
-	err := writeSynced(fsys, temp, data)
+	err := writeSynced(fsys, temp, content)
 	if err == nil {
 		err = fsys.Rename(temp, name)
 	}
@@ -61,12 +68,12 @@ func WriteFile(fsys FS, name string, data []byte) error {
 	return fsys.SyncDir(path.Dir(name))
 }
 
-func writeSynced(fsys FS, name string, data []byte) error {
+func writeSynced(fsys FS, name string, content io.Reader) error {
 	f, err := fsys.OpenFile(name, os.O_RDWR|os.O_CREATE|os.O_TRUNC)
 	if err != nil {
 		return err
 	}
-	if _, err = f.WriteAt(data, 0); err == nil {
+	if _, err = io.Copy(io.NewOffsetWriter(f, 0), content); err == nil {
 		err = f.Sync()
 	}
 	return errors.Join(err, f.Close())
@@ -79,15 +86,7 @@ func ReadFile(fsys FS, name string) ([]byte, error) {
 		return nil, err
 	}
 	defer func() { _ = f.Close() }()
-	size, err := f.Size()
-	if err != nil {
-		return nil, err
-	}
-	data := make([]byte, size)
-	if _, err := io.ReadFull(io.NewSectionReader(f, 0, size), data); err != nil {
-		return nil, err
-	}
-	return data, nil
+	return io.ReadAll(io.NewSectionReader(f, 0, math.MaxInt64))
 }
 
 // Resync makes durable what reads of f see between two offsets. Sync alone is

@@ -2,10 +2,13 @@ package disk
 
 import (
 	"errors"
+	"fmt"
 	"io/fs"
 	"os"
 	"path"
 	"path/filepath"
+
+	"golang.org/x/sys/unix"
 )
 
 // OS returns the tree under dir. It follows symbolic links, so dir must be a
@@ -152,4 +155,28 @@ func (f osFile) writeZeros(from, to int64) error {
 		}
 	}
 	return nil
+}
+
+// ErrLocked means that another holder has the lock.
+var ErrLocked = errors.New("locked by another process")
+
+// Lock takes an exclusive lock on the file at path, creating it if need be, or
+// fails at once with ErrLocked. The lock lasts until the file is closed or the
+// process ends. The caller must keep a reference to the file, since the garbage
+// collector closes one that it finds unreachable.
+func Lock(path string) (*os.File, error) {
+	f, err := os.OpenFile(path, os.O_RDWR|os.O_CREATE, 0o600)
+	if err != nil {
+		return nil, err
+	}
+	if err := unix.Flock(int(f.Fd()), unix.LOCK_EX|unix.LOCK_NB); err != nil {
+		_ = f.Close()
+		if errors.Is(err, unix.EWOULDBLOCK) {
+			err = ErrLocked
+		}
+		return nil, fmt.Errorf("lock %s: %w", path, err)
+	}
+	// The next holder may be another user of the group. Only the owner can do this, and has if it fails.
+	_ = f.Chmod(0o660)
+	return f, nil
 }

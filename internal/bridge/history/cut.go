@@ -210,8 +210,10 @@ func (r *reader) entry(i int32) (sessionfile.Line, sessionfile.Entry, error) {
 	if err := r.open(row); err != nil {
 		return sessionfile.Line{}, sessionfile.Entry{}, err
 	}
-	line, err := r.line(row)
-	if err != nil {
+	lines := sessionfile.NewScanner(r.data, int64(row.offset), int64(row.offset)+int64(row.size))
+	lines.Scan()
+	line := lines.Line()
+	if err := lines.Err(); err != nil {
 		return line, sessionfile.Entry{}, err
 	}
 	if line.Checksum != row.checksum {
@@ -219,17 +221,4 @@ func (r *reader) entry(i int32) (sessionfile.Line, sessionfile.Entry, error) {
 	}
 	entry, err := line.Parse()
 	return line, entry, err
-}
-
-func (r *reader) line(row row) (sessionfile.Line, error) {
-	if int(row.size) > len(r.buffer) {
-		lines := sessionfile.NewScanner(r.data, int64(row.offset), int64(row.offset)+int64(row.size))
-		lines.Scan()
-		return lines.Line(), lines.Err()
-	}
-	n, err := r.data.ReadAt(r.buffer[:row.size], int64(row.offset))
-	if errors.Is(err, io.EOF) {
-		err = nil
-	}
-	return lineOf(r.buffer[:n]), err
 }

@@ -124,10 +124,6 @@ func (e *edit) addGap(id protocol.EntryID, parent int, at time.Time) error {
 	return e.addRebuilt(sessionfile.Gap(id, e.idOf(parent), at), parent)
 }
 
-func lineOf(data []byte) sessionfile.Line {
-	return sessionfile.Line{JSON: data, Whole: true, Size: int64(len(data)), Checksum: sessionfile.Checksum(0, data)}
-}
-
 func (e *edit) write(source io.ReaderAt, line sessionfile.Line) (err error) {
 	if e.data == nil {
 		if err := e.openData(); err != nil {

@@ -137,11 +137,7 @@ func (p *EntryPage) Write(w io.Writer) error {
 
 // inspect shows an entry to look, which must keep no part of it. Any number of clients may read at
 // once, so they take turns at large entries.
-func (r *reader) inspect(i int32, look func(sessionfile.Entry)) error {
-	return r.inspectLine(i, func(_ sessionfile.Line, entry sessionfile.Entry) { look(entry) })
-}
-
-func (r *reader) inspectLine(i int32, look func(sessionfile.Line, sessionfile.Entry)) error {
+func (r *reader) inspect(i int32, look func(sessionfile.Line, sessionfile.Entry)) error {
 	if r.view.rows[i].size > largeEntryBytes {
 		r.store.largeRead.Lock()
 		defer r.store.largeRead.Unlock()
@@ -168,7 +164,7 @@ func (s *Store) Timeline(c protocol.Conversation, before protocol.EntryID, limit
 	defer r.close()
 	for ; next != noRow && len(page.Items) < limit; next = view.rows[next].parent {
 		var item protocol.TimelineItem
-		if err := r.inspect(next, func(entry sessionfile.Entry) { item = entry.Item() }); err != nil {
+		if err := r.inspect(next, func(_ sessionfile.Line, entry sessionfile.Entry) { item = entry.Item() }); err != nil {
 			return page, err
 		}
 		item.ID, item.ParentID = view.idOf(int(next)), view.idOf(int(view.rows[next].parent))
@@ -203,7 +199,7 @@ func (s *Store) Tools(c protocol.Conversation, offset, limit int) (protocol.Tool
 
 type toolSet map[string]protocol.ToolSummary
 
-func (t toolSet) add(entry sessionfile.Entry) {
+func (t toolSet) add(_ sessionfile.Line, entry sessionfile.Entry) {
 	for call := range entry.ToolCalls() {
 		t.update(call.Name, call.Arguments, func(tool *protocol.ToolSummary) {
 			tool.Count++
@@ -229,4 +225,40 @@ func (t toolSet) update(name, detail string, change func(*protocol.ToolSummary))
 	tool.Name, tool.LastDetail = name, cmp.Or(sessionfile.OneLine(detail, toolDetailChars), tool.LastDetail)
 	change(&tool)
 	t[name] = tool
+}
+
+// WriteReply writes, as a protocol.Reply, the text of the cut's last assistant message. The search ends
+// at the entry first, where the turn began. The text is never in memory, and is not decoded.
+func (c *Cut) WriteReply(w io.Writer, first protocol.EntryID) error {
+	start := slices.IndexFunc(c.rows, func(i int32) bool { return c.view.rows[i].id == first })
+	if start < 0 {
+		start = len(c.rows)
+	}
+	for _, i := range slices.Backward(c.rows[start:]) {
+		if c.view.rows[i].kind == sessionfile.KindAssistant {
+			return c.writeText(w, i)
+		}
+	}
+	return protocol.Errorf(protocol.CodeNotFound, "Pi's history has no reply of this turn; the turn itself has the start of it")
+}
+
+func (c *Cut) writeText(w io.Writer, i int32) error {
+	r := c.store.reader(c.view)
+	defer r.close()
+	var texts []sessionfile.Span
+	err := r.inspect(i, func(line sessionfile.Line, entry sessionfile.Entry) { texts = line.TextSpans(entry) })
+	if err != nil {
+		return err
+	}
+	if _, err := io.WriteString(w, `{"reply":"`); err != nil {
+		return err
+	}
+	start := int64(c.view.rows[i].offset)
+	for _, text := range texts {
+		if _, err := io.CopyBuffer(w, io.NewSectionReader(r.data, start+text.Offset, text.Size), r.buffer); err != nil {
+			return err
+		}
+	}
+	_, err = io.WriteString(w, "\"}\n")
+	return err
 }

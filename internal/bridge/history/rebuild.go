@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"errors"
 	"fmt"
+	"slices"
 	"time"
 
 	"github.com/pi-operator/pi-operator/bridge-sidecar/protocol"
@@ -119,12 +120,7 @@ func (w *walk) step(entry sessionfile.Entry) error {
 
 // hasMessageSince reports whether the copy has a message that came after one of this time.
 func (w *walk) hasMessageSince(millis int64) bool {
-	for _, r := range w.rows[w.last+1:] {
-		if r.kind.IsDialogue() && r.millis >= millis {
-			return true
-		}
-	}
-	return false
+	return slices.ContainsFunc(w.rows[w.last+1:], func(r row) bool { return r.kind.IsDialogue() && r.millis >= millis })
 }
 
 // remake appends the entry that a frame announced.

@@ -39,7 +39,9 @@ func (k *Keeper) startPreparing(c protocol.Conversation) {
 	var err error
 	k.runJob(func() {
 		if mayPrune {
-			k.prune(c)
+			if err := k.Store.Prune(c); err != nil {
+				k.Log.Warn("a session file that a revert left can't be removed", "error", err)
+			}
 		}
 		resume, err = k.Store.Prepare(c)
 	}, func() {
@@ -47,12 +49,6 @@ func (k *Keeper) startPreparing(c protocol.Conversation) {
 		// If Pi does not start in this cycle, the file may change before it does.
 		k.tx.AfterCommit(func() { k.prepared = nil })
 	})
-}
-
-func (k *Keeper) prune(current protocol.Conversation) {
-	if err := k.Store.Prune(current); err != nil {
-		k.Log.Warn("a session file that a revert left can't be removed", "error", err)
-	}
 }
 
 func (k *Keeper) takePrepared(c protocol.Conversation, resume history.Resume, failure error) *preparedStart {

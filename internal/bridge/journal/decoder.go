@@ -156,8 +156,7 @@ func borrowBuffer(n int) *[]byte {
 	if buf, ok := readBuffers[class].Get().(*[]byte); ok {
 		return buf
 	}
-	buf := make([]byte, 1<<class+EntryOverhead)
-	return &buf
+	return new(make([]byte, 1<<class+EntryOverhead))
 }
 
 func returnBuffer(buf *[]byte) { readBuffers[sizeClass(len(*buf))].Put(buf) }

@@ -1,6 +1,7 @@
 package journal
 
 import (
+	"cmp"
 	"fmt"
 	"hash/crc32"
 	"io"
@@ -30,23 +31,17 @@ func (e *encoder) add(k kind, parts ...[]byte) {
 	for _, part := range parts {
 		size += int64(len(part))
 	}
-	if size+EntryOverhead > writeBufferSize {
-		crc := e.begin(k, size)
-		e.flush()
-		for _, part := range parts {
-			crc = crc32.Update(crc, castagnoli, part)
-			e.write(part)
-		}
-		e.finish(k, size, crc)
-		return
-	}
-	e.makeRoom(int(size) + EntryOverhead)
-	start := len(e.buf)
-	e.buf = le.AppendUint32(e.buf, makeTag(k, size))
+	crc := e.begin(k, size)
 	for _, part := range parts {
-		e.buf = append(e.buf, part...)
+		crc = crc32.Update(crc, castagnoli, part)
+		e.makeRoom(len(part))
+		if len(part) > cap(e.buf) {
+			e.write(part)
+		} else {
+			e.buf = append(e.buf, part...)
+		}
 	}
-	e.finish(k, size, crc32.Update(e.pos.seed(e.salt, k), castagnoli, e.buf[start:]))
+	e.finish(k, size, crc)
 }
 
 // addFrom writes a record of the next size bytes of r.
@@ -124,11 +119,7 @@ func (e *encoder) write(p []byte) {
 	e.allocated = max(e.allocated, e.bufOffset)
 }
 
-func (e *encoder) fail(err error) {
-	if e.err == nil {
-		e.err = err
-	}
-}
+func (e *encoder) fail(err error) { e.err = cmp.Or(e.err, err) }
 
 // reserve allocates n bytes past the last entry, and what it takes to commit
 // them. It takes slack more if it can, since growing the file slows the next sync.

@@ -2,6 +2,7 @@ package journal
 
 import (
 	"errors"
+	"fmt"
 	"io"
 	"sync"
 	"sync/atomic"
@@ -37,7 +38,7 @@ type Journal struct {
 	// Only the writer changes segments and their ends, so it reads them unlocked.
 	mu       sync.Mutex
 	segments []*segment
-	changed  chan struct{} // nil until someone waits
+	changed  chan struct{}
 }
 
 func (j *Journal) active() *segment { return j.segments[len(j.segments)-1] }
@@ -84,7 +85,8 @@ func (j *Journal) Commit() error {
 	seg := j.active()
 	seg.end, seg.seekPoints = j.enc.pos, j.enc.seekPoints
 	j.last.Store(seg.end.next - 1)
-	j.wake()
+	close(j.changed)
+	j.changed = make(chan struct{})
 	j.mu.Unlock()
 
 	j.enc.writeMarkEarly()
@@ -131,21 +133,7 @@ func (j *Journal) Last() uint64 { return j.last.Load() }
 func (j *Journal) Changed() <-chan struct{} {
 	j.mu.Lock()
 	defer j.mu.Unlock()
-	if j.changed == nil {
-		j.changed = make(chan struct{})
-	}
-	changed := j.changed
-	if j.closed.Load() {
-		j.wake()
-	}
-	return changed
-}
-
-func (j *Journal) wake() {
-	if j.changed != nil {
-		close(j.changed)
-		j.changed = nil
-	}
+	return j.changed
 }
 
 // Close drops the pending entries and ends all readers with ErrClosed.
@@ -155,7 +143,7 @@ func (j *Journal) Close() error {
 	if j.closed.Swap(true) {
 		return nil
 	}
-	j.wake()
+	close(j.changed)
 	j.enc.err = ErrClosed
 	var errs []error
 	for _, s := range j.segments {
@@ -165,4 +153,30 @@ func (j *Journal) Close() error {
 		errs = append(errs, j.enc.file.Close())
 	}
 	return errors.Join(errs...)
+}
+
+var (
+	// ErrTrimmed means that the record asked for is no longer retained.
+	ErrTrimmed = errors.New("record has been trimmed from the journal")
+	// ErrFuture means that the position asked for is past the last record.
+	ErrFuture = errors.New("position is past the end of the journal")
+	// ErrVersion means that a later release wrote the journal.
+	ErrVersion = errors.New("unknown journal format")
+	// ErrTooLarge means that an entry exceeds MaxEntrySize.
+	ErrTooLarge = errors.New("journal entry is too large")
+	// ErrReadOnly means that the journal was opened with Options.ReadOnly.
+	ErrReadOnly = errors.New("journal is read-only")
+	// ErrClosed means that the journal or the reader has been closed.
+	ErrClosed = errors.New("journal is closed")
+)
+
+// DamageError means that bytes which were once synced are missing or changed.
+type DamageError struct {
+	Segment string // the file's name in the disk.FS
+	Offset  int64
+	Reason  string
+}
+
+func (e *DamageError) Error() string {
+	return fmt.Sprintf("journal segment %s is damaged at offset %d: %s", e.Segment, e.Offset, e.Reason)
 }

@@ -1,11 +1,11 @@
 package journal
 
 import (
+	"bytes"
 	"errors"
 	"fmt"
 	"io"
 	"os"
-	"path"
 
 	"github.com/pi-operator/pi-operator/internal/bridge/disk"
 )
@@ -107,21 +107,7 @@ func (r *Report) add(s *segmentScan, visit func(Entry) error) error {
 // copyTo copies the whole commits and ends them with a mark, never a seal, as
 // the segment may be the last of the copy.
 func (s *segmentScan) copyTo(to disk.FS) error {
-	temp := s.seg.name + disk.TempSuffix
-	file, err := to.OpenFile(temp, os.O_RDWR|os.O_CREATE|os.O_TRUNC)
-	if err != nil {
-		return err
-	}
-	w := io.NewOffsetWriter(file, 0)
-	_, err = io.Copy(w, io.NewSectionReader(s.file, 0, s.committed.offset))
-	if err == nil {
-		_, err = w.Write(appendControl(nil, s.committed, s.salt, kindMark, s.salt))
-	}
-	if err := errors.Join(err, file.Sync(), file.Close()); err != nil {
-		return err
-	}
-	if err := to.Rename(temp, s.seg.name); err != nil {
-		return err
-	}
-	return to.SyncDir(path.Dir(s.seg.name))
+	commits := io.NewSectionReader(s.file, 0, s.committed.offset)
+	mark := appendControl(nil, s.committed, s.salt, kindMark, s.salt)
+	return disk.WriteFrom(to, s.seg.name, io.MultiReader(commits, bytes.NewReader(mark)))
 }

@@ -42,7 +42,7 @@ func Open(fsys disk.FS, dir string, opts Options, r Recovery) (*Journal, error) 
 	if opts.SegmentSize <= 0 {
 		opts.SegmentSize = DefaultSegmentSize
 	}
-	j := &Journal{fsys: fsys, dir: dir, opts: opts}
+	j := &Journal{fsys: fsys, dir: dir, opts: opts, changed: make(chan struct{})}
 	if err := j.open(r); err != nil {
 		_ = j.Close()
 		return nil, err

@@ -4,6 +4,7 @@ import (
 	"bytes"
 	"errors"
 	"io"
+	"slices"
 
 	"github.com/pi-operator/pi-operator/internal/bridge/disk"
 )
@@ -61,9 +62,7 @@ func (s *segmentScan) walk(limit int64) error {
 	if !errors.As(err, &s.stop) {
 		return err
 	}
-	for n := len(s.seekPoints); n > 0 && s.seekPoints[n-1].offset >= s.committed.offset; n-- {
-		s.seekPoints = s.seekPoints[:n-1]
-	}
+	s.seekPoints = slices.DeleteFunc(s.seekPoints, func(p position) bool { return p.offset >= s.committed.offset })
 	return nil
 }
 

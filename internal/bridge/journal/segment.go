@@ -4,7 +4,6 @@ import (
 	"fmt"
 	"path"
 	"sort"
-	"strconv"
 	"strings"
 
 	"github.com/pi-operator/pi-operator/internal/bridge/disk"
@@ -35,20 +34,9 @@ func (id segmentID) fileName() string {
 
 func (id segmentID) start() position { return position{offset: headerSize, next: id.first} }
 
-func parseSegmentName(name string) (segmentID, bool) {
-	fields := strings.Split(strings.TrimSuffix(name, segmentSuffix), "-")
-	var n [3]uint64
-	if len(fields) != len(n) {
-		return segmentID{}, false
-	}
-	for i, width := range [...]int{10, 16, 16} {
-		number, err := strconv.ParseUint(fields[i], 10, 63)
-		if err != nil || len(fields[i]) != width {
-			return segmentID{}, false
-		}
-		n[i] = number
-	}
-	return segmentID{index: n[0], first: n[1], base: int64(n[2])}, n[0] > 0 && n[1] > 0
+func parseSegmentName(name string) (id segmentID, ok bool) {
+	_, err := fmt.Sscanf(name, "%10d-%16d-%16d", &id.index, &id.first, &id.base)
+	return id, err == nil && id.fileName() == name && id.index > 0 && id.first > 0 && id.base >= 0
 }
 
 // segment is a file of an open journal. Journal.mu guards what can change.

@@ -10,6 +10,7 @@ import (
 	"io"
 	"io/fs"
 	"maps"
+	"math"
 	"os"
 	"path"
 	"slices"
@@ -89,15 +90,13 @@ func checksum(fsys disk.FS, name string, flag int) (string, error) {
 		return "", err
 	}
 	defer file.Close()
-	size, err := file.Size()
-	if err == nil && flag == os.O_RDWR {
-		err = file.Sync()
-	}
-	if err != nil {
-		return "", err
+	if flag == os.O_RDWR {
+		if err := file.Sync(); err != nil {
+			return "", err
+		}
 	}
 	hash := sha256.New()
-	_, err = io.Copy(hash, io.NewSectionReader(file, 0, size))
+	_, err = io.Copy(hash, io.NewSectionReader(file, 0, math.MaxInt64))
 	return hex.EncodeToString(hash.Sum(nil)), err
 }
 

@@ -63,12 +63,9 @@ func (r *Rules) awaitedCommand(id string) *state.Command {
 
 // AfterFrame records what follows from a frame. line is nil if the frame is not in memory.
 func (r *Rules) AfterFrame(frame rpc.Frame, command *state.Command, at time.Time, line []byte) {
-	if frame == nil {
-		return
-	}
 	r.followModelCall(frame)
 	switch frame := frame.(type) {
-	case rpc.CallStarted, rpc.CallProgressed:
+	case nil, rpc.CallStarted, rpc.CallProgressed:
 		return
 	case rpc.Response:
 		if command != nil {
@@ -128,7 +125,7 @@ func (r *Rules) takeResponse(command *state.Command, response rpc.Response) {
 	queued := response.Queued() && r.claimQueued(command)
 	r.tx.Note(state.CommandAnswered{Seq: command.Seq, Queued: queued, Unpriced: response.Unpriced()})
 	if response.Queued() && !queued {
-		r.tx.Emit(&protocol.CommandResolved{Key: command.Key, Seq: command.Seq, Fate: protocol.FateDelivered})
+		r.resolve(command, protocol.FateDelivered, "")
 	}
 	r.confirmAnswers(command.Number)
 

@@ -68,7 +68,7 @@ func (r *Rules) changeLifecycle(note state.Note) (seq uint64) {
 func (r *Rules) ChooseLifecycle(wanted protocol.Lifecycle) (uint64, error) {
 	switch s := r.state; {
 	case s.Lifecycle() == protocol.LifecycleArchived && wanted == protocol.LifecycleOpen:
-		return 0, errArchived()
+		return 0, errArchived
 	case s.Lifecycle() == protocol.LifecycleArchived:
 		return 0, nil
 	case wanted == protocol.LifecycleOpen && s.Settings.State == protocol.LifecycleClosed:
@@ -84,7 +84,7 @@ func (r *Rules) ChooseLifecycle(wanted protocol.Lifecycle) (uint64, error) {
 func (r *Rules) SetLaunch(digest string, save func() error) (uint64, error) {
 	switch {
 	case r.state.Lifecycle() == protocol.LifecycleArchived:
-		return 0, errArchived()
+		return 0, errArchived
 	case digest == r.state.Launch:
 		return 0, nil
 	}
@@ -146,7 +146,7 @@ func (r *Rules) stopForRest() {
 func (r *Rules) CheckWorking() error {
 	switch r.state.Resting() {
 	case protocol.ReasonArchived:
-		return errArchived()
+		return errArchived
 	case protocol.ReasonClosed:
 		return protocol.Errorf(protocol.CodeClosed, "the session is closed; open it first")
 	case protocol.ReasonSuspended:
@@ -160,9 +160,7 @@ func (r *Rules) CheckWorking() error {
 	return nil
 }
 
-func errArchived() error {
-	return protocol.Errorf(protocol.CodeArchived, "the session is archived; it can be read and forked")
-}
+var errArchived = protocol.Errorf(protocol.CodeArchived, "the session is archived; it can be read and forked")
 
 // CheckReplaceable says why Pi can't be moved to another conversation now.
 func (r *Rules) CheckReplaceable() error {
@@ -194,7 +192,7 @@ func (r *Rules) CheckSeed() error {
 	case !r.AwaitingSeed():
 		return protocol.Errorf(protocol.CodeNotEmpty, "the volume has a history already, which a fork would replace; fork into a new volume")
 	case r.state.Lifecycle() == protocol.LifecycleArchived:
-		return errArchived()
+		return errArchived
 	}
 	return r.Room.ForWork(0)
 }

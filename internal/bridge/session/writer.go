@@ -88,7 +88,7 @@ func (r *Rules) Fence(generation *protocol.Generation, token string) error {
 	current := r.state.Writer.Generation
 	switch {
 	case r.state.Sealed:
-		return errArchived()
+		return errArchived
 	case generation != nil && *generation > current:
 		return r.CheckGeneration(generation)
 	case current == protocol.MaxGeneration:

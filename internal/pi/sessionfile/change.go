@@ -66,9 +66,6 @@ func (e Entry) Migration(version, position int64) (changes []Change) {
 // With returns a valid line of source with changes to its entry, and the source to read that from.
 // Neither line is ever in memory whole.
 func (l Line) With(source io.ReaderAt, changes ...Change) (Line, io.ReaderAt, error) {
-	if len(changes) == 0 {
-		return l, source, nil
-	}
 	slices.SortStableFunc(changes, func(a, b Change) int { return cmp.Compare(a.from, b.from) })
 	var parts multiReaderAt
 	var done int64
