@@ -6,6 +6,7 @@ import (
 	"context"
 	"encoding/json"
 	"fmt"
+	"maps"
 
 	"github.com/tidwall/gjson"
 
@@ -15,9 +16,7 @@ import (
 // NewCommand returns one of Pi's RPC commands, such as "steer", with its other fields and a random key.
 func NewCommand(commandType string, fields map[string]any) (*protocol.Command, error) {
 	members := map[string]any{}
-	for name, value := range fields {
-		members[name] = value
-	}
+	maps.Copy(members, fields)
 	members["type"] = commandType
 	var frame bytes.Buffer
 	encoder := json.NewEncoder(&frame)

@@ -84,6 +84,8 @@ const (
 	MaxReplyBytes = 16 << 10
 	// MaxPageSize bounds the items of one page of a read.
 	MaxPageSize = 1000
+	// MaxTimeout is the longest timeout that a bridge takes. It keeps a deadline within what a time can hold.
+	MaxTimeout = 100 * 365 * 24 * time.Hour
 	// HelloTimeout is how long a connection may wait before its hello.
 	HelloTimeout = 10 * time.Second
 	// PingInterval is how often the bridge pings a connection, and the longest silence in an HTTP

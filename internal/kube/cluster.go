@@ -83,13 +83,6 @@ func (c *Cluster) restClient(path string, version schema.GroupVersion) (*rest.RE
 	return rest.RESTClientForConfigAndClient(config, c.http)
 }
 
-// In returns the same cluster in another namespace; "" lists across all.
-func (c *Cluster) In(namespace string) *Cluster {
-	other := *c
-	other.Namespace = namespace
-	return &other
-}
-
 // REST returns a client of the core group, whose AbsPath reaches any other.
 func (c *Cluster) REST() rest.Interface { return c.core }
 

@@ -53,7 +53,7 @@ func (c *Cluster) WaitFor(ctx context.Context, name, goal string, done func(*v1a
 
 	var last *v1alpha1.PiSession
 	var reason, message string
-	err := c.WatchSession(ctx, name, func(session *v1alpha1.PiSession) bool {
+	err := follow(ctx, c.Sessions(), name, func(session *v1alpha1.PiSession) bool {
 		wasDegraded := last != nil && degraded(last)
 		last = session
 		if done(session) {
@@ -82,7 +82,7 @@ func (c *Cluster) WaitFor(ctx context.Context, name, goal string, done func(*v1a
 	case errors.Is(cause, context.DeadlineExceeded) && last != nil:
 		return nil, fmt.Errorf("session %q was not %s in time (%s): %s", name, goal, reason, message)
 	default:
-		return nil, fmt.Errorf("waiting for session %q: %w", name, err)
+		return nil, fmt.Errorf("waiting for session %q: %w", name, c.Explain(err))
 	}
 }
 
@@ -109,12 +109,7 @@ func Obstacle(session *v1alpha1.PiSession) (reason, message string) {
 	}
 }
 
-// WatchSession gives visit a session as it is and after each change, until visit returns true.
-func (c *Cluster) WatchSession(ctx context.Context, name string, visit func(*v1alpha1.PiSession) bool) error {
-	return c.Explain(follow(ctx, c.Sessions(), name, visit))
-}
-
-// WatchTurn is WatchSession for a PiTurn.
+// WatchTurn gives visit a PiTurn as it is and after each change, until visit returns true.
 func (c *Cluster) WatchTurn(ctx context.Context, name string, visit func(*v1alpha1.PiTurn) bool) error {
 	return c.Explain(follow(ctx, c.Turns(), name, visit))
 }

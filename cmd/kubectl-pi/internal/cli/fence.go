@@ -8,6 +8,7 @@ import (
 
 	"github.com/spf13/cobra"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/util/wait"
 
 	"github.com/pi-operator/pi-operator/api/v1alpha1"
 	"github.com/pi-operator/pi-operator/bridge-sidecar/client"
@@ -93,16 +94,11 @@ func rotateToken(ctx context.Context, t *target, old *client.Client) error {
 	return nil
 }
 
-func awaitToken(ctx context.Context, bridge *client.Client) error {
-	for {
-		_, err := bridge.State(ctx)
-		if err == nil {
-			return nil
-		}
-		select {
-		case <-ctx.Done():
-			return err
-		case <-time.After(tokenPollInterval):
-		}
-	}
+// awaitToken returns the last refusal if ctx ends first.
+func awaitToken(ctx context.Context, bridge *client.Client) (err error) {
+	_ = wait.PollUntilContextCancel(ctx, tokenPollInterval, true, func(ctx context.Context) (bool, error) {
+		_, err = bridge.State(ctx)
+		return err == nil, nil
+	})
+	return err
 }

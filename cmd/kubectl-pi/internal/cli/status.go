@@ -57,7 +57,7 @@ func (a *app) list(ctx context.Context, everywhere bool, output *choice) error {
 	}
 	none := fmt.Sprintf("No sessions found in %s namespace.", cluster.Namespace)
 	if everywhere {
-		cluster, none = cluster.In(metav1.NamespaceAll), "No sessions found."
+		cluster.Namespace, none = metav1.NamespaceAll, "No sessions found."
 	}
 	ctx, cancel := a.withTimeout(ctx)
 	defer cancel()

@@ -145,9 +145,7 @@ func (s *stream) dialogIndex(id protocol.DialogID) int {
 }
 
 func (s *stream) forget(id protocol.DialogID) {
-	if i := s.dialogIndex(id); i >= 0 {
-		s.dialogs = slices.Delete(s.dialogs, i, i+1)
-	}
+	s.dialogs = slices.DeleteFunc(s.dialogs, func(dialog protocol.Dialog) bool { return dialog.ID == id })
 }
 
 // caughtUp reports whether the replay is over.

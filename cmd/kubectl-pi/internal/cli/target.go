@@ -210,15 +210,12 @@ func (t *target) command(verb string, args ...string) string {
 
 // done reports a change as kubectl does.
 func (t *target) done(format string, args ...any) {
-	t.app.screen.Spin("")
-	t.app.screen.Print(t.title() + " " + terminal.Plain(format, args...))
-}
-
-func (t *target) title() terminal.Text {
-	if t.cluster == nil {
-		return terminal.Plain("%s", t.name)
+	title := t.name
+	if t.cluster != nil {
+		title = "pisession." + v1alpha1.GroupVersion.Group + "/" + t.name
 	}
-	return terminal.Plain("pisession.%s/%s", v1alpha1.GroupVersion.Group, t.name)
+	t.app.screen.Spin("")
+	t.app.screen.Print(terminal.Plain("%s ", title) + terminal.Plain(format, args...))
 }
 
 // explain adds the way out to the errors that any verb can meet.

@@ -62,7 +62,9 @@ func stateFromStatus(session *v1alpha1.PiSession) *protocol.State {
 	}
 	state.Volume = VolumeFromStatus(session)
 	for _, dialog := range status.Dialogs {
-		state.Dialogs = append(state.Dialogs, DialogOf(dialog))
+		state.Dialogs = append(state.Dialogs, protocol.Dialog{
+			ID: protocol.DialogID(dialog.ID), Method: dialog.Method, Title: dialog.Title, Message: dialog.Message, Options: dialog.Options,
+		})
 	}
 	return state
 }
@@ -79,9 +81,4 @@ func VolumeFromStatus(session *v1alpha1.PiSession) (volume protocol.Volume) {
 		}
 	}
 	return volume
-}
-
-// DialogOf returns a dialog of a status as its bridge gave it.
-func DialogOf(dialog v1alpha1.Dialog) protocol.Dialog {
-	return protocol.Dialog{ID: protocol.DialogID(dialog.ID), Method: dialog.Method, Title: dialog.Title, Message: dialog.Message, Options: dialog.Options}
 }

@@ -93,13 +93,9 @@ func reply(message gjson.Result) string {
 // fenced uses a fence longer than any in the text, which therefore can't end it.
 func fenced(text string) string {
 	text = strings.TrimRight(terminal.Clean(text), "\n")
-	longest, run := 2, 0
-	for _, r := range text {
-		run++
-		if r != '`' {
-			run = 0
-		}
-		longest = max(longest, run)
+	longest := 2
+	for run := range strings.FieldsFuncSeq(text, func(r rune) bool { return r != '`' }) {
+		longest = max(longest, len(run))
 	}
 	fence := strings.Repeat("`", longest+1)
 	return fence + "\n" + text + "\n" + fence

@@ -29,9 +29,6 @@ type Target struct {
 	Ephemeral bool
 }
 
-// ErrNotFound means that neither a file nor the index knows the conversation.
-var ErrNotFound = errors.New("no such session")
-
 // maxIDBytes leaves room for the rest of a session file's name.
 const maxIDBytes = 200
 
@@ -92,7 +89,7 @@ func (x Index) find(name string) (Handle, error) {
 	if file := x.Folder.newest(func(id string) bool { return strings.HasPrefix(id, name) }); file != "" {
 		return x.FindFile(file)
 	}
-	return Handle{}, fmt.Errorf("%w: no id in %s starts with %q; name the session's file", ErrNotFound, x.Folder.Sessions, name)
+	return Handle{}, fmt.Errorf("no such session: no id in %s starts with %q; name the session's file", x.Folder.Sessions, name)
 }
 
 func (x Index) findID(id string) (handle Handle, found bool, err error) {
@@ -122,7 +119,7 @@ func (x Index) FindFile(path string) (Handle, error) {
 	case known:
 		// Its bridge can write the file anew.
 	case errors.Is(err, fs.ErrNotExist):
-		return handle, fmt.Errorf("%w: %s does not exist; to start a new conversation there, create it empty", ErrNotFound, path)
+		return handle, fmt.Errorf("no such session: %s does not exist; to start a new conversation there, create it empty", path)
 	case err != nil:
 		return handle, err
 	case info.IsDir() || info.Size() > 0:
