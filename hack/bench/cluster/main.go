@@ -12,7 +12,6 @@ import (
 	"time"
 
 	corev1 "k8s.io/api/core/v1"
-	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	"k8s.io/apimachinery/pkg/api/meta"
 	"k8s.io/apimachinery/pkg/api/resource"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
@@ -41,13 +40,10 @@ const (
 	pause = 600 * time.Millisecond
 )
 
-var offline = corev1.EnvVar{Name: "PI_OFFLINE", Value: "1"}
-
-var clusterGroups = []measure.Group{
-	{Name: "cluster", Sample: sampleCluster, Compare: [][2]string{{sessionReply, bareReply}, {turnAtPi, turnWrite}, {turnAtPi, plainWrite}}},
+func main() {
+	ratios := [][2]string{{sessionReply, bareReply}, {turnAtPi, turnWrite}, {turnAtPi, plainWrite}}
+	measure.Main(7, []measure.Group{{Name: "cluster", Sample: sampleCluster, Compare: ratios}})
 }
-
-func main() { measure.Main(7, clusterGroups) }
 
 // cluster is a namespace of the local cluster, whose one node has this machine's clock.
 type cluster struct {
@@ -85,7 +81,7 @@ func (c *cluster) create(name string, object kube.Object) {
 func (c *cluster) get(name string, into kube.Object) bool {
 	err := c.Get(c.ctx, kube.ObjectKey{Namespace: c.namespace, Name: name}, into)
 	bt.Must(c.r, kube.IgnoreNotFound(err))
-	return !apierrors.IsNotFound(err)
+	return err == nil
 }
 
 // remove returns when the volume of that name has gone, which outlives the pod.
@@ -128,7 +124,7 @@ func (c *cluster) timeBarePod() {
 		}}},
 		Containers: []corev1.Container{{
 			Name: "pi", Image: os.Getenv("PI_IMAGE"), WorkingDir: "/data", VolumeMounts: []corev1.VolumeMount{{Name: "data", MountPath: "/data"}},
-			Env:     []corev1.EnvVar{offline, {Name: "PI_CODING_AGENT_DIR", Value: "/data/agent"}},
+			Env:     []corev1.EnvVar{{Name: "PI_OFFLINE", Value: "1"}, {Name: "PI_CODING_AGENT_DIR", Value: "/data/agent"}},
 			Command: []string{"sh", "-c", `(echo '{"type":"get_state"}'; sleep 600) | pi --mode rpc`},
 		}},
 	}}

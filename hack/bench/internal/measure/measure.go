@@ -11,7 +11,10 @@ import (
 	"os"
 	"regexp"
 	"slices"
+	"strconv"
+	"strings"
 	"text/tabwriter"
+	"time"
 )
 
 // Group takes one sample of each of its figures.
@@ -66,6 +69,16 @@ func (f *figures) Add(name string, value float64) {
 func Quantile(values []float64, q float64) float64 {
 	return slices.Sorted(slices.Values(values))[int(q*float64(len(values)-1)+0.5)]
 }
+
+// Memory returns a field of a process's status, such as VmRSS, in MiB.
+func Memory(r *Run, pid int, field string) float64 {
+	status := string(Must(os.ReadFile(fmt.Sprintf("/proc/%d/status", pid)))(r))
+	_, rest, _ := strings.Cut(status, field+":")
+	return Must(strconv.ParseFloat(strings.Fields(rest)[0], 64))(r) / 1024
+}
+
+// Millis returns d in milliseconds.
+func Millis(d time.Duration) float64 { return d.Seconds() * 1000 }
 
 func (f *figures) print(g Group) {
 	table := tabwriter.NewWriter(os.Stdout, 0, 0, 2, ' ', 0)

@@ -5,7 +5,6 @@ package measure
 import (
 	"log"
 	"os"
-	"slices"
 
 	bt "github.com/pi-operator/pi-operator/test/bridgetest"
 )
@@ -27,7 +26,7 @@ func (r *Run) Finish() {
 	for len(r.cleanups) > 0 {
 		last := len(r.cleanups) - 1
 		cleanup := r.cleanups[last]
-		r.cleanups = slices.Delete(r.cleanups, last, last+1)
+		r.cleanups = r.cleanups[:last]
 		cleanup()
 	}
 }
