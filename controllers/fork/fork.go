@@ -39,9 +39,8 @@ type Copier struct {
 	ended   func(fork types.NamespacedName)
 	trigger trigger.Trigger
 	backoff workqueue.TypedRateLimiter[types.NamespacedName]
-
-	mu       sync.Mutex
-	attempts map[types.NamespacedName]attempt
+	// attempts holds the last attempt of each fork, by its key.
+	attempts sync.Map
 }
 
 // Outcome is how the last attempt at a copy ended, and when the next may start.
@@ -61,7 +60,7 @@ type attempt struct {
 // NewCopier returns a Copier that calls ended after each attempt.
 func NewCopier(kube client.Reader, pool *bridges.Pool, ended func(fork types.NamespacedName)) *Copier {
 	return &Copier{
-		kube: kube, bridges: pool, ended: ended, attempts: map[types.NamespacedName]attempt{},
+		kube: kube, bridges: pool, ended: ended,
 		backoff: workqueue.NewTypedItemExponentialFailureRateLimiter[types.NamespacedName](minRetry, maxRetry),
 	}
 }
@@ -97,23 +96,9 @@ func (c *Copier) LastOutcome(fork *v1alpha1.PiSession) Outcome {
 }
 
 func (c *Copier) lastAttempt(fork types.NamespacedName) (attempt, bool) {
-	c.mu.Lock()
-	defer c.mu.Unlock()
-	last, found := c.attempts[fork]
+	stored, _ := c.attempts.Load(fork)
+	last, found := stored.(attempt)
 	return last, found
-}
-
-func (c *Copier) record(fork types.NamespacedName, latest attempt) {
-	c.mu.Lock()
-	defer c.mu.Unlock()
-	c.attempts[fork] = latest
-}
-
-func (c *Copier) forget(fork types.NamespacedName) {
-	c.backoff.Forget(fork)
-	c.mu.Lock()
-	defer c.mu.Unlock()
-	delete(c.attempts, fork)
 }
 
 // Reconcile implements reconcile.Reconciler. It returns when the copy has ended.
@@ -121,7 +106,8 @@ func (c *Copier) Reconcile(ctx context.Context, request ctrl.Request) (ctrl.Resu
 	key, fork := request.NamespacedName, &v1alpha1.PiSession{}
 	err := c.kube.Get(ctx, key, fork, client.UnsafeDisableDeepCopy)
 	if err != nil || fork.DeletionTimestamp != nil || index.AwaitedSource(fork) == "" {
-		c.forget(key)
+		c.backoff.Forget(key)
+		c.attempts.Delete(key)
 		return ctrl.Result{}, client.IgnoreNotFound(err)
 	}
 	destination := c.bridges.View(key)
@@ -149,12 +135,12 @@ func (c *Copier) Reconcile(ctx context.Context, request ctrl.Request) (ctrl.Resu
 	ctx, cancel := context.WithTimeout(ctx, copyTimeout)
 	defer cancel()
 	current := attempt{Outcome: last, destination: destination, generation: fork.Generation, cancel: cancel}
-	c.record(key, current)
+	c.attempts.Store(key, current)
 	current.Failure = transfer(ctx, fork.Spec.ForkFrom, origin, destination)
 	// Also after a success, since the bridge's state may take a moment to show it.
 	delay := c.backoff.When(key)
 	current.RetryAt = time.Now().Add(delay)
-	c.record(key, current)
+	c.attempts.Store(key, current)
 	c.ended(key)
 	return ctrl.Result{RequeueAfter: delay}, nil
 }

@@ -47,7 +47,6 @@ func Setup(mgr ctrl.Manager, pool *bridges.Pool, bridgeChanges source.Source, op
 		Complete(&reconciler{kube: mgr.GetClient(), live: mgr.GetAPIReader(), events: mgr.GetEventRecorder("pi-operator"), bridges: pool})
 }
 
-// Reconcile implements reconcile.Reconciler.
 func (r *reconciler) Reconcile(ctx context.Context, request ctrl.Request) (ctrl.Result, error) {
 	session := &v1alpha1.PiSession{}
 	err := r.kube.Get(ctx, request.NamespacedName, session, client.UnsafeDisableDeepCopy)

@@ -42,7 +42,7 @@ func (r *reconciler) act(ctx context.Context, f *facts, next *plan) error {
 	case cancelSuspend:
 		err = bridge.Change(ctx, bridge.Client.CancelSuspend)
 	}
-	f.updateStatus(r.builder.Config.WakeWindow.Duration)
+	f.updateStatus(r.Builder.Config.WakeWindow.Duration)
 	if next.step == deletePod {
 		f.pod.DeletionTimestamp = summary.Time(f.now)
 	}

@@ -30,12 +30,11 @@ func (r *reconciler) ensureChildren(ctx context.Context, f *facts) error {
 	if f.references.Missing != "" {
 		f.recordBadReference(problemf(v1alpha1.ReasonReferenceNotFound, "%s", f.references.Missing))
 	}
-	f.recordProblem(f.splitKeys(f.references.Objects))
+	f.recordProblem(f.splitKeys())
 	f.addresses = egress.Addresses(&f.session.Spec, f.keys.URLs)
 
 	f.recordProblem(r.ensureClaim(ctx, f))
-	f.secrets, err = r.ensureSecrets(ctx, f, f.references.TLS)
-	f.recordProblem(err)
+	f.recordProblem(r.ensureSecrets(ctx, f))
 	f.recordProblem(r.ensureService(ctx, f.session))
 	f.recordProblem(r.findPod(ctx, f))
 	f.recordProblem(r.ensureNetworkPolicy(ctx, f))
@@ -45,14 +44,9 @@ func (r *reconciler) ensureChildren(ctx context.Context, f *facts) error {
 	return f.stale
 }
 
-type secrets struct {
-	manager credentials.Access
-	// digest changes with anything that the pod mounts. It is empty unless all are in order.
-	digest string
-}
-
-func (r *reconciler) ensureSecrets(ctx context.Context, f *facts, custom credentials.Data) (secrets, error) {
+func (r *reconciler) ensureSecrets(ctx context.Context, f *facts) error {
 	session := f.session
+	custom := f.references.Secrets[session.Spec.Access.TLSSecretName].Values
 	badCertificate := func(err error) *problem {
 		return problemf(v1alpha1.ReasonReferenceInvalid, "spec.access.tlsSecretName names Secret %q, but %v", session.Spec.Access.TLSSecretName, err)
 	}
@@ -63,53 +57,53 @@ func (r *reconciler) ensureSecrets(ctx context.Context, f *facts, custom credent
 			custom = nil
 		}
 	}
-	hash := sha256.New()
-	ensure := func(name string, fill func(*corev1.Secret) error) error {
-		secret := &corev1.Secret{}
-		err := r.ensure(ctx, session, name, secret, func() error {
-			if secret.Data == nil {
-				secret.Data = credentials.Data{}
-			}
-			return fill(secret)
-		})
-		if err == nil && secret.DeletionTimestamp != nil {
-			return beingDeleted(secret)
-		}
-		fmt.Fprintf(hash, "%x", secret.Data)
-		return err
-	}
 
 	var access credentials.Access
-	err := ensure(v1alpha1.BridgeSecretName(session.Name), func(secret *corev1.Secret) (err error) {
+	secret, err := r.ensureSecret(ctx, session, v1alpha1.BridgeSecretName(session.Name), func(secret *corev1.Secret) (err error) {
 		access, err = credentials.FillBridgeSecret(secret.Data, custom, children.Hosts(session), f.now)
 		return errors.Join(err, r.shareWithPod(ctx, session, secret))
 	})
 	if err != nil {
-		return secrets{}, err
+		return err
 	}
+	f.access = access
 	f.recheckAt(access.RenewAt)
 	if access.CertificateError != nil {
 		f.certificate = badCertificate(access.CertificateError)
 	}
+	hash := sha256.New()
+	fmt.Fprintf(hash, "%x", secret.Data)
 	for _, name := range []string{v1alpha1.WriterSecretName(session.Name), v1alpha1.ObserverSecretName(session.Name)} {
-		err := ensure(name, func(secret *corev1.Secret) error {
+		secret, err := r.ensureSecret(ctx, session, name, func(secret *corev1.Secret) error {
 			credentials.FillRoleSecret(secret.Data, children.Endpoint(session), access)
 			return nil
 		})
 		if err != nil {
-			return secrets{manager: access}, err
+			return err
 		}
+		fmt.Fprintf(hash, "%x", secret.Data)
 	}
 	version, err := r.ensureKeysSecret(ctx, f)
 	if err != nil {
-		return secrets{manager: access}, err
+		return err
 	}
 	fmt.Fprint(hash, version)
-	return secrets{manager: access, digest: hex.EncodeToString(hash.Sum(nil)[:10])}, nil
+	f.secretsDigest = hex.EncodeToString(hash.Sum(nil)[:10])
+	return nil
 }
 
-func beingDeleted(secret *corev1.Secret) error {
-	return routinef(v1alpha1.ReasonPodTerminating, "%s is being deleted and has the finalizers %v; it is made anew once it has gone", describe(secret), secret.Finalizers)
+func (r *reconciler) ensureSecret(ctx context.Context, session *v1alpha1.PiSession, name string, fill func(*corev1.Secret) error) (*corev1.Secret, error) {
+	secret := &corev1.Secret{}
+	err := r.ensure(ctx, session, name, secret, func() error {
+		if secret.Data == nil {
+			secret.Data = credentials.Data{}
+		}
+		return fill(secret)
+	})
+	if err == nil && secret.DeletionTimestamp != nil {
+		err = routinef(v1alpha1.ReasonPodTerminating, "%s is being deleted and has the finalizers %v; it is made anew once it has gone", describe(secret), secret.Finalizers)
+	}
+	return secret, err
 }
 
 // shareWithPod makes the pod a second owner of the bridge's Secret. The garbage collector then leaves

@@ -29,7 +29,7 @@ func (r *reconciler) ensureClaim(ctx context.Context, f *facts) error {
 	var adopted bool
 	err = r.ensure(ctx, session, session.Name, claim, func() error {
 		if claim.UID == "" {
-			claim.Spec = r.builder.ClaimSpec(session)
+			claim.Spec = r.Builder.ClaimSpec(session)
 			metav1.SetMetaDataAnnotation(&claim.ObjectMeta, annotationLogins, "")
 		}
 		children.NoteUsers(claim, session, pod)

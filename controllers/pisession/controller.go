@@ -43,24 +43,22 @@ type Options struct {
 	Bridges    *bridges.Pool
 	Forks      *fork.Copier
 	Trigger    *trigger.Trigger
-	Namespaces []string
 	Controller controller.Options
+	// Namespaces are those that the manager serves; all, if empty.
+	Namespaces []string
 }
 
 type reconciler struct {
+	Options
 	kube       client.Client
 	live       client.Reader
 	events     events.EventRecorder
-	builder    children.Builder
-	bridges    *bridges.Pool
 	references *references.Tracker
 	foreign    *foreign.Watcher
-	forks      *fork.Copier
 	gauges     *gauges
-	deletions  deletions
 	upgrades   upgradeGate
-	// namespaces are those that the manager serves; all, if empty.
-	namespaces []string
+	// deletions holds, by key, the last state of sessions that were deleted before they could be given the finalizer.
+	deletions sync.Map
 	// loginMu lets one session at a time take a login.
 	loginMu sync.Mutex
 }
@@ -68,16 +66,13 @@ type reconciler struct {
 // Setup adds the controller to a manager.
 func Setup(mgr ctrl.Manager, options Options) error {
 	r := &reconciler{
+		Options:    options,
 		kube:       mgr.GetClient(),
 		live:       mgr.GetAPIReader(),
 		events:     mgr.GetEventRecorder("pi-operator"),
-		builder:    options.Builder,
-		bridges:    options.Bridges,
 		references: references.NewTracker(mgr.GetAPIReader(), options.Trigger.Fire),
-		forks:      options.Forks,
 		gauges:     newGauges(),
 		upgrades:   upgradeGate{reserved: map[types.NamespacedName]time.Time{}},
-		namespaces: options.Namespaces,
 	}
 	metadataClient, err := metadata.NewForConfigAndClient(mgr.GetConfig(), mgr.GetHTTPClient())
 	if err != nil {
@@ -100,7 +95,7 @@ func Setup(mgr ctrl.Manager, options Options) error {
 	// Children are traced by label, since a volume has no owner.
 	byLabel := enqueue(func(child client.Object) string { return child.GetLabels()[v1alpha1.LabelSession] })
 	return errors.Join(mgr.Add(watchReferences), mgr.Add(r.foreign), ctrl.NewControllerManagedBy(mgr).
-		For(&v1alpha1.PiSession{}, builder.WithPredicates(predicate.Funcs{DeleteFunc: r.deletions.remember})).
+		For(&v1alpha1.PiSession{}, builder.WithPredicates(predicate.Funcs{DeleteFunc: r.rememberDeletion})).
 		Watches(&corev1.Pod{}, byLabel).
 		Watches(&corev1.PersistentVolumeClaim{}, byLabel).
 		Watches(&corev1.Secret{}, byLabel).
@@ -119,25 +114,21 @@ func Setup(mgr ctrl.Manager, options Options) error {
 
 func enqueue(sessionOf func(client.Object) string) handler.EventHandler {
 	return handler.EnqueueRequestsFromMapFunc(func(_ context.Context, obj client.Object) []ctrl.Request {
-		return requests(obj.GetNamespace(), sessionOf(obj))
+		return requestFor(obj.GetNamespace(), sessionOf(obj))
 	})
 }
 
-func requests(namespace string, names ...string) []ctrl.Request {
-	var result []ctrl.Request
-	for _, name := range names {
-		if name != "" {
-			result = append(result, ctrl.Request{NamespacedName: types.NamespacedName{Namespace: namespace, Name: name}})
-		}
+func requestFor(namespace, name string) []ctrl.Request {
+	if name == "" {
+		return nil
 	}
-	return result
+	return []ctrl.Request{{NamespacedName: types.NamespacedName{Namespace: namespace, Name: name}}}
 }
 
 func demandChanged(update event.UpdateEvent) bool {
 	return index.NeedsBridge(update.ObjectOld.(*v1alpha1.PiTurn)) != index.NeedsBridge(update.ObjectNew.(*v1alpha1.PiTurn))
 }
 
-// Reconcile implements reconcile.Reconciler.
 func (r *reconciler) Reconcile(ctx context.Context, request ctrl.Request) (ctrl.Result, error) {
 	stored := &v1alpha1.PiSession{}
 	err := r.kube.Get(ctx, request.NamespacedName, stored)
@@ -155,7 +146,7 @@ func (r *reconciler) Reconcile(ctx context.Context, request ctrl.Request) (ctrl.
 		return retry(err)
 	}
 
-	f := &facts{now: time.Now(), session: r.builder.Effective(stored), asksForClone: stored.Spec.Workspace.Git != nil}
+	f := &facts{now: time.Now(), session: r.Builder.Effective(stored), asksForClone: stored.Spec.Workspace.Git != nil}
 	if err := r.ensureChildren(ctx, f); err != nil {
 		return retry(err)
 	}

@@ -13,6 +13,7 @@ import (
 	"github.com/pi-operator/pi-operator/controllers/internal/bridges"
 	"github.com/pi-operator/pi-operator/controllers/internal/budgets"
 	"github.com/pi-operator/pi-operator/controllers/internal/children"
+	"github.com/pi-operator/pi-operator/controllers/internal/credentials"
 	"github.com/pi-operator/pi-operator/controllers/internal/egress"
 	"github.com/pi-operator/pi-operator/controllers/internal/index"
 	"github.com/pi-operator/pi-operator/controllers/internal/isolation"
@@ -37,8 +38,11 @@ type facts struct {
 	wanted *corev1.Pod
 	// fallbackPod is the pod that an archive gets if the API server refuses wanted.
 	fallbackPod *corev1.Pod
-	secrets     secrets
-	references  references.Resolved
+	// access is the manager's to the bridge.
+	access credentials.Access
+	// secretsDigest changes with any Secret that the pod mounts. It is empty unless all are in order.
+	secretsDigest string
+	references    references.Resolved
 	// addresses are the Services that the next pod is to reach.
 	addresses []egress.Address
 	// keys is the zero value if the configuration can't be split.

@@ -30,7 +30,7 @@ func (r *reconciler) observeFork(ctx context.Context, f *facts) error {
 	if !f.awaitsHistory() {
 		return nil
 	}
-	f.fork.lastCopy = r.forks.LastOutcome(f.session)
+	f.fork.lastCopy = r.Forks.LastOutcome(f.session)
 	key := types.NamespacedName{Namespace: f.session.Namespace, Name: f.session.Spec.ForkFrom.SessionRef.Name}
 	source := &v1alpha1.PiSession{}
 	err := r.kube.Get(ctx, key, source)
@@ -46,7 +46,7 @@ func (r *reconciler) observeFork(ctx context.Context, f *facts) error {
 		f.fork.absent = problemf(v1alpha1.ReasonForkSourceNotFound,
 			"The session %q that spec.forkFrom meant is gone, and one with another history has its name. To fork that one, delete this session and create it again", key.Name)
 	}
-	f.fork.sourceReady = fork.SourceBridge(r.bridges, f.session, source).State != nil
+	f.fork.sourceReady = fork.SourceBridge(r.Bridges, f.session, source).State != nil
 	return nil
 }
 

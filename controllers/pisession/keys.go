@@ -11,13 +11,12 @@ import (
 	"github.com/pi-operator/pi-operator/api/v1alpha1"
 	"github.com/pi-operator/pi-operator/controllers/internal/children"
 	"github.com/pi-operator/pi-operator/controllers/internal/isolation"
-	"github.com/pi-operator/pi-operator/controllers/internal/references"
 )
 
 // splitKeys leaves f.keys the zero value if the configuration can't be split. No pod is made then.
-func (f *facts) splitKeys(objects references.Objects) error {
+func (f *facts) splitKeys() error {
 	var err error
-	f.keys, err = isolation.Split(f.session, objects)
+	f.keys, err = isolation.Split(f.session, f.references.Objects)
 	if err != nil {
 		return problemf(v1alpha1.ReasonReferenceInvalid, "The manager %v", err)
 	}
@@ -32,19 +31,17 @@ func (r *reconciler) ensureKeysSecret(ctx context.Context, f *facts) (version st
 		return "", err
 	}
 	frozen := pod != nil && pod.Annotations[children.AnnotationKeys] != f.keys.Shape
-	name, secret := v1alpha1.KeysSecretName(f.session.Name), &corev1.Secret{}
+	name := v1alpha1.KeysSecretName(f.session.Name)
 	if len(f.keys.Secret) > 0 {
-		err = r.ensure(ctx, f.session, name, secret, func() error {
+		secret, err := r.ensureSecret(ctx, f.session, name, func(secret *corev1.Secret) error {
 			if !frozen || secret.UID == "" {
 				secret.Data = f.keys.Secret
 			}
 			return nil
 		})
-		if err == nil && secret.DeletionTimestamp != nil {
-			err = beingDeleted(secret)
-		}
 		return secret.ResourceVersion, err
 	}
+	secret := &corev1.Secret{}
 	err = r.kube.Get(ctx, client.ObjectKey{Namespace: f.session.Namespace, Name: name}, secret)
 	if err == nil && !frozen && metav1.IsControlledBy(secret, f.session) {
 		return "", client.IgnoreNotFound(r.kube.Delete(ctx, secret))

@@ -19,13 +19,13 @@ import (
 
 // link points the session's link at its pod, or drops it.
 func (r *reconciler) link(f *facts) error {
-	key, access := client.ObjectKeyFromObject(f.session), f.secrets.manager
+	key := client.ObjectKeyFromObject(f.session)
 	switch {
 	case f.earlierPod:
 	case f.pod == nil || !canServe(f.pod):
-		r.bridges.Drop(key)
-	case access.Token != "":
-		return r.bridges.Follow(key, target(f.session.UID, f.pod, access))
+		r.Bridges.Drop(key)
+	case f.access.Token != "":
+		return r.Bridges.Follow(key, target(f.session.UID, f.pod, f.access))
 	}
 	return nil
 }
@@ -51,7 +51,7 @@ func (r *reconciler) release(ctx context.Context, key types.NamespacedName) erro
 	r.gauges.forget(key)
 	pod := &corev1.Pod{}
 	if err := r.kube.Get(ctx, key, pod); err != nil {
-		r.bridges.Drop(key)
+		r.Bridges.Drop(key)
 		return client.IgnoreNotFound(err)
 	}
 	return r.abortDeletedTurn(ctx, pod)
@@ -60,7 +60,7 @@ func (r *reconciler) release(ctx context.Context, key types.NamespacedName) erro
 // abortDeletedTurn aborts the turn in the terminating pod of a deleted session. It would otherwise have the
 // whole grace period, which is meant for drains.
 func (r *reconciler) abortDeletedTurn(ctx context.Context, pod *corev1.Pod) error {
-	bridge := r.bridges.View(client.ObjectKeyFromObject(pod))
+	bridge := r.Bridges.View(client.ObjectKeyFromObject(pod))
 	if pod.DeletionTimestamp != nil && bridge.Client == nil {
 		return r.followDeleted(ctx, pod)
 	}
@@ -85,5 +85,5 @@ func (r *reconciler) followDeleted(ctx context.Context, pod *corev1.Pod) error {
 	if err != nil {
 		return fmt.Errorf("read %s: %w", describe(secret), err)
 	}
-	return r.bridges.Follow(client.ObjectKeyFromObject(pod), target(owner.UID, pod, access))
+	return r.Bridges.Follow(client.ObjectKeyFromObject(pod), target(owner.UID, pod, access))
 }

@@ -23,19 +23,8 @@ func loginsOf(claim *corev1.PersistentVolumeClaim) sets.Set[string] {
 	return sets.New(strings.Fields(claim.Annotations[annotationLogins])...)
 }
 
-// claimLogins withholds the wanted pod until the volume is the only one with its logins.
+// claimLogins fails until the volume is the only one with its logins.
 func (r *reconciler) claimLogins(ctx context.Context, f *facts) error {
-	if f.wanted == nil {
-		return nil
-	}
-	err := r.recordLogins(ctx, f, f.references.Logins)
-	if err != nil {
-		f.wanted = nil
-	}
-	return err
-}
-
-func (r *reconciler) recordLogins(ctx context.Context, f *facts, logins []references.Login) error {
 	held := loginsOf(f.claim)
 	next := sets.New[string]()
 	// An outdated pod still uses its own, and an archive's Pi may have refreshed them.
@@ -43,7 +32,7 @@ func (r *reconciler) recordLogins(ctx context.Context, f *facts, logins []refere
 		next = held.Clone()
 	}
 	var fresh []references.Login
-	for _, login := range logins {
+	for _, login := range f.references.Logins {
 		next.Insert(login.Sum)
 		if !held.Has(login.Sum) {
 			fresh = append(fresh, login)
@@ -71,7 +60,7 @@ func (r *reconciler) recordLogins(ctx context.Context, f *facts, logins []refere
 }
 
 func (r *reconciler) checkLoginsFree(ctx context.Context, reader client.Reader, own *corev1.PersistentVolumeClaim, logins []references.Login) error {
-	namespaces := r.namespaces
+	namespaces := r.Namespaces
 	if len(namespaces) == 0 {
 		namespaces = []string{metav1.NamespaceAll}
 	}

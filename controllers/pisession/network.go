@@ -26,10 +26,10 @@ func (r *reconciler) ensureNetworkPolicy(ctx context.Context, f *facts) error {
 		return err
 	}
 	plan := egress.Decide(known)
-	if r.builder.Config.NetworkPolicy.Enabled {
+	if r.Builder.Config.NetworkPolicy.Enabled {
 		policy := &networkingv1.NetworkPolicy{}
 		err = r.ensure(ctx, f.session, f.session.Name, policy, func() error {
-			policy.Spec = r.builder.NetworkPolicySpec(f.session)
+			policy.Spec = r.Builder.NetworkPolicySpec(f.session)
 			plan.AddTo(&policy.Spec)
 			return nil
 		})
@@ -53,7 +53,7 @@ func (r *reconciler) deleteNetworkPolicy(ctx context.Context, session *v1alpha1.
 
 func (r *reconciler) observeEgress(ctx context.Context, f *facts) (egress.Facts, error) {
 	addresses := f.addresses
-	known := egress.Facts{Config: r.builder.Config.NetworkPolicy, Spec: f.session.Spec.Network, OldPod: f.oldPod()}
+	known := egress.Facts{Config: r.Builder.Config.NetworkPolicy, Spec: f.session.Spec.Network, OldPod: f.oldPod()}
 	podLabels := labels.Merge(f.session.Spec.Pod.Metadata.Labels, children.Labels(f.session))
 	if f.pod != nil {
 		started, _ := egress.OfPod(f.pod)
@@ -85,7 +85,7 @@ func (r *reconciler) otherPolicies(ctx context.Context, session *v1alpha1.PiSess
 func (r *reconciler) services(ctx context.Context, addresses []egress.Address) ([]egress.Service, error) {
 	var services []egress.Service
 	for _, address := range addresses {
-		service := egress.Service{Address: address, Hidden: len(r.namespaces) > 0 && !slices.Contains(r.namespaces, address.Service.Namespace)}
+		service := egress.Service{Address: address, Hidden: len(r.Namespaces) > 0 && !slices.Contains(r.Namespaces, address.Service.Namespace)}
 		if !service.Hidden {
 			stored := &corev1.Service{}
 			err := r.kube.Get(ctx, address.Service, stored, client.UnsafeDisableDeepCopy)
@@ -111,7 +111,7 @@ func (r *reconciler) sessionsUsing(ctx context.Context, service client.Object) [
 	}
 	var result []ctrl.Request
 	for i := range pods {
-		result = append(result, requests(pods[i].Namespace, pods[i].Labels[v1alpha1.LabelSession])...)
+		result = append(result, requestFor(pods[i].Namespace, pods[i].Labels[v1alpha1.LabelSession])...)
 	}
 	return result
 }

@@ -14,13 +14,13 @@ import (
 // observe reads the bridge, a fork's source and what waits for the session. It writes nothing but the facts.
 func (r *reconciler) observe(ctx context.Context, f *facts) error {
 	if f.pod != nil && canServe(f.pod) {
-		f.bridge = r.bridges.View(client.ObjectKeyFromObject(f.session))
+		f.bridge = r.Bridges.View(client.ObjectKeyFromObject(f.session))
 		f.connecting = f.bridge.Client != nil && f.bridge.State == nil && f.bridge.Failure == ""
 	}
 	if err := r.observeFork(ctx, f); err != nil {
 		return err
 	}
-	f.updateStatus(r.builder.Config.WakeWindow.Duration)
+	f.updateStatus(r.Builder.Config.WakeWindow.Duration)
 	var err error
 	f.needed, err = r.needed(ctx, f)
 	return err

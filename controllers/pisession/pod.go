@@ -21,7 +21,7 @@ func (r *reconciler) findPod(ctx context.Context, f *facts) error {
 	if err := r.kube.Get(ctx, client.ObjectKeyFromObject(f.session), pod); err != nil {
 		return client.IgnoreNotFound(err)
 	}
-	return r.adoptPod(ctx, f, pod, f.secrets.digest)
+	return r.adoptPod(ctx, f, pod, f.secretsDigest)
 }
 
 func (r *reconciler) adoptPod(ctx context.Context, f *facts, pod *corev1.Pod, credentials string) error {
@@ -40,27 +40,35 @@ func (r *reconciler) adoptPod(ctx context.Context, f *facts, pod *corev1.Pod, cr
 
 // prepareNextPod sets f.wanted, unless something would keep that pod from running.
 func (r *reconciler) prepareNextPod(ctx context.Context, stored *v1alpha1.PiSession, f *facts) error {
-	if f.blocked != nil || f.secrets.digest == "" {
+	if f.blocked != nil || f.secretsDigest == "" {
 		return nil
 	}
-	inputs := children.PodInputs{Keys: f.keys, Credentials: f.secrets.digest, Settings: f.settings(), AwaitSeed: f.awaitsHistory(), Claim: f.claim}
+	inputs := children.PodInputs{Keys: f.keys, Credentials: f.secretsDigest, Settings: f.settings(), AwaitSeed: f.awaitsHistory(), Claim: f.claim}
 	var err error
-	f.wanted, err = r.builder.Pod(f.session, inputs)
+	f.wanted, err = r.Builder.Pod(f.session, inputs)
 	if err == nil && stored.Spec.State == v1alpha1.SessionArchived {
-		f.fallbackPod, err = r.builder.PlainPod(stored, inputs, f.wanted)
+		f.fallbackPod, err = r.Builder.PlainPod(stored, inputs, f.wanted)
 	}
 	if err != nil {
 		f.blocked = problemf(v1alpha1.ReasonInvalidSpec, "%v", err)
-	} else {
-		egress.Annotate(f.wanted, f.addresses)
+		return nil
 	}
-	f.recordProblem(r.claimLogins(ctx, f))
-	if err := r.paceUpgrade(ctx, stored, f); err != nil {
+	egress.Annotate(f.wanted, f.addresses)
+	if err := r.vetNextPod(ctx, stored, f); err != nil {
 		f.wanted = nil
 		f.recordProblem(err)
 	}
-	f.recordProblem(r.dryRunNextPod(ctx, f))
 	return f.stale
+}
+
+func (r *reconciler) vetNextPod(ctx context.Context, stored *v1alpha1.PiSession, f *facts) error {
+	if err := r.claimLogins(ctx, f); err != nil {
+		return err
+	}
+	if err := r.paceUpgrade(ctx, stored, f); err != nil {
+		return err
+	}
+	return r.dryRunNextPod(ctx, f)
 }
 
 // dryRunNextPod keeps a working pod from being given up for one that the API server would refuse.
@@ -76,7 +84,6 @@ func (r *reconciler) dryRunNextPod(ctx context.Context, f *facts) error {
 	if !admission.Refused(err) || strings.Contains(err.Error(), "exceeded quota") {
 		return nil
 	}
-	f.wanted = nil
 	r.upgrades.cancel(client.ObjectKeyFromObject(f.session))
 	return failedTo("replace", f.pod, err)
 }

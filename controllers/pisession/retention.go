@@ -3,7 +3,6 @@ package pisession
 import (
 	"context"
 	"slices"
-	"sync"
 
 	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
@@ -68,30 +67,27 @@ func (r *reconciler) applyRetention(ctx context.Context, session *v1alpha1.PiSes
 	return client.IgnoreNotFound(failedTo("delete", claim, r.kube.Delete(ctx, claim, client.Preconditions{UID: &claim.UID})))
 }
 
-// deletions holds the last state of sessions that were deleted before they could be given the finalizer.
-type deletions struct{ sessions sync.Map }
-
-// remember is a predicate that passes every deletion.
-func (d *deletions) remember(deletion event.DeleteEvent) bool {
+// rememberDeletion is a predicate that passes every deletion.
+func (r *reconciler) rememberDeletion(deletion event.DeleteEvent) bool {
 	session := deletion.Object.(*v1alpha1.PiSession)
 	// After a gap in the watch, the spec may not be the last.
 	if !deletion.DeleteStateUnknown && session.Spec.Storage.Retention == v1alpha1.RetentionDelete &&
 		!controllerutil.ContainsFinalizer(session, finalizerDeleteVolume) {
-		d.sessions.Store(client.ObjectKeyFromObject(session), session)
+		r.deletions.Store(client.ObjectKeyFromObject(session), session)
 	}
 	return true
 }
 
 // finishDeletion applies the retention of a session of this name that has gone, before another can adopt its volume.
 func (r *reconciler) finishDeletion(ctx context.Context, key types.NamespacedName) error {
-	session, found := r.deletions.sessions.Load(key)
+	session, found := r.deletions.Load(key)
 	if !found {
 		return nil
 	}
 	if err := r.applyRetention(ctx, session.(*v1alpha1.PiSession)); err != nil {
 		return err
 	}
-	r.deletions.sessions.CompareAndDelete(key, session)
+	r.deletions.CompareAndDelete(key, session)
 	return nil
 }
 

@@ -75,9 +75,6 @@ func (g *upgradeGate) cancel(session types.NamespacedName) {
 // paceUpgrade holds back a pod that is due to be replaced for the operator's sake alone. A user's own change never
 // waits, and nor does a pod in which Pi does not run: a new one may be what mends it.
 func (r *reconciler) paceUpgrade(ctx context.Context, stored *v1alpha1.PiSession, f *facts) error {
-	if f.wanted == nil {
-		return nil
-	}
 	_, attachable := stored.Labels[v1alpha1.LabelAttach]
 	inputs := fmt.Sprintf("%d-%t-%s", stored.Generation, attachable, f.references.Fingerprint(stored))
 	metav1.SetMetaDataAnnotation(&f.wanted.ObjectMeta, annotationInputs, inputs)

@@ -127,14 +127,12 @@ func copyRecord(status *v1alpha1.PiTurnStatus, record *protocol.Turn, submitted 
 	}
 	status.CompletionTime, status.Cursors.End = summary.Time(record.EndedAt), summary.Line(record.EndCursor, 256)
 	status.Usage, status.Spend = summary.Usage(record.Usage), summary.Spend(record.Spend, record.Usage)
-	// An earlier session may have run the turn, on a volume that this one has taken over.
-	if submitted {
-		status.SessionUID = types.UID(summary.Line(record.Owner, 64))
-	}
 	if entries := record.Entries; entries != nil {
 		status.Entries.Last, status.Entries.Rebuilt = summary.Line(entries.Last, 256), entries.Rebuilt
 	}
 	if submitted {
+		// An earlier session may have run the turn, on a volume that this one has taken over.
+		status.SessionUID = types.UID(summary.Line(record.Owner, 64))
 		status.Reply, status.ReplyTruncated = summary.Clip(record.Reply, protocol.MaxReplyBytes), record.ReplyTruncated
 	}
 }

@@ -6,6 +6,7 @@ import (
 	"cmp"
 	"crypto/rand"
 	"crypto/tls"
+	"crypto/x509"
 	"fmt"
 	"slices"
 	"strings"
@@ -51,8 +52,10 @@ func FillBridgeSecret(data, custom Data, hosts []string, now time.Time) (Access,
 			if chain[0].VerifyHostname(hosts[0]) != nil {
 				access.CertificateError = fmt.Errorf("its certificate lacks the name %s, which clients dial; add it to the certificate's DNS names", hosts[0])
 			}
-			err = useCustomCertificate(data, custom, &access)
-			return access, err
+			// It is copied rather than mounted, so that a change needs no new pod.
+			data[corev1.TLSCertKey], data[corev1.TLSPrivateKeyKey] = custom[corev1.TLSCertKey], custom[corev1.TLSPrivateKeyKey]
+			access.CA, access.ServerName = rootsOf(custom), serverName(chain[0], hosts[0])
+			return access, nil
 		}
 		access.CertificateError = fmt.Errorf("no client would accept its certificate, so the bridge serves one of the manager's: %w", err)
 		recheck = now.Add(badCertificateRecheck)
@@ -66,10 +69,11 @@ func FillBridgeSecret(data, custom Data, hosts []string, now time.Time) (Access,
 
 // AccessFromSecret returns the access that the bridge's Secret gives by itself, for when the session's spec is gone.
 func AccessFromSecret(data Data, host string) (Access, error) {
-	access := Access{Token: string(data[KeyManagerToken]), ServerName: host}
-	served := Data{corev1.TLSCertKey: data[corev1.TLSCertKey], corev1.TLSPrivateKeyKey: data[corev1.TLSPrivateKeyKey]}
-	err := useCustomCertificate(Data{}, served, &access)
-	return access, err
+	pair, err := tls.X509KeyPair(data[corev1.TLSCertKey], data[corev1.TLSPrivateKeyKey])
+	if err != nil {
+		return Access{}, err
+	}
+	return Access{CA: data[corev1.TLSCertKey], ServerName: serverName(pair.Leaf, host), Token: string(data[KeyManagerToken])}, nil
 }
 
 // CheckCertificate says why the content of a user's Secret can't be served.
@@ -80,23 +84,16 @@ func CheckCertificate(custom Data) error {
 	return nil
 }
 
-// useCustomCertificate copies the user's certificate rather than mounting it, so that a change needs no new pod.
-func useCustomCertificate(data, custom Data, access *Access) error {
-	pair, err := tls.X509KeyPair(custom[corev1.TLSCertKey], custom[corev1.TLSPrivateKeyKey])
-	if err != nil {
-		return err
+// serverName prefers host. The manager dials the pod's address, so any of the certificate's names will do for it.
+func serverName(leaf *x509.Certificate, host string) string {
+	switch {
+	case leaf.VerifyHostname(host) == nil:
+	case len(leaf.DNSNames) > 0:
+		return strings.Replace(leaf.DNSNames[0], "*", "any", 1)
+	case len(leaf.IPAddresses) > 0:
+		return leaf.IPAddresses[0].String()
 	}
-	data[corev1.TLSCertKey], data[corev1.TLSPrivateKeyKey] = custom[corev1.TLSCertKey], custom[corev1.TLSPrivateKeyKey]
-	access.CA = rootsOf(custom)
-	// The manager dials the pod's address, so any of the certificate's names will do for it.
-	if leaf := pair.Leaf; leaf.VerifyHostname(access.ServerName) != nil {
-		if len(leaf.DNSNames) > 0 {
-			access.ServerName = strings.Replace(leaf.DNSNames[0], "*", "any", 1)
-		} else if len(leaf.IPAddresses) > 0 {
-			access.ServerName = leaf.IPAddresses[0].String()
-		}
-	}
-	return nil
+	return host
 }
 
 // FillRoleSecret brings the data of the writer's or the observers' Secret up to date. A token that the user

@@ -96,8 +96,6 @@ type Resolved struct {
 	Objects
 	// Missing describes the first reference that is required and absent, if any.
 	Missing string
-	// TLS is the content of spec.access.tlsSecretName, if that exists.
-	TLS map[string][]byte
 	// Logins are those that spec.pi.config gives Pi.
 	Logins []Login
 }
@@ -132,7 +130,6 @@ func (t *Tracker) Resolve(ctx context.Context, session *v1alpha1.PiSession) (Res
 			resolved.Logins = content.logins
 		}
 	}
-	resolved.TLS = resolved.Secrets[session.Spec.Access.TLSSecretName].Values
 	return resolved, nil
 }
 
