@@ -70,9 +70,10 @@ func (r *reconciler) applyRetention(ctx context.Context, session *v1alpha1.PiSes
 // rememberDeletion is a predicate that passes every deletion.
 func (r *reconciler) rememberDeletion(deletion event.DeleteEvent) bool {
 	session := deletion.Object.(*v1alpha1.PiSession)
+	// A finalizer that arrives while the API server is deleting the object holds nothing up.
+	finalized := session.DeletionTimestamp != nil && controllerutil.ContainsFinalizer(session, finalizerDeleteVolume)
 	// After a gap in the watch, the spec may not be the last.
-	if !deletion.DeleteStateUnknown && session.Spec.Storage.Retention == v1alpha1.RetentionDelete &&
-		!controllerutil.ContainsFinalizer(session, finalizerDeleteVolume) {
+	if !deletion.DeleteStateUnknown && session.Spec.Storage.Retention == v1alpha1.RetentionDelete && !finalized {
 		r.deletions.Store(client.ObjectKeyFromObject(session), session)
 	}
 	return true
