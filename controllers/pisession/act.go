@@ -89,7 +89,8 @@ func retire(ctx context.Context, f *facts, next *plan) error {
 	switch {
 	case err == nil || stuck:
 		next.step = deletePod
-		if next.cause == causeOutdated && f.upgradeDue {
+		// Trouble from before the upgrade would outlast it, and count against it for good.
+		if next.cause == causeOutdated && f.upgradeDue && f.session.Status.Phase != v1alpha1.PhaseDegraded {
 			f.session.Status.Upgrading = true
 		}
 		if next.cause == causeIdle && f.session.Status.SuspendTime == nil {

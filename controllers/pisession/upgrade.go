@@ -4,9 +4,11 @@ import (
 	"context"
 	"fmt"
 	"maps"
+	"slices"
 	"sync"
 	"time"
 
+	"k8s.io/apimachinery/pkg/api/meta"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/types"
 	"k8s.io/apimachinery/pkg/util/sets"
@@ -25,6 +27,8 @@ const (
 	// reservationTime is how long a session counts from its admission, whatever the cache shows of its status.
 	reservationTime = 10 * time.Second
 	upgradeRecheck  = 5 * time.Second
+	// startPatience is how long a session may be on its way to Ready before that counts as a failure.
+	startPatience = 10 * time.Minute
 
 	// annotationInputs sums up the user's part in a pod: the spec and what that names. If a pod is outdated and this is
 	// not, the operator has changed.
@@ -49,7 +53,7 @@ func (g *upgradeGate) admit(ctx context.Context, cache client.Reader, session ty
 	admitted, failed := sets.KeySet(g.reserved), 0
 	for i := range upgrading {
 		admitted.Insert(client.ObjectKeyFromObject(&upgrading[i]))
-		if upgrading[i].Status.Phase == v1alpha1.PhaseDegraded {
+		if isFailing(&upgrading[i].Status, now) {
 			failed++
 		}
 	}
@@ -66,6 +70,13 @@ func (g *upgradeGate) admit(ctx context.Context, cache client.Reader, session ty
 	}
 }
 
+// isFailing also covers what looks routine and never ends, such as a pod that no node takes.
+func isFailing(status *v1alpha1.PiSessionStatus, now time.Time) bool {
+	ready := meta.FindStatusCondition(status.Conditions, v1alpha1.ConditionReady)
+	overdue := ready != nil && ready.Status == metav1.ConditionFalse && now.Sub(ready.LastTransitionTime.Time) >= startPatience
+	return overdue || status.Phase == v1alpha1.PhaseDegraded
+}
+
 func (g *upgradeGate) cancel(session types.NamespacedName) {
 	g.mu.Lock()
 	defer g.mu.Unlock()
@@ -73,7 +84,7 @@ func (g *upgradeGate) cancel(session types.NamespacedName) {
 }
 
 // paceUpgrade holds back a pod that is due to be replaced for the operator's sake alone. A user's own change never
-// waits, and nor does a pod in which Pi does not run: a new one may be what mends it.
+// waits, and nor does a pod in which Pi fails to start: a new one may be what mends it.
 func (r *reconciler) paceUpgrade(ctx context.Context, stored *v1alpha1.PiSession, f *facts) error {
 	_, attachable := stored.Labels[v1alpha1.LabelAttach]
 	inputs := fmt.Sprintf("%d-%t-%s", stored.Generation, attachable, f.references.Fingerprint(stored))
@@ -93,16 +104,41 @@ func (r *reconciler) paceUpgrade(ctx context.Context, stored *v1alpha1.PiSession
 			return err
 		}
 	}
-	bridge := f.bridge.State
-	idle := bridge != nil && bridge.SafeToStop() && (bridge.Pi.Phase == protocol.PiRunning || bridge.Suspended)
-	f.upgradeDue = idle && f.outdated() && f.pod.Annotations[annotationInputs] == inputs
-	if !f.upgradeDue {
+	idle := f.bridge.State != nil && f.bridge.State.SafeToStop()
+	if !idle || !f.podWorks() || !f.outdated() || f.pod.Annotations[annotationInputs] != inputs {
 		return nil
 	}
-	var err error
+	waits, err := r.budgetAwaitsPod(ctx, f)
+	if err != nil || waits {
+		return err
+	}
+	f.upgradeDue = true
 	f.upgradeHeld, err = r.upgrades.admit(ctx, r.kube, client.ObjectKeyFromObject(stored), f.now)
 	if f.upgradeHeld != nil {
 		f.recheckAt(f.now.Add(upgradeRecheck))
 	}
 	return err
+}
+
+// podWorks is also true during a routine start of Pi, as after a revert. The bridge must be within reach.
+func (f *facts) podWorks() bool {
+	bridge := f.bridge.State
+	if bridge.Pi.Phase == protocol.PiRunning || bridge.Suspended {
+		return true
+	}
+	starting := bridge.Lifecycle == protocol.LifecycleOpen && !f.awaitsHistory()
+	return starting && bridge.Pi.Failures == 0 && !isFailing(&f.session.Status, f.now)
+}
+
+// budgetAwaitsPod reports whether the session or a PiTurn has a budget that the pod is too old to enforce. PiTurns wait
+// for the next pod then.
+func (r *reconciler) budgetAwaitsPod(ctx context.Context, f *facts) (bool, error) {
+	if !f.oldPod() {
+		return false, nil
+	}
+	turns, err := index.Unsettled.Turns(ctx, r.kube, client.ObjectKeyFromObject(f.session))
+	waits := func(turn v1alpha1.PiTurn) bool {
+		return turn.Spec.Budget != v1alpha1.Limit{} && index.NeedsBridge(&turn)
+	}
+	return f.session.Spec.Budget != v1alpha1.Budget{} || slices.ContainsFunc(turns, waits), err
 }
