@@ -13,6 +13,8 @@ join_new_cgroups() {
     if [[ $controller == cpuset ]]; then
       for file in cpuset.cpus cpuset.mems; do cat "$dir/../$file" >"$dir/$file"; done
     fi
+    # By default the whole cluster would weigh as much as one busy thread beside it.
+    if [[ -e $dir/cpu.shares ]]; then echo 8192 >"$dir/cpu.shares"; fi
     echo $$ >"$dir/cgroup.procs"
   done <<<"$(cat /proc/$$/cgroup)"
 }
