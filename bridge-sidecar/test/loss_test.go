@@ -227,6 +227,7 @@ func TestAPromptSentAgainUnderItsKeyReachesTheModelOnce(t *testing.T) {
 	bt.Equal(t, "the answer after a restart", w.Send(prompt),
 		&protocol.Accepted{Key: prompt.Key, Seq: first.Seq, Duplicate: true, Fate: protocol.FateDelivered, ResponseSeq: response.Seq})
 	w.Refused(&protocol.Command{Key: prompt.Key, Frame: client.Prompt("another").Frame}, protocol.CodeKeyReused)
+	b.AwaitPiAfter(1) // A prompt that comes before the loss is known is not delivered.
 	w.Run("next")
 	bt.Equal(t, "the model's input", lastAsked(b), []string{"gate g 1", "next"})
 	bt.Equal(t, "requests to the model", len(b.Model.Requests()), 2)
