@@ -4,6 +4,7 @@ import (
 	"context"
 	"os"
 	"path/filepath"
+	"runtime/debug"
 	"strconv"
 	"testing"
 	"time"
@@ -59,6 +60,9 @@ func TestControllers(t *testing.T) {
 	RegisterFailHandler(Fail)
 	SetDefaultEventuallyTimeout(patience)
 	SetDefaultEventuallyPollingInterval(50 * time.Millisecond)
+	// Here and in the API server, a lazier garbage collector trades memory for time.
+	debug.SetGCPercent(400)
+	t.Setenv("GOGC", "400")
 	RunSpecs(t, "Controllers")
 }
 
