@@ -75,7 +75,8 @@ var _ = Describe("Beside another kind of policy, a session's egress", func() {
 			awaitSession("s", limitsEgress("Internet"))
 			remove = createForeign(policy.version, policy.kind, policy.spec)
 			awaitSession("s", limitsEgress(v1alpha1.ReasonOtherPolicy, policy.kind, policy.message))
-			Expect(awaitPolicy("s")).To(opensNothing)
+			// The status comes first if the manager's cache still has the policy of the round before.
+			awaitPolicy("s", opensNothing)
 		}
 
 		changeSession("s", "network: {egress: Unmanaged}")

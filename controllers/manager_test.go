@@ -36,6 +36,8 @@ type manager struct {
 	lag, sessionLag sync.RWMutex
 	// fatal, if set, is asked before and after each write whether the manager dies there.
 	fatal atomic.Pointer[func(write string) bool]
+	// policyPatches counts those that the API server took. It refuses one that is made from a stale cache.
+	policyPatches atomic.Int32
 
 	mu     sync.Mutex
 	writes []string
@@ -127,6 +129,9 @@ func (t *interceptor) RoundTrip(request *http.Request) (*http.Response, error) {
 	t.writes = append(t.writes, write)
 	t.mu.Unlock()
 	response, err := t.next.RoundTrip(request)
+	if err == nil && response.StatusCode == http.StatusOK && strings.HasPrefix(write, "PATCH /apis/networking") {
+		t.policyPatches.Add(1)
+	}
 	if err == nil && t.diesAt(write) {
 		return nil, errors.Join(errDead, response.Body.Close())
 	}

@@ -8,6 +8,7 @@ import (
 	. "github.com/onsi/ginkgo/v2"
 	. "github.com/onsi/gomega"
 	authenticationv1 "k8s.io/api/authentication/v1"
+	authorizationv1 "k8s.io/api/authorization/v1"
 	corev1 "k8s.io/api/core/v1"
 	rbacv1 "k8s.io/api/rbac/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
@@ -40,6 +41,15 @@ var _ = Describe("kubectl pi", func() {
 		account, token := create[corev1.ServiceAccount]("person", ""), &authenticationv1.TokenRequest{}
 		Expect(kube.SubResource("token").Create(ctx, account, token)).To(Succeed())
 		create[rbacv1.RoleBinding]("person", "roleRef: {kind: ClusterRole, name: cluster-admin}, subjects: [{kind: ServiceAccount, name: person}]")
+		// The API server's authorizer learns of a binding from a watch.
+		Eventually(func() (bool, error) {
+			review := &authorizationv1.SubjectAccessReview{Spec: authorizationv1.SubjectAccessReviewSpec{
+				User:               "system:serviceaccount:" + namespace + ":person",
+				ResourceAttributes: &authorizationv1.ResourceAttributes{Namespace: namespace, Verb: "get", Resource: "pods"},
+			}}
+			err := kube.Create(ctx, review)
+			return review.Status.Allowed, err
+		}).Should(BeTrue())
 		kubeconfig = filepath.Join(GinkgoT().TempDir(), "kubeconfig")
 		Expect(clientcmd.WriteToFile(clientcmdapi.Config{
 			Clusters:       map[string]*clientcmdapi.Cluster{"test": {Server: managerLogin.Host, CertificateAuthorityData: managerLogin.CAData}},

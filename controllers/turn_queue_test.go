@@ -75,6 +75,8 @@ var _ = Describe("PiTurns that are created together", func() {
 var _ = Describe("A waiting PiTurn", func() {
 	DescribeTable("fails with its session, and does not run in a later one of that name", func(managerAway bool) {
 		createSession("s", "state: Closed")
+		// A child that is made after deleteSession has looked would stay, and keep the next session from starting.
+		awaitSession("s", rests(v1alpha1.PhaseClosed))
 		createTurn("t", "s", "hello", "")
 		awaitTurn("t", waits(v1alpha1.ReasonSessionClosed))
 		if managerAway {

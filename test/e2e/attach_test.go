@@ -203,6 +203,8 @@ var _ = Describe("pi-attach with a cluster", func() {
 		first := host.sessions(ctx)[0]
 		Expect(harness.Client.Delete(ctx, &first)).To(Succeed())
 		Eventually(ctx, host.sessions).Should(BeEmpty())
+		// The claim outlasts the pod. A namesake is Degraded meanwhile, which pi-attach bears only for seconds.
+		Eventually(ctx, host.namespace.Get).WithArguments(first.Name, &corev1.PersistentVolumeClaim{}).Should(beNotFound())
 		other := host.start("--session-id", "review", "--session-dir", filepath.Join(host.home, "other"))
 		other.Run("of the namesake")
 		Expect(host.onlySession(ctx).Name).To(Equal(first.Name))
