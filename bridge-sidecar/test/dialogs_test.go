@@ -75,15 +75,24 @@ func TestTheFirstAnswerThatFitsWins(t *testing.T) {
 	bt.Mentions(t, w.AwaitFrame("extension_ui_request"), "over HTTP")
 }
 
+// holdNextTurn keeps the next turn open until the model's gate is released. Pi's clock for a dialog starts before
+// the bridge's, and a turn that ended between the two deadlines would close the dialog as cancelled.
+func holdNextTurn(w *bt.Peer, gate string) {
+	w.Call(bt.Command(`{"type":"follow_up","message":"gate ` + gate + ` 1"}`))
+}
+
 func TestExpiryAndTheLossOfPiCloseADialogWithARecord(t *testing.T) {
 	t.Parallel()
 	b := bt.Start(t, bt.Options{Extensions: []string{"ask"}})
 	w := b.Writer()
+	holdNextTurn(w, "g")
 	w.Prompt("ask confirm 300")
 	dialog := bt.AwaitEvent[*protocol.DialogOpened](w)
 	bt.Equal(t, "the time allowed", dialog.Deadline.Sub(dialog.OpenedAt), 300*time.Millisecond)
 	bt.Equal(t, "the closing", bt.AwaitEvent[*protocol.DialogClosed](w), &protocol.DialogClosed{ID: dialog.ID, Reason: protocol.DialogExpired})
 	w.Refused(client.Answer(protocol.Answer{DialogID: dialog.ID, Confirmed: new(true)}), protocol.CodeDialogClosed)
+	b.AwaitGate("g")
+	b.Model.Release("g")
 	b.AwaitState("the turn to end", func(s *protocol.State) bool { return s.EndedTurns == 1 })
 
 	w.Prompt("ask input")

@@ -45,6 +45,7 @@ func TestOnlyADialogOutsideAnyTurnIsCancelledInTime(t *testing.T) {
 		bt.Equal(t, "the closing after "+prompt, bt.AwaitEvent[*protocol.DialogClosed](w).Reason, protocol.DialogCancelled)
 		b.AwaitState("the session to be idle", isIdle)
 	}
+	holdNextTurn(w, "g")
 	w.Prompt("ask confirm 1500")
 	bt.Equal(t, "the closing in a turn", bt.AwaitEvent[*protocol.DialogClosed](w).Reason, protocol.DialogExpired)
 }
