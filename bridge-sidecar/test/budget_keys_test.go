@@ -16,7 +16,7 @@ import (
 
 // startWithKeys runs a pod's three processes. The mock provider's key is whatever MOCK_KEY holds.
 func startWithKeys(t *testing.T, env map[string]string) (*bt.Bridge, *bt.Keys) {
-	b := bt.New(t, bt.Options{Pod: true})
+	b := bt.New(t, bt.Options{Pod: true, Flags: []string{"--stop-grace", "1m"}})
 	models := strings.Replace(string(addPricedModel(t, b)), `"none"`, `"$MOCK_KEY"`, 1)
 	keys := b.StartKeys(providers.Input{Env: env, Files: map[string][]byte{providers.ModelsFile: []byte(models)}, Count: true})
 	b.Start()

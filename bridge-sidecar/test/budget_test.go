@@ -52,7 +52,7 @@ func stoppedByBudget(t *testing.T, turn *protocol.Turn, mentions ...string) {
 
 func TestALimitPerTurnStopsTheTurnWhoeverPromptedIt(t *testing.T) {
 	t.Parallel()
-	b := bt.Start(t, bt.Options{Extensions: []string{"wake"}, Flags: []string{"--budget", `{"perTurn":{"tokens":100}}`}})
+	b := bt.Start(t, bt.Options{Extensions: []string{"wake"}, Flags: []string{"--budget", `{"perTurn":{"tokens":100}}`, "--stop-grace", "1m"}})
 	w := b.Writer()
 	stoppedByBudget(t, w.Run("loop sleep 0.05"), "of its 100 tokens")
 	stoppedByBudget(t, w.Run("tokens 95"), "100 of its 100 tokens")

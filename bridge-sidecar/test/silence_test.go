@@ -75,7 +75,7 @@ func TestASilentCompactionIsStopped(t *testing.T) {
 	w.Run("one")
 	w.Run("two")
 	b.KillBridge()
-	b.Flags = []string{"--model-silence-timeout", "500ms"}
+	b.Flags = []string{"--model-silence-timeout", "500ms", "--stop-grace", "1m"}
 	b.StartBridge()
 
 	response := w.Call(bt.Command(`{"type":"compact","customInstructions":"hold-summary g"}`))
