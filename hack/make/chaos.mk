@@ -1,6 +1,7 @@
 # `make test` and `make e2e` run the same tests with few faults.
 CHAOS_SEED ?= 1
 FUZZ_TIME ?= 30s
+FUZZ ?= .
 
 .PHONY: chaos chaos-power chaos-process chaos-cluster mutate fuzz
 chaos: chaos-power chaos-process mutate chaos-cluster ## Run the long fault tests, and print their counts (CHAOS_SEED).
@@ -19,6 +20,6 @@ chaos-cluster:
 mutate:
 	hack/mutate
 
-fuzz: ## Run every fuzz target for FUZZ_TIME.
-	@grep -rEo --include='*_test.go' '^func Fuzz[A-Za-z0-9]+' bridge-sidecar cmd internal | while IFS=': ' read -r file _ target; do \
+fuzz: ## Run the fuzz targets that match FUZZ, by default all, for FUZZ_TIME each.
+	@grep -rEo --include='*_test.go' '^func Fuzz[A-Za-z0-9]+' bridge-sidecar cmd internal | grep -E '$(FUZZ)' | while IFS=': ' read -r file _ target; do \
 		echo "$$target"; go test -vet=off -run '^$$' -fuzz "^$$target$$" -fuzztime $(FUZZ_TIME) "./$${file%/*}" | tail -n 20; done
