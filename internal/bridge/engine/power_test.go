@@ -308,9 +308,11 @@ func (s *stormySession) recover() {
 
 // loseMachine takes Pi and the launcher away. Nothing syncs Pi's file, so its end may go too.
 func (s *stormySession) loseMachine() {
-	if pi := s.launcher.pi; pi.file != "" && s.random.IntN(2) == 0 {
-		size := len(pi.saved())
-		bt.Must(s.t, os.Truncate(pi.file, int64(size-s.random.IntN(min(size, 1000)+1))))
+	// There is no file before Pi's first start, or once a revert has removed it.
+	info, err := os.Stat(s.launcher.pi.file)
+	if err == nil && s.random.IntN(2) == 0 {
+		size := int(info.Size())
+		bt.Must(s.t, os.Truncate(s.launcher.pi.file, int64(size-s.random.IntN(min(size, 1000)+1))))
 	}
 	s.launcher.replace()
 }
