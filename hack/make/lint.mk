@@ -1,4 +1,6 @@
 PACKAGES ?= ./...
+# Cached findings keep their paths, so those of a clone that has gone would lose their nolint comments.
+export GOLANGCI_LINT_CACHE := $(CURDIR)/bin/lint-cache
 
 .PHONY: lint lint-go lint-peers lint-shell lint-chart lint-ts
 lint: lint-go lint-peers lint-shell lint-chart lint-ts ## Run every linter.
