@@ -71,6 +71,8 @@ deploy() {
 uninstall() {
   driver run kubectl wait --for=delete pisessions --all --all-namespaces --timeout 90s >/dev/null ||
     die "this replaces the operator's CRDs, which would delete the local cluster's sessions; delete them, or run: make dev-down"
-  driver run helm uninstall pi-operator --namespace pi-operator-system --cascade foreground --wait >/dev/null
+  driver run helm uninstall pi-operator --namespace pi-operator-system --cascade foreground >/dev/null
+  # Helm's own --wait now and then gives up at once.
+  driver run kubectl wait --for=delete deployment/pi-operator --namespace pi-operator-system --timeout 3m >/dev/null
   driver run kubectl delete -f "$ROOT/charts/pi-operator/generated/crds" >/dev/null
 }

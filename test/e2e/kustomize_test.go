@@ -25,7 +25,7 @@ var _ = Describe("kubectl apply -k config/default", Serial, func() {
 
 		By("removing the chart, which leaves the CRDs")
 		values := harness.Must(harness.Run(ctx, "helm", "get", "values", harness.Release, inNamespace, "--output=yaml"))
-		harness.Must(harness.Run(ctx, "helm", "uninstall", harness.Release, inNamespace, "--cascade=foreground", "--wait"))
+		uninstallChart(ctx)
 		DeferCleanup(func(ctx SpecContext) {
 			harness.Must(harness.Run(ctx, "kubectl", "delete", "--kustomize=config/manager", inNamespace, "--ignore-not-found"))
 			harness.Must(harness.RunWithInput(ctx, values, "helm", "install", harness.Release, "charts/pi-operator", inNamespace,

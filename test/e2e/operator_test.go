@@ -26,6 +26,13 @@ func helm(ctx context.Context, stdin string, args ...string) string {
 	return harness.Must(harness.RunWithInput(ctx, stdin, "helm", append(args, "--namespace", harness.OperatorNamespace)...))
 }
 
+// uninstallChart returns once the managers have gone. Helm's own --wait now and then gives up at once.
+func uninstallChart(ctx context.Context) {
+	GinkgoHelper()
+	helm(ctx, "", "uninstall", harness.Release, "--cascade=foreground")
+	Eventually(ctx, operatorNamespace.Kubectl).WithArguments("get", "deployments", "--output=name").Should(BeEmpty())
+}
+
 // nextChart returns a copy of the chart whose PiSession has one more field, spec.novelty.
 func nextChart() string {
 	GinkgoHelper()
@@ -110,7 +117,7 @@ var _ = Describe("During a turn,", Serial, Ordered, func() {
 
 	It("the chart is uninstalled, the turn goes on, and an operator with only Roles picks it up", func(ctx SpecContext) {
 		turn := holdTurn(ctx, session)
-		helm(ctx, "", "uninstall", harness.Release, "--cascade=foreground", "--wait")
+		uninstallChart(ctx)
 		harness.ReleaseGate(ctx, turn)
 		Eventually(ctx, session.Bridge(ctx, protocol.RoleObserver).State).Should(HaveField("ActiveTurn", BeNil()))
 		Expect(session.Get(ctx)).To(HaveField("DeletionTimestamp", BeNil()))
