@@ -11,49 +11,24 @@ import (
 	"os"
 	"path/filepath"
 	"strings"
-	"time"
 
 	"github.com/pi-operator/pi-operator/hack/bench/internal/measure"
 	"github.com/pi-operator/pi-operator/internal/pi/providers"
 	bt "github.com/pi-operator/pi-operator/test/bridgetest"
 	"github.com/pi-operator/pi-operator/test/mockmodel"
-	"github.com/pi-operator/pi-operator/test/testenv"
 )
 
 const (
-	// pacedTurn is several times faster than a real model.
-	pacedTurn    = "deltas 500 1"
 	benchKey     = "sk-bench-0123456789abcdef0123456789abcdef"
 	largeRequest = 30_000_000
 )
 
-var keysGroups = []measure.Group{
-	{Name: "keys, time", Sample: sampleKeysTime, Compare: [][2]string{{"paced with keys, s", "paced, s"}, {"flood with keys, s", "flood, s"}}},
-	{Name: "keys, memory", Sample: sampleKeysMemory},
-}
+var keysGroups = []measure.Group{{Name: "keys, memory", Sample: sampleKeysMemory}}
 
 // startKeys gives a session a proxy that holds the key of the mock model at url.
 func startKeys(b *bt.Bridge, url string, flags ...string) *bt.Keys {
 	models := strings.Replace(mockmodel.ModelsJSON(url+mockmodel.KeyPath(benchKey)), `"none"`, `"`+benchKey+`"`, 1)
 	return b.StartKeys(providers.Input{Files: map[string][]byte{providers.ModelsFile: []byte(models)}}, flags...)
-}
-
-func sampleKeysTime(r *measure.Run) {
-	b := bt.New(r, bt.Options{Pod: true})
-	_, url := testenv.StartModel(r)
-	startKeys(b, url)
-	sessions := []*session{startSession(r, bt.Options{Pod: true}), start(r, b)}
-	suffixes := []string{", s", " with keys, s"}
-	for _, s := range sessions {
-		s.turn(longTurn, nil)
-	}
-	for _, turn := range [][2]string{{"paced", pacedTurn}, {"flood", longTurn}} {
-		for _, i := range []int{0, 1, 1, 0, 0, 1, 1, 0} {
-			// Node tidies up for a while after a turn.
-			time.Sleep(300 * time.Millisecond)
-			r.Add(turn[0]+suffixes[i], sessions[i].turn(turn[1], nil).Seconds())
-		}
-	}
 }
 
 // sampleKeysMemory uses TLS, since the system's authorities take memory too.
@@ -65,7 +40,7 @@ func sampleKeysMemory(r *measure.Run) {
 	keys := startKeys(bt.New(r, bt.Options{Pod: true}), model.URL, "--ca-file", authority)
 	r.Add("idle, MiB", measure.Memory(r, keys.Process.PID(), "VmRSS"))
 	local := "http://" + keys.Address + providers.PathPrefix + "https/mock/" + model.Listener.Addr().String() + mockmodel.KeyPath(benchKey) + "/v1/chat/completions"
-	body := fmt.Sprintf(`{"model": "mock", "messages": [{"role": "user", "content": "%s %s"}]}`, longTurn, strings.Repeat("x", largeRequest))
+	body := fmt.Sprintf(`{"model": "mock", "messages": [{"role": "user", "content": "%s %s"}]}`, floodTurn, strings.Repeat("x", largeRequest))
 	request := measure.Must(http.NewRequest(http.MethodPost, local, strings.NewReader(body)))(r)
 	request.Header.Set("Authorization", "Bearer pi-operator-holds-models.json-mock")
 	reply, err := http.DefaultClient.Do(request)

@@ -18,29 +18,42 @@ import (
 	"github.com/pi-operator/pi-operator/test/testenv"
 )
 
-const longTurn = "deltas 20000 0"
+const (
+	// pacedTurn is several times faster than a real model, and floodTurn as fast as Pi can take it.
+	pacedTurn = "deltas 500 1"
+	floodTurn = "deltas 20000 0"
+)
 
-var piGroups = []measure.Group{
-	{Name: "real Pi", Sample: sampleRealPi, Compare: [][2]string{{"bridge, s", "direct pipe, s"}, {"pi-attach, s", "direct pipe, s"}}},
+var piGroups = []measure.Group{piGroup("real Pi, paced", pacedTurn), piGroup("real Pi, flooded", floodTurn)}
+
+func piGroup(name, prompt string) measure.Group {
+	return measure.Group{
+		Name:    name,
+		Sample:  func(r *measure.Run) { sampleRealPi(r, prompt) },
+		Compare: [][2]string{{"bridge and keys, s", "direct pipe, s"}, {"pi-attach, s", "direct pipe, s"}},
+	}
 }
 
 // sampleRealPi gives each of three Pis a turn to warm up, and then times them in rotation.
-func sampleRealPi(r *measure.Run) {
+func sampleRealPi(r *measure.Run, prompt string) {
 	state := r.TempDir()
 	config := filepath.Join(state, "config.yaml")
 	bt.Must(r, os.WriteFile(config, []byte("idleTimeout: 1s\n"), 0o600))
 	// The bridge of pi-attach outlives it until that timeout, and would disturb the next round.
 	r.Cleanup(func() { time.Sleep(2 * time.Second) })
 
-	s := startSession(r, bt.Options{Pod: true})
-	names := []string{"direct pipe, s", "bridge, s", "pi-attach, s"}
-	turns := []func() time.Duration{
+	b := bt.New(r, bt.Options{Pod: true, Flags: []string{"--snapshots"}})
+	_, url := testenv.StartModel(r)
+	startKeys(b, url)
+	s := start(r, b)
+	names := []string{"direct pipe, s", "bridge and keys, s", "pi-attach, s"}
+	turns := []func(string) time.Duration{
 		overStdio(r, testenv.Pi(r)),
-		func() time.Duration { return s.turn(longTurn, nil) },
+		func(prompt string) time.Duration { return s.turn(prompt, nil) },
 		overStdio(r, testenv.Build(r, "./cmd/pi-attach"), "PI_ATTACH_PI="+testenv.Pi(r), "XDG_STATE_HOME="+state, "PI_ATTACH_CONFIG="+config),
 	}
 	for _, turn := range turns {
-		turn()
+		turn(prompt)
 	}
 	settle()
 	for first := range 2 * len(turns) {
@@ -48,12 +61,12 @@ func sampleRealPi(r *measure.Run) {
 			// Node tidies up for a while after a turn.
 			time.Sleep(300 * time.Millisecond)
 			i := (first + next) % len(turns)
-			r.Add(names[i], turns[i]().Seconds())
+			r.Add(names[i], turns[i](prompt).Seconds())
 		}
 	}
 }
 
-func overStdio(r *measure.Run, program string, env ...string) (turn func() time.Duration) {
+func overStdio(r *measure.Run, program string, env ...string) (turn func(prompt string) time.Duration) {
 	_, model := testenv.StartModel(r)
 	cmd := exec.Command(program, "--mode", "rpc", "--model", mockmodel.Name)
 	cmd.Dir, cmd.Env = r.TempDir(), append(testenv.PiEnv(r, testenv.AgentDir(r, model)), env...)
@@ -64,9 +77,9 @@ func overStdio(r *measure.Run, program string, env ...string) (turn func() time.
 		_ = cmd.Process.Signal(syscall.SIGTERM)
 		_ = cmd.Wait()
 	})
-	return func() time.Duration {
+	return func(prompt string) time.Duration {
 		began := time.Now()
-		measure.Must(fmt.Fprintf(in, `{"type":"prompt","message":%q}`+"\n", longTurn))(r)
+		measure.Must(fmt.Fprintf(in, `{"type":"prompt","message":%q}`+"\n", prompt))(r)
 		for settled := false; !settled; settled = bytes.HasPrefix(lines.Bytes(), []byte(`{"type":"agent_settled"`)) {
 			if !lines.Scan() {
 				r.Fatalf("%s ended before the turn did: %v", program, lines.Err())
