@@ -1,6 +1,9 @@
 package controllers_test
 
 import (
+	"context"
+	"maps"
+	"net"
 	"slices"
 	"strings"
 	"sync"
@@ -13,12 +16,14 @@ import (
 	"k8s.io/apimachinery/pkg/api/meta"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/runtime"
+	"k8s.io/apimachinery/pkg/types"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	"github.com/pi-operator/pi-operator/api/v1alpha1"
 	"github.com/pi-operator/pi-operator/bridge-sidecar/protocol"
 	"github.com/pi-operator/pi-operator/controllers/internal/credentials"
 	"github.com/pi-operator/pi-operator/internal/config"
+	"github.com/pi-operator/pi-operator/internal/reach"
 )
 
 // owned returns what the garbage collector would delete with the session.
@@ -184,6 +189,38 @@ var _ = Describe("A session's children", func() {
 		Expect(kubelet.starts("s")).To(Equal(1))
 	})
 
+	It("lose and regain the Service in mid-turn, and leave one of another's alone", func() {
+		hasNoEndpoint := HaveField("Status.Endpoint", BeEmpty())
+		startSession("s", "")
+		createTurn("t", "s", "hang", "")
+		awaitTurn("t", isRunning)
+		changeSession("s", "access: {service: false}")
+		awaitGone[corev1.Service]("s")
+		awaitSession("s", isReady, isUpToDate, hasNoEndpoint)
+		for _, name := range []string{"s-writer", "s-observer"} {
+			Expect(slices.Collect(maps.Keys(secretOf(name)))).To(ConsistOf("token", "ca.crt"))
+		}
+
+		changeSession("s", "access: {service: null}")
+		await[corev1.Service]("s")
+		session := awaitSession("s", isReady, isUpToDate, Not(hasNoEndpoint))
+		Expect(string(secretOf("s-writer")["url"])).To(Equal(session.Status.Endpoint))
+		Expect(asWriter("s").State(ctx)).To(HaveField("ActiveTurn", Not(BeNil())))
+
+		By("following the chart's default, unless a template or the session says otherwise")
+		theirs := create[corev1.Service]("taken", "spec: {ports: [{port: 80}]}")
+		restartManager(func(_ *manager, c *config.Config) { c.Session.Access.Service = false })
+		awaitGone[corev1.Service]("s")
+		create[v1alpha1.PiTemplate]("served", "spec: {access: {service: true}}")
+		createSession("kept", "state: Closed, templateRef: {name: served}")
+		createSession("taken", "state: Closed, templateRef: {name: served}, access: {service: false}")
+		await[corev1.Service]("kept")
+		awaitSession("taken", rests(v1alpha1.PhaseClosed), hasNoEndpoint)
+		Expect(await[corev1.Service]("taken").ResourceVersion).To(Equal(theirs.ResourceVersion))
+		awaitTurn("t", isRunning)
+		Expect(kubelet.starts("s")).To(Equal(1))
+	})
+
 	It("take a new token that the user gives, or make one when a Secret is deleted", func() {
 		startSession("s", "")
 		rotate := func(change func()) {
@@ -226,6 +263,23 @@ var _ = Describe("A session's children", func() {
 		awaitSession("s", isReady)
 		Expect(secretOf("s-bridge")["tls.crt"]).To(Equal(secret.Data["tls.crt"]))
 		Expect(secretOf("s-writer")["ca.crt"]).To(Equal(secret.Data["ca.crt"]))
+
+		By("refusing a call for an earlier pod at its address, whose session may share that certificate")
+		pod, node := awaitPod("s"), kubelet
+		route := func(ctx context.Context, _ types.NamespacedName, _ string) (net.Conn, error) {
+			return node.dial(ctx, "s")
+		}
+		callPod := func(uid types.UID) error {
+			bridge, err := reach.AsManager(route, client.ObjectKeyFromObject(pod), reach.Target{
+				PodUID: uid, Address: "127.0.0.1:7420", ServerName: host, CA: string(secret.Data["ca.crt"]), Token: string(secretOf("s-writer")["token"]),
+			})
+			Expect(err).NotTo(HaveOccurred())
+			defer bridge.CloseIdleConnections()
+			_, err = bridge.State(ctx)
+			return err
+		}
+		Expect(callPod(pod.UID)).To(Succeed())
+		Expect(callPod("earlier")).To(MatchError(ContainSubstring("tls: unrecognized name")))
 	})
 
 	It("include a volume that grows once its class allows it", func() {

@@ -49,10 +49,11 @@ var _ = Describe("A deleted session's volume", func() {
 	)
 
 	It("stays if the garbage collector had orphaned the children before the manager looked", func() {
-		createClosed("Delete")
+		createSession("s", "state: Closed, storage: {retention: Delete}, access: {service: false}")
+		awaitSession("s", rests(v1alpha1.PhaseClosed))
 		operator.stop()
 		remove[v1alpha1.PiSession]("s")
-		patch[corev1.Service]("s", "metadata: {ownerReferences: null}")
+		patch[corev1.Secret]("s-observer", "metadata: {ownerReferences: null}")
 		restartManager()
 		awaitRelease()
 		Expect(awaitClaim("s")).To(isKept)

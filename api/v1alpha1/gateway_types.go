@@ -1,5 +1,7 @@
 package v1alpha1
 
+import "k8s.io/apimachinery/pkg/types"
+
 // The subresources of pisessions whose rights the gateway asks for. The API server serves neither.
 const (
 	// SubresourceObserve, with the verb get, lets a user read a session and wake it.
@@ -17,6 +19,12 @@ type GatewayStatus struct {
 	// +kubebuilder:validation:MaxLength=64
 	// +optional
 	PodIP string `json:"podIP,omitempty"`
+
+	// PodUID tells that pod from a later one at its address.
+	// +kubebuilder:validation:Type=string
+	// +kubebuilder:validation:MaxLength=64
+	// +optional
+	PodUID types.UID `json:"podUID,omitempty"`
 
 	// ServerName is a name in the bridge's certificate.
 	// +kubebuilder:validation:MaxLength=256

@@ -41,7 +41,7 @@ const (
 
 // Keys of the writer's and the observers' Secrets.
 const (
-	// SecretKeyURL is the bridge's address inside the cluster.
+	// SecretKeyURL is the bridge's address inside the cluster. It is absent if the session has no Service.
 	SecretKeyURL = "url"
 	// SecretKeyToken is the bearer token of the role. Replace it to rotate it.
 	SecretKeyToken = "token"

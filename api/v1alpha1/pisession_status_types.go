@@ -66,7 +66,7 @@ type PiSessionStatus struct {
 	// +optional
 	Template *TemplateStatus `json:"template,omitempty"`
 
-	// Endpoint is the bridge's URL inside the cluster.
+	// Endpoint is the bridge's URL inside the cluster. It is unset if the session has no Service.
 	// +kubebuilder:validation:MaxLength=256
 	// +optional
 	Endpoint string `json:"endpoint,omitempty"`

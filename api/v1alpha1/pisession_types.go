@@ -297,8 +297,13 @@ type JournalSpec struct {
 	WhenFull WhenFull `json:"whenFull,omitempty"`
 }
 
-// AccessSpec says who can reach the bridge, and with which certificate.
+// AccessSpec says who can reach the bridge, by which way, and with which certificate.
 type AccessSpec struct {
+	// Service says whether the session has a Kubernetes Service. Without one, daemons connect through
+	// the gateway. The default is the chart's session.access.service, which is true.
+	// +optional
+	Service *bool `json:"service,omitempty"`
+
 	// From adds peers to the session's NetworkPolicy, which admits the manager and those pods of
 	// the namespace that belong to no session.
 	// +kubebuilder:validation:MaxItems=32

@@ -54,10 +54,11 @@ func gather(options []Option) (all endpoint.Options) {
 
 // FromSecret returns a Client for the data of a session's NAME-writer or NAME-observer Secret.
 func FromSecret(data map[string][]byte, options ...Option) (*Client, error) {
-	for _, key := range []string{protocol.SecretKeyURL, protocol.SecretKeyToken} {
-		if len(data[key]) == 0 {
-			return nil, fmt.Errorf("the Secret has no key %q; use the session's NAME-writer or NAME-observer Secret", key)
-		}
+	switch {
+	case len(data[protocol.SecretKeyToken]) == 0:
+		return nil, fmt.Errorf("the Secret has no key %q; use the session's NAME-writer or NAME-observer Secret", protocol.SecretKeyToken)
+	case len(data[protocol.SecretKeyURL]) == 0:
+		return nil, endpoint.ErrNoURL
 	}
 	return New(string(data[protocol.SecretKeyURL]), string(data[protocol.SecretKeyToken]), data[protocol.SecretKeyCA], options...)
 }

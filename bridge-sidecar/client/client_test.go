@@ -157,7 +157,11 @@ func TestTheCertificateIsCheckedAgainstTheCAAndTheName(t *testing.T) {
 func TestUnusableCredentialsAreRefusedWithTheCause(t *testing.T) {
 	t.Parallel()
 	failure := func(_ *client.Client, err error) string { return fmt.Sprint(err) }
+	tokenOnly := t.TempDir()
+	check(t, os.WriteFile(filepath.Join(tokenOnly, "token"), []byte("t"), 0o600))
 	for want, got := range map[string]string{
+		"has no Service":       failure(client.FromSecret(map[string][]byte{"token": []byte("t")})),
+		"spec.access.service":  failure(client.FromSecretDir(tokenOnly)),
 		"in the clear":         failure(client.New("ws://session.test", "t", nil)),
 		`scheme "ftp"`:         failure(client.New("ftp://session.test", "t", nil)),
 		"wss://HOST:PORT":      failure(client.New("session", "t", nil)),

@@ -78,6 +78,9 @@ session:
     size: 10Gi
   # Any of spec.pod, such as nodeSelector, tolerations, runtimeClassName or imagePullSecrets.
   pod: {}
+  access:
+    # false saves a Service for each session, and applies at once. Daemons then need the gateway.
+    service: true
 
 # The NetworkPolicy of each session. It admits the manager and the namespace's pods, but no other session, and
 # closes private and link-local addresses to the session.

@@ -23,6 +23,8 @@ networkPolicy:
   privateRanges: []
   to: []
 session:
+  access:
+    service: true
   pi:
     env: []
     image: localhost/pi-operator/pi:0.1.0

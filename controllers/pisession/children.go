@@ -131,6 +131,9 @@ func (r *reconciler) cachedPod(ctx context.Context, session *v1alpha1.PiSession)
 
 func (r *reconciler) ensureService(ctx context.Context, session *v1alpha1.PiSession) error {
 	service := &corev1.Service{}
+	if !children.HasService(session) {
+		return r.remove(ctx, session, service)
+	}
 	return r.ensure(ctx, session, session.Name, service, func() error {
 		wanted := children.ServiceSpec(session)
 		service.Spec.Selector, service.Spec.PublishNotReadyAddresses = wanted.Selector, wanted.PublishNotReadyAddresses

@@ -15,6 +15,6 @@ func (r *reconciler) setGateway(f *facts) {
 	case f.pod == nil || !canServe(f.pod):
 		status.Gateway = &v1alpha1.GatewayStatus{}
 	case len(ca) > 0: // Trouble with the Secret leaves the last values.
-		status.Gateway = &v1alpha1.GatewayStatus{PodIP: f.pod.Status.PodIP, ServerName: f.access.ServerName, CA: string(ca)}
+		status.Gateway = &v1alpha1.GatewayStatus{PodIP: f.pod.Status.PodIP, PodUID: f.pod.UID, ServerName: f.access.ServerName, CA: string(ca)}
 	}
 }

@@ -34,21 +34,12 @@ func (r *reconciler) ensureNetworkPolicy(ctx context.Context, f *facts) error {
 			return r.shareWithPod(ctx, f.session, policy)
 		})
 	} else {
-		err = r.deleteNetworkPolicy(ctx, f.session)
+		err = r.remove(ctx, f.session, &networkingv1.NetworkPolicy{})
 	}
 	if err == nil {
 		f.egress = &plan
 	}
 	return err
-}
-
-func (r *reconciler) deleteNetworkPolicy(ctx context.Context, session *v1alpha1.PiSession) error {
-	policy := &networkingv1.NetworkPolicy{}
-	err := r.kube.Get(ctx, client.ObjectKeyFromObject(session), policy)
-	if err == nil && metav1.IsControlledBy(policy, session) {
-		err = r.kube.Delete(ctx, policy)
-	}
-	return client.IgnoreNotFound(err)
 }
 
 func (r *reconciler) observeEgress(ctx context.Context, f *facts) (egress.Facts, error) {

@@ -77,6 +77,17 @@ func (r *reconciler) update(ctx context.Context, session *v1alpha1.PiSession, ob
 	return failedTo("update", obj, r.kube.Patch(ctx, obj, client.MergeFromWithOptions(before, client.MergeFromWithOptimisticLock{})))
 }
 
+// remove deletes the child of obj's kind that has the session's name, if the session controls it. The preconditions
+// spare one that the cache shows as ours and that no longer is.
+func (r *reconciler) remove(ctx context.Context, session *v1alpha1.PiSession, obj client.Object) error {
+	err := r.kube.Get(ctx, client.ObjectKeyFromObject(session), obj)
+	if err == nil && metav1.IsControlledBy(obj, session) && obj.GetDeletionTimestamp() == nil {
+		unchanged := client.Preconditions{UID: new(obj.GetUID()), ResourceVersion: new(obj.GetResourceVersion())}
+		err = failedTo("delete", obj, r.kube.Delete(ctx, obj, unchanged))
+	}
+	return client.IgnoreNotFound(err)
+}
+
 // checkAlive comes before an adoption. A deletion with --cascade=orphan frees the children, maybe
 // before the cache shows it, and the garbage collector would delete those that were taken back.
 func (r *reconciler) checkAlive(ctx context.Context, session *v1alpha1.PiSession) error {

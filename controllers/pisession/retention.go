@@ -52,12 +52,12 @@ func (r *reconciler) applyRetention(ctx context.Context, session *v1alpha1.PiSes
 	}
 	key := client.ObjectKeyFromObject(session)
 	// The garbage collector may have finished a deletion with --cascade=orphan, and then only the children show it.
-	service := &corev1.Service{}
-	err := r.live.Get(ctx, key, service)
+	secret := &corev1.Secret{}
+	err := r.live.Get(ctx, client.ObjectKey{Namespace: key.Namespace, Name: v1alpha1.ObserverSecretName(key.Name)}, secret)
 	if client.IgnoreNotFound(err) != nil {
 		return err
 	}
-	if err == nil && metav1.GetControllerOfNoCopy(service) == nil && checkOwnership(session, service) == nil {
+	if err == nil && metav1.GetControllerOfNoCopy(secret) == nil && checkOwnership(session, secret) == nil {
 		return nil
 	}
 	claim := &corev1.PersistentVolumeClaim{}

@@ -45,6 +45,12 @@ type Session struct {
 	Pi      Pi               `json:"pi"`
 	Storage Storage          `json:"storage"`
 	Pod     v1alpha1.PodSpec `json:"pod"`
+	Access  Access           `json:"access"`
+}
+
+// Access holds the defaults of spec.access.
+type Access struct {
+	Service bool `json:"service"`
 }
 
 // Pi holds the defaults of Pi's container.
@@ -78,7 +84,7 @@ type NetworkPolicy struct {
 // Default returns the configuration of a file that names only the images.
 func Default() Config {
 	return Config{
-		Session:       Session{Storage: Storage{Size: resource.MustParse("10Gi")}},
+		Session:       Session{Storage: Storage{Size: resource.MustParse("10Gi")}, Access: Access{Service: true}},
 		NetworkPolicy: NetworkPolicy{Enabled: true, Egress: v1alpha1.EgressInternet},
 		WakeWindow:    metav1.Duration{Duration: 2 * time.Minute},
 	}

@@ -18,6 +18,7 @@ import (
 	"github.com/pi-operator/pi-operator/bridge-sidecar/protocol"
 	"github.com/pi-operator/pi-operator/internal/bridge/endpoint"
 	"github.com/pi-operator/pi-operator/internal/kube"
+	"github.com/pi-operator/pi-operator/internal/podspec"
 )
 
 const (
@@ -118,9 +119,16 @@ func withSecret(ctx context.Context, cluster *kube.Cluster, name string, role pr
 
 // FromSecret is Client for a Secret that the caller has read.
 func FromSecret(cluster *kube.Cluster, name string, role protocol.Role, secret *corev1.Secret) (*client.Client, error) {
-	route := routeFor(cluster)
+	data := secret.Data
+	hasService := len(data[protocol.SecretKeyURL]) > 0
+	route := routeFor(cluster, hasService)
+	if !hasService {
+		// The name serves only to check the certificate.
+		data = map[string][]byte{protocol.SecretKeyURL: []byte("https://" + podspec.BridgeHost(cluster.Namespace, name))}
+		data[protocol.SecretKeyToken], data[protocol.SecretKeyCA] = secret.Data[protocol.SecretKeyToken], secret.Data[protocol.SecretKeyCA]
+	}
 	session := types.NamespacedName{Namespace: cluster.Namespace, Name: name}
-	return client.FromSecret(secret.Data, client.WithDialer(func(ctx context.Context, _, address string) (net.Conn, error) {
+	return client.FromSecret(data, client.WithDialer(func(ctx context.Context, _, address string) (net.Conn, error) {
 		conn, err := route(ctx, session, address)
 		if err != nil && role == protocol.RoleWriter {
 			wakeIfSuspended(ctx, cluster, name, secret)

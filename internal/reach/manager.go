@@ -37,6 +37,7 @@ type Target struct {
 
 // AsManager returns the manager's client for a bridge. It wakes nothing, as the manager starts pods itself.
 func AsManager(route Route, session types.NamespacedName, target Target) (*managerclient.Client, error) {
+	route = ToPod(route, target.PodUID)
 	c, err := client.New("https://"+target.Address, target.Token, []byte(target.CA), func(o *endpoint.Options) {
 		o.Dial = func(ctx context.Context, _, address string) (net.Conn, error) { return route(ctx, session, address) }
 		o.ServerName = target.ServerName

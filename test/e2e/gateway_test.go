@@ -24,6 +24,16 @@ const (
 	readerRole = harness.Release + "-turn-reader"
 )
 
+// It names the model, since only a Service that the template names is opened.
+const templateWithoutService = `
+apiVersion: pi-operator.dev/v1alpha1
+kind: PiTemplate
+metadata: {name: default}
+spec:
+  access: {service: false}
+  pi: {config: [{configMapName: ` + harness.ModelConfigMap + `}]}
+`
+
 // readToEnd reads an attachment in the background, and gives the cause of its end.
 func readToEnd(ctx context.Context, attached *harness.Attachment) <-chan error {
 	ended := make(chan error, 1)
@@ -38,12 +48,13 @@ func readToEnd(ctx context.Context, attached *harness.Attachment) <-chan error {
 }
 
 var _ = Describe("Through the gateway,", func() {
-	It("users with only our roles do a day's work, and a reader wakes the session", func(ctx SpecContext) {
+	It("users with only our roles do a day's work with no Service, and a reader wakes the session", func(ctx SpecContext) {
 		host := newDaemonHost(ctx, clonedWorkspace)
 		ns := host.namespace
 		gateway := ns.OpenGateway(ctx)
 		editor, reader := ns.NewUser(ctx, "editor", editorRole), ns.NewUser(ctx, "reader", readerRole)
 		leaver, stranger := ns.NewUser(ctx, "leaver", readerRole), ns.NewUser(ctx, "stranger")
+		harness.Must(ns.Apply(ctx, templateWithoutService))
 
 		By("running a daemon's turn through pi-attach")
 		config := filepath.Join(host.home, ".config", "pi-attach", "config.yaml")
@@ -69,6 +80,10 @@ var _ = Describe("Through the gateway,", func() {
 		harness.Must(editor.Plugin(ctx, "revert", name, "--turn", "1"))
 		Expect(editor.Plugin(ctx, "cp", name+":README", "-")).To(Equal("cloned\n"))
 		Expect(reader.Plugin(ctx, "revert", name, "--turn", "2")).Error().To(MatchError(ContainSubstring("pisessions/attach")))
+
+		By("going without the gateway, with the session's own token")
+		Expect(ns.Kubectl(ctx, "get", "services", "--output=name")).To(BeEmpty())
+		Expect(plugin(ctx, ns, "fence", name, "--rotate")).To(ContainSubstring("with a new token"))
 
 		By("letting the session sleep under a watcher")
 		watcher := readToEnd(ctx, gateway.Attach(ctx, reader, name, client.AttachOptions{}))

@@ -85,20 +85,28 @@ var _ = Describe("A team", func() {
 			git show pi/fix:README pi/fix:blob`, checkout, testenv.Root(GinkgoT(), "examples/ci/propose.sh"), repository),
 			"KUBECONFIG="+kubeconfigFor(ns))).To(Equal("second\nthird\n\x00\x01"))
 
-		var job batchv1.Job
-		Eventually(ctx, func(g Gomega) int32 {
-			g.Expect(ns.Get(ctx, "now", &job)).To(Succeed())
-			return job.Status.Succeeded + job.Status.Failed
-		}).ShouldNot(BeZero())
-		log := harness.Must(ns.Kubectl(ctx, "logs", "job/now"))
-		Expect(job.Status.Failed).To(BeZero(), log)
-		Expect(log).To(And(ContainSubstring("echo: Review the commits"), Not(ContainSubstring("can't be streamed"))))
+		expectReview := func(name string) {
+			var job batchv1.Job
+			Eventually(ctx, func(g Gomega) int32 {
+				g.Expect(ns.Get(ctx, name, &job)).To(Succeed())
+				return job.Status.Succeeded + job.Status.Failed
+			}).ShouldNot(BeZero())
+			log := harness.Must(ns.Kubectl(ctx, "logs", "job/"+name))
+			Expect(job.Status.Failed).To(BeZero(), log)
+			Expect(log).To(And(ContainSubstring("echo: Review the commits"), Not(ContainSubstring("can't be streamed"))))
+			Eventually(ctx, leftovers).Should(BeEmpty())
+		}
+		expectReview("now")
 
-		By("finding nothing left but the spend of four model calls")
-		Eventually(ctx, leftovers).Should(BeEmpty())
+		By("running the CronJob with no Service, and no right to the gateway or a port-forward")
+		harness.Must(ns.Kubectl(ctx, "patch", "pitemplate", "default", "--type=merge", "--patch", `{"spec": {"access": {"service": false}}}`))
+		harness.Must(ns.Kubectl(ctx, "create", "job", "again", "--from=cronjob/nightly-review"))
+		expectReview("again")
+
+		By("finding nothing left but the spend of five model calls")
 		Eventually(ctx, func() (*v1alpha1.PiLedger, error) {
 			ledger := new(v1alpha1.PiLedger)
 			return ledger, ns.Get(ctx, v1alpha1.LedgerName, ledger)
-		}).Should(And(HaveField("Total.Tokens", 4*perCall), HaveField("Counted", HaveLen(3))))
+		}).Should(And(HaveField("Total.Tokens", 5*perCall), HaveField("Counted", HaveLen(4))))
 	})
 })

@@ -20,7 +20,10 @@ function optional(error: NodeJS.ErrnoException): undefined {
 export function secretDir(dir: string): Endpoint {
   const read = async (name: string): Promise<string> => (await readFile(join(dir, name), "utf8")).trim();
   return async () => {
-    const [url, token, ca] = await Promise.all([read("url"), read("token"), read("ca.crt").catch(optional)]);
+    const [url, token, ca] = await Promise.all([read("url").catch(optional), read("token"), read("ca.crt").catch(optional)]);
+    if (url === undefined) {
+      throw new Error(`the Secret has no key "url", as when its session has no Service; connect through the gateway, or set spec.access.service to true`);
+    }
     return { url, token, ca };
   };
 }

@@ -1,7 +1,7 @@
 import assert from "node:assert/strict";
 import { randomBytes } from "node:crypto";
 import { once } from "node:events";
-import { cpSync, readdirSync, readFileSync, writeFileSync } from "node:fs";
+import { cpSync, readdirSync, readFileSync, rmSync, writeFileSync } from "node:fs";
 import { createServer } from "node:http";
 import type { AddressInfo } from "node:net";
 import { join } from "node:path";
@@ -299,6 +299,8 @@ describe("the client", { concurrency: true, timeout: 180_000 }, () => {
       const dir = join(bridge.scratch, "no-ca");
       cpSync(bridge.secret, dir, { recursive: true, filter: (path) => !path.endsWith("ca.crt") });
       assert.deepEqual(await secretDir(dir)(), { url, token: token("writer"), ca: undefined });
+      rmSync(join(dir, "url"));
+      await assert.rejects(async () => secretDir(dir)(), /has no Service/);
     });
 
     it("reads the Secret again until its token is right", async (t) => {

@@ -10,6 +10,7 @@ import (
 	networkingv1 "k8s.io/api/networking/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/util/intstr"
+	"k8s.io/utils/ptr"
 
 	"github.com/pi-operator/pi-operator/api/v1alpha1"
 	"github.com/pi-operator/pi-operator/controllers/internal/egress"
@@ -52,19 +53,23 @@ func Meta(session *v1alpha1.PiSession, name string) metav1.ObjectMeta {
 	}
 }
 
-// Host returns the Service's name in a form that needs no knowledge of the cluster's domain.
-func Host(session *v1alpha1.PiSession) string {
-	return session.Name + "." + session.Namespace + ".svc"
-}
-
 // Hosts returns every name that a client may dial, a port-forward's included.
 func Hosts(session *v1alpha1.PiSession) []string {
-	return []string{Host(session), Host(session) + ".cluster.local", session.Name + "." + session.Namespace, session.Name, "localhost"}
+	host := podspec.BridgeHost(session.Namespace, session.Name)
+	return []string{host, host + ".cluster.local", session.Name + "." + session.Namespace, session.Name, "localhost"}
 }
 
-// Endpoint returns the bridge's URL.
+// HasService reports whether a session, as Effective returns it, is to have a Service.
+func HasService(session *v1alpha1.PiSession) bool {
+	return ptr.Deref(session.Spec.Access.Service, true)
+}
+
+// Endpoint returns the URL of the session's Service, or "" if it is to have none.
 func Endpoint(session *v1alpha1.PiSession) string {
-	return fmt.Sprintf("https://%s:%d", Host(session), v1alpha1.BridgePort)
+	if !HasService(session) {
+		return ""
+	}
+	return fmt.Sprintf("https://%s:%d", podspec.BridgeHost(session.Namespace, session.Name), v1alpha1.BridgePort)
 }
 
 // ServiceSpec returns the fields of the Service that the manager sets.

@@ -45,6 +45,7 @@ func (b Builder) withDefaults(session v1alpha1.PiSession) *v1alpha1.PiSession {
 		spec.Services[i].Resources = resources(defaults.Pi.Resources, service.Resources)
 	}
 	spec.Pod = effective.Pod(effective.Pod(restrictedPod(), defaults.Pod), spec.Pod)
+	spec.Access.Service = cmp.Or(spec.Access.Service, &defaults.Access.Service)
 	if timeout := spec.TurnTimeout; timeout != nil {
 		spec.TurnTimeout = &metav1.Duration{Duration: min(timeout.Duration, protocol.MaxTimeout)}
 	}

@@ -54,7 +54,7 @@ func FillBridgeSecret(data, custom Data, hosts []string, now time.Time) (Access,
 		if err == nil {
 			access.RenewAt = expiry(chain)
 			if chain[0].VerifyHostname(hosts[0]) != nil {
-				access.CertificateError = fmt.Errorf("its certificate lacks the name %s, which clients dial; add it to the certificate's DNS names", hosts[0])
+				access.CertificateError = fmt.Errorf("its certificate lacks the name %s, which clients check; add it to the certificate's DNS names", hosts[0])
 			}
 			// It is copied rather than mounted, so that a change needs no new pod.
 			data[corev1.TLSCertKey], data[corev1.TLSPrivateKeyKey] = custom[corev1.TLSCertKey], custom[corev1.TLSPrivateKeyKey]
@@ -101,10 +101,14 @@ func serverName(leaf *x509.Certificate, host string) string {
 }
 
 // FillRoleSecret brings the data of the writer's or the observers' Secret up to date. A token that the user
-// put there stays.
+// put there stays. url is empty for a session with no Service.
 func FillRoleSecret(data Data, url string, access Access) {
 	ensureToken(data, v1alpha1.SecretKeyToken)
-	data[v1alpha1.SecretKeyURL] = []byte(url)
+	if url == "" {
+		delete(data, v1alpha1.SecretKeyURL)
+	} else {
+		data[v1alpha1.SecretKeyURL] = []byte(url)
+	}
 	data[v1alpha1.SecretKeyCA] = slices.Clone(access.CA)
 }
 

@@ -98,6 +98,7 @@ func serve(args []string) error {
 	if b.engine.Reserve, err = volume.OpenReserve(disk.Shared(dir), v.Usage().CapacityBytes); err != nil {
 		return fmt.Errorf("finding the volume's reserve: %w", err)
 	}
+	b.server.PodUID = b.engine.PodID
 	if b.server.Credentials, err = credentials.Load(*credentialsDir); err != nil {
 		return fmt.Errorf("reading the credentials: %w", err)
 	}

@@ -10,6 +10,7 @@ import (
 	"io/fs"
 	"os"
 	"path/filepath"
+	"slices"
 	"strings"
 	"sync/atomic"
 
@@ -102,11 +103,20 @@ func (s *Store) RoleOf(token string) Role {
 	return s.gatewayRole(given)
 }
 
-// TLSConfig serves whichever certificate is the newest.
-func (s *Store) TLSConfig() *tls.Config {
+// TLSConfig serves whichever certificate is the newest, except to a client that asks for another pod than podUID.
+func (s *Store) TLSConfig(podUID string) *tls.Config {
+	isOtherPod := func(offer string) bool {
+		wanted, isPod := strings.CutPrefix(offer, podspec.PodProtocolPrefix)
+		return isPod && wanted != podUID
+	}
 	return &tls.Config{
-		MinVersion:     tls.VersionTLS12,
-		NextProtos:     []string{"http/1.1"},
-		GetCertificate: func(*tls.ClientHelloInfo) (*tls.Certificate, error) { return s.certificate.Load(), nil },
+		MinVersion: tls.VersionTLS12,
+		NextProtos: []string{"http/1.1"},
+		GetCertificate: func(hello *tls.ClientHelloInfo) (*tls.Certificate, error) {
+			if slices.ContainsFunc(hello.SupportedProtos, isOtherPod) {
+				return nil, nil // The client gets the alert "unrecognized name".
+			}
+			return s.certificate.Load(), nil
+		},
 	}
 }

@@ -15,6 +15,7 @@ import (
 
 	"github.com/pi-operator/pi-operator/bridge-sidecar/protocol"
 	"github.com/pi-operator/pi-operator/internal/bridge/unixsocket"
+	"github.com/pi-operator/pi-operator/internal/podspec"
 )
 
 const (
@@ -32,6 +33,12 @@ type Options struct {
 	IdleTimeout time.Duration
 	// NoWake keeps a gateway from waking the session for any call.
 	NoWake bool
+}
+
+// PodConn is what Dial returns for a pod's own address. The handshake then fails at the bridge of any other pod.
+type PodConn struct {
+	net.Conn
+	PodUID string
 }
 
 // Endpoint is one bridge's address and credentials, and the connections to it.
@@ -134,7 +141,11 @@ func (e *Endpoint) dialTLS(ctx context.Context, network, address string) (net.Co
 	if err != nil {
 		return nil, err
 	}
-	conn := tls.Client(plain, &tls.Config{RootCAs: to.roots, ServerName: cmp.Or(e.options.ServerName, to.host)})
+	config := &tls.Config{RootCAs: to.roots, ServerName: cmp.Or(e.options.ServerName, to.host)}
+	if pod, ok := plain.(PodConn); ok && pod.PodUID != "" {
+		config.NextProtos = []string{"http/1.1", podspec.PodProtocolPrefix + pod.PodUID}
+	}
+	conn := tls.Client(plain, config)
 	if err := conn.HandshakeContext(ctx); err != nil {
 		_ = plain.Close()
 		return nil, err

@@ -15,6 +15,9 @@ import (
 	"github.com/pi-operator/pi-operator/bridge-sidecar/protocol"
 )
 
+// ErrNoURL is what a Secret with a token and no address gives.
+var ErrNoURL = errors.New(`the Secret has no key "url", as when its session has no Service; connect through the gateway, or set spec.access.service to true`)
+
 // Target is where a bridge is, and what lets each side trust the other.
 type Target struct {
 	// Base is the URL that a route's path is added to.
@@ -58,6 +61,9 @@ func readTarget(dir string) (Target, error) {
 	ca, caErr := os.ReadFile(filepath.Join(dir, protocol.SecretKeyCA))
 	if errors.Is(caErr, fs.ErrNotExist) {
 		caErr = nil
+	}
+	if errors.Is(urlErr, fs.ErrNotExist) && tokenErr == nil {
+		return Target{}, ErrNoURL
 	}
 	if err := cmp.Or(urlErr, tokenErr, caErr); err != nil {
 		return Target{}, fmt.Errorf("reading the session's Secret: %w", err)

@@ -31,6 +31,8 @@ type Config struct {
 	// Credentials turn on TLS and tokens. Without them everybody may do everything, which suits only
 	// a private socket.
 	Credentials *credentials.Store
+	// PodUID is that of the bridge's pod, for clients that ask for one.
+	PodUID string
 	// Tunnel is nil if the bridge has none.
 	Tunnel       *tunnel.Tunnel
 	PingInterval time.Duration
@@ -71,7 +73,7 @@ func Serve(listener net.Listener, config Config) error {
 	s := &Server{Config: config, grants: grants{all: map[*grant]struct{}{}, counts: map[readerKind]int{}}}
 	s.comparisons = make(comparisons, maxLineComparisons)
 	if s.Credentials != nil {
-		listener = tls.NewListener(listener, s.Credentials.TLSConfig())
+		listener = tls.NewListener(listener, s.Credentials.TLSConfig(s.PodUID))
 	}
 	ctx, cancelRequests := context.WithCancel(context.Background())
 	defer cancelRequests()

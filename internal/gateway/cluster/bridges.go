@@ -55,8 +55,9 @@ func NewBridges(cluster *kube.Cluster, key identity.Key, route reach.Route) gate
 		return b.keep(clientKey{session: session.UID, target: *target, role: role}, func() (*client.Client, error) {
 			name := types.NamespacedName{Namespace: session.Namespace, Name: session.Name}
 			address := net.JoinHostPort(target.PodIP, strconv.Itoa(v1alpha1.BridgePort))
+			toPod := reach.ToPod(route, target.PodUID)
 			return client.New("https://"+address, key.Token(session.UID, role), []byte(target.CA), func(o *endpoint.Options) {
-				o.Dial = func(ctx context.Context, _, address string) (net.Conn, error) { return route(ctx, name, address) }
+				o.Dial = func(ctx context.Context, _, address string) (net.Conn, error) { return toPod(ctx, name, address) }
 				o.ServerName = target.ServerName
 			})
 		})

@@ -229,6 +229,11 @@ spec:
                     maxItems: 32
                     type: array
                     x-kubernetes-list-type: atomic
+                  service:
+                    description: |-
+                      Service says whether the session has a Kubernetes Service. Without one, daemons connect through
+                      the gateway. The default is the chart's session.access.service, which is true.
+                    type: boolean
                   tlsSecretName:
                     description: |-
                       TLSSecretName is a Secret with tls.crt, tls.key and, optionally, ca.crt, which the bridge
@@ -4816,7 +4821,8 @@ spec:
                 type: array
                 x-kubernetes-list-type: atomic
               endpoint:
-                description: Endpoint is the bridge's URL inside the cluster.
+                description: Endpoint is the bridge's URL inside the cluster. It is
+                  unset if the session has no Service.
                 maxLength: 256
                 type: string
               expiry:
@@ -4874,6 +4880,10 @@ spec:
                   podIP:
                     description: PodIP is the address of the session's pod, while
                       it has one.
+                    maxLength: 64
+                    type: string
+                  podUID:
+                    description: PodUID tells that pod from a later one at its address.
                     maxLength: 64
                     type: string
                   serverName:

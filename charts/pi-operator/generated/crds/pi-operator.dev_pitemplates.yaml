@@ -200,6 +200,11 @@ spec:
                     maxItems: 32
                     type: array
                     x-kubernetes-list-type: atomic
+                  service:
+                    description: |-
+                      Service says whether the session has a Kubernetes Service. Without one, daemons connect through
+                      the gateway. The default is the chart's session.access.service, which is true.
+                    type: boolean
                   tlsSecretName:
                     description: |-
                       TLSSecretName is a Secret with tls.crt, tls.key and, optionally, ca.crt, which the bridge
