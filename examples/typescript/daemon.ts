@@ -15,7 +15,8 @@ async function submit(session: Session): Promise<void> {
       continue;
     }
     // Pi refuses a plain prompt during a turn. A follow-up joins it, and shares its outcome.
-    const accepted = await session.command({ type: "prompt", message, streamingBehavior: "followUp" }, key);
+    // A key's command must be the same bytes each time, so the fields are sorted, as in the Go example.
+    const accepted = await session.command({ message, streamingBehavior: "followUp", type: "prompt" }, key);
     if (accepted.duplicate) console.error(`${key} was sent before: ${accepted.fate}`);
   }
 }
@@ -28,7 +29,7 @@ async function handle(session: Session, record: JournalRecord): Promise<void> {
   const { event } = record;
   switch (event.type) {
     case "command_resolved":
-      if (event.fate !== "delivered") console.error(`${event.key}: ${event.fate}`);
+      if (event.key && event.fate !== "delivered") console.error(`${event.key}: ${event.fate}`);
       break;
     case "dialog_opened":
       // Nobody is here to ask. A dialog in the replay may be closed already.

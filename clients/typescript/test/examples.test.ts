@@ -8,19 +8,20 @@ import { Bridge, Model, next, printed, program, root, stop, words } from "./rig.
 const model = await new Model().start();
 after(() => model.stop());
 
-const examples: Record<string, [string, ...string[]]> = {
+const examples: Record<"typescript" | "go", [string, ...string[]]> = {
   typescript: [process.execPath, join(root, "examples/typescript/daemon.ts")],
   go: [program(join(root, "bin/test/example-daemon"))],
 };
 
 describe("a daemon", { concurrency: true, timeout: 180_000 }, () => {
-  for (const [language, [command, ...args]] of Object.entries(examples)) {
+  for (const [language, other] of [["typescript", "go"], ["go", "typescript"]] as const) {
     describe(`the ${language} example`, { concurrency: false }, () => {
       const bridge = new Bridge(model);
       before(() => bridge.serve());
       after(() => bridge.stop());
 
-      function start(t: TestContext, input: string) {
+      function start(t: TestContext, input: string, example = language) {
+        const [command, ...args] = examples[example];
         const child = spawn(command, [...args, "--secret", bridge.secret]);
         t.after(() => stop(child, "SIGKILL"));
         child.stdin.write(input);
@@ -29,14 +30,14 @@ describe("a daemon", { concurrency: true, timeout: 180_000 }, () => {
       const outcome = async (child: ReturnType<typeof start>, key: string): Promise<unknown> =>
         JSON.parse(await printed(child, new RegExp(`^{.*"${key}".*}$`, "m")));
 
-      it("is killed mid-turn, and its successor reports the job, which ran once", async (t) => {
+      it("is killed mid-turn, and the other example reports the job, which ran once", async (t) => {
         const input = `job-1 gate ${language} 3\n`;
         const first = start(t, input);
         await model.reached(language);
         await stop(first, "SIGKILL");
         await model.release(language);
 
-        const second = start(t, input);
+        const second = start(t, input, other);
         const [result] = await Promise.all([outcome(second, "job-1"), printed(second, /job-1 was sent before: delivered/)]);
         assert.deepEqual(result, { turn: 1, key: "job-1", outcome: "Succeeded", reply: words(6) });
         assert.equal(await model.calls(`gate ${language}`), 1);
