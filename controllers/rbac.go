@@ -1,7 +1,7 @@
 package controllers
 
-// The manager writes only a PiSession's status and finalizer, and deletes one that has expired. It deletes no Service itself, but
-// where owner references are enforced, as on OpenShift, changing an object's owner takes that right.
+// The manager writes only a PiSession's status and finalizer, and deletes one that has expired. Where owner references are
+// enforced, as on OpenShift, changing a child's owner takes the right to delete it.
 // The same rules serve as a Role. The chart then grants the kinds of policy that have no namespace in a ClusterRole.
 //
 // +kubebuilder:rbac:groups=pi-operator.dev,resources=pisessions,verbs=get;list;watch;patch;delete

@@ -248,8 +248,8 @@ type PiTurnStatus struct {
 	// +optional
 	Number int64 `json:"number,omitempty"`
 
-	// Attempts are the turns that the PiTurn has had, oldest first, once a retry is due. Usage and
-	// spend then sum them, startTime is the first one's, and the other fields describe the last.
+	// Attempts are the turns that the PiTurn has had, oldest first, once a retry is due. Usage, spend
+	// and files then cover them all, startTime is the first one's, and the other fields describe the last.
 	// +kubebuilder:validation:MaxItems=11
 	// +listType=atomic
 	// +optional
@@ -288,7 +288,7 @@ type PiTurnStatus struct {
 	// +optional
 	ReplyTruncated bool `json:"replyTruncated,omitempty"`
 
-	// Files is what the turn, or its last attempt, did to the workspace, once it has ended. It is unset without snapshots.
+	// Files is what the turn did to the workspace in all its attempts, once it has ended. It is unset without snapshots.
 	// +optional
 	Files *TurnFiles `json:"files,omitempty"`
 

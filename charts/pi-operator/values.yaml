@@ -17,8 +17,8 @@ imagePullSecrets: []
 replicas: 2
 
 # The namespaces whose PiSessions the manager serves. Empty means all, through a ClusterRole. With a list,
-# the manager gets a Role in each, and nothing outside them but its Lease and the right to read cluster-wide
-# network policies, where the cluster has such kinds. The namespaces must exist.
+# the manager gets a Role in each, and nothing outside them but its Lease and the right to read nodes and
+# cluster-wide network policies. The namespaces must exist.
 watchNamespaces: []
 
 # debug, info or error.
@@ -90,8 +90,8 @@ networkPolicy:
   from: []
   # NetworkPolicy peers that may scrape every bridge's metrics: your Prometheus.
   metricsFrom: []
-  # The default of spec.network.egress: Internet, Listed or Unmanaged. Set Unmanaged where your network plugin's
-  # own kinds of policy limit egress, since the manager does not see those and would add to them.
+  # The default of spec.network.egress: Internet, Listed or Unmanaged. Set Unmanaged where policies that the manager
+  # can't see limit egress, since it would add to them. It sees NetworkPolicies, and Cilium's, Calico's and baseline ones.
   egress: Internet
   # Destinations that every session may reach, written as in spec.network.to.
   to: []

@@ -6,6 +6,8 @@ import (
 	"slices"
 	"strings"
 
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+
 	"github.com/pi-operator/pi-operator/api/v1alpha1"
 )
 
@@ -16,13 +18,17 @@ type field struct {
 	required bool
 }
 
-// fieldsOf leaves out what is embedded: apiVersion, kind and metadata.
+// fieldsOf takes in the fields of an embedded type, except for apiVersion, kind and metadata.
 func fieldsOf(t reflect.Type, s schema) []field {
 	var fields []field
 	for i := range t.NumField() {
-		if f := t.Field(i); !f.Anonymous {
+		f := t.Field(i)
+		switch {
+		case !f.Anonymous:
 			name, _, _ := strings.Cut(f.Tag.Get("json"), ",")
 			fields = append(fields, field{name, f.Type, s.Properties[name], slices.Contains(s.Required, name)})
+		case f.Type.PkgPath() != reflect.TypeFor[metav1.TypeMeta]().PkgPath():
+			fields = append(fields, fieldsOf(f.Type, s)...)
 		}
 	}
 	return fields

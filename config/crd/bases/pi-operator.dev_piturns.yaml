@@ -298,8 +298,8 @@ spec:
             properties:
               attempts:
                 description: |-
-                  Attempts are the turns that the PiTurn has had, oldest first, once a retry is due. Usage and
-                  spend then sum them, startTime is the first one's, and the other fields describe the last.
+                  Attempts are the turns that the PiTurn has had, oldest first, once a retry is due. Usage, spend
+                  and files then cover them all, startTime is the first one's, and the other fields describe the last.
                 items:
                   description: TurnAttempt is one of the turns of a PiTurn that is
                     retried.
@@ -487,8 +487,8 @@ spec:
                     type: boolean
                 type: object
               files:
-                description: Files is what the turn, or its last attempt, did to the
-                  workspace, once it has ended. It is unset without snapshots.
+                description: Files is what the turn did to the workspace in all its
+                  attempts, once it has ended. It is unset without snapshots.
                 properties:
                   added:
                     description: Added counts new files.
