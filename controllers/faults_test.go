@@ -104,7 +104,7 @@ var _ = Describe("In the middle of a turn,", func() {
 	It("a container that is killed whole for its memory fails the turn with that cause", func() {
 		Expect(kubelet.sandbox("s").launcher.Load().Process.Kill()).To(Succeed())
 		pod := awaitPod("s")
-		pod.Status.ContainerStatuses[0].State = corev1.ContainerState{Terminated: &corev1.ContainerStateTerminated{Reason: "OOMKilled", ExitCode: 137, FinishedAt: metav1.Now()}}
+		pod.Status.ContainerStatuses[1].State = corev1.ContainerState{Terminated: &corev1.ContainerStateTerminated{Reason: "OOMKilled", ExitCode: 137, FinishedAt: metav1.Now()}}
 		Expect(kube.Status().Update(ctx, pod)).To(Succeed())
 		awaitTurn("t", hasCondition(v1alpha1.ConditionFailed, metav1.ConditionTrue, string(protocol.ReasonOutOfMemory), "out of memory"))
 	})

@@ -105,8 +105,8 @@ func (s *sandbox) start(ctx context.Context) error {
 	if err != nil {
 		return err
 	}
-	if keys := s.pod.Spec.InitContainers[0]; keys.Name == v1alpha1.ContainerKeys {
-		if err := s.spawn(&s.keys, s.command(keys, append(slices.Clone(keys.Args), "--listen", "127.0.0.1:0"))); err != nil {
+	if keys := children.Container(&s.pod.Spec, v1alpha1.ContainerKeys); keys != nil {
+		if err := s.spawn(&s.keys, s.command(*keys, append(slices.Clone(keys.Args), "--listen", "127.0.0.1:0"))); err != nil {
 			return err
 		}
 		err := wait.PollUntilContextCancel(ctx, 5*time.Millisecond, true, func(context.Context) (bool, error) { return s.keysAddress.Load() != nil, nil })
@@ -114,18 +114,18 @@ func (s *sandbox) start(ctx context.Context) error {
 			return err
 		}
 	}
-	if output, err := s.command(bridge, bridge.Lifecycle.PostStart.Exec.Command[1:]).CombinedOutput(); err != nil {
-		return errors.Join(err, errors.New(string(output)))
-	}
 	if err := s.spawn(&s.bridge, s.command(bridge, bridge.Args)); err != nil {
 		return err
 	}
+	if output, err := s.command(bridge, bridge.Lifecycle.PostStart.Exec.Command[1:]).CombinedOutput(); err != nil {
+		return errors.Join(err, errors.New(string(output)))
+	}
 
 	running := corev1.ContainerState{Running: &corev1.ContainerStateRunning{StartedAt: metav1.Now()}}
-	status := corev1.PodStatus{Phase: corev1.PodRunning, PodIP: "127.0.0.1", InitContainerStatuses: []corev1.ContainerStatus{{Name: bridge.Name, State: running}}}
+	status := corev1.PodStatus{Phase: corev1.PodRunning, PodIP: "127.0.0.1"}
 	for _, container := range s.pod.Spec.Containers {
 		state := running
-		if programs[container.Image] == "" {
+		if container.Image != bridge.Image && programs[container.Image] == "" {
 			state = corev1.ContainerState{Waiting: &corev1.ContainerStateWaiting{Reason: "ImagePullBackOff", Message: "no image " + container.Image}}
 		}
 		status.ContainerStatuses = append(status.ContainerStatuses, corev1.ContainerStatus{Name: container.Name, State: state})
@@ -144,8 +144,7 @@ func (s *sandbox) start(ctx context.Context) error {
 }
 
 func (s *sandbox) container(name string) corev1.Container {
-	all := slices.Concat(s.pod.Spec.InitContainers, s.pod.Spec.Containers)
-	return all[slices.IndexFunc(all, func(c corev1.Container) bool { return c.Name == name })]
+	return *children.Container(&s.pod.Spec, name)
 }
 
 func (s *sandbox) command(container corev1.Container, args []string) *exec.Cmd {
@@ -265,14 +264,11 @@ func (s *sandbox) signal(signal syscall.Signal) {
 	}
 }
 
-// stop ends the sidecars last, as kubelet does. SIGKILL goes to all at once.
+// stop signals all containers at once, as kubelet does.
 func (s *sandbox) stop(signal syscall.Signal) {
-	if signal == syscall.SIGKILL {
-		s.signal(signal)
-	}
+	s.signal(signal)
 	for _, p := range []*process{s.launcher.Load(), s.bridge.Load(), s.keys.Load()} {
 		if p != nil {
-			_ = p.Process.Signal(signal)
 			<-p.exited
 		}
 	}

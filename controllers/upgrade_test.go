@@ -54,7 +54,7 @@ var _ = Describe("An upgrade", func() {
 
 		restartManager(func(_ *manager, c *config.Config) { c.Bridge.Image = "bridge:2" })
 		for _, name := range names {
-			awaitPod(name, HaveField("Spec.InitContainers", ContainElement(HaveField("Image", "bridge:2"))))
+			awaitPod(name, HaveField("Spec.Containers", ContainElement(HaveField("Image", "bridge:2"))))
 			awaitSession(name, isReady, isUpToDate, HaveField("Status.Upgrading", false))
 		}
 	})

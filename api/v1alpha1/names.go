@@ -31,9 +31,9 @@ const (
 	MaxSessionNameLength = 54
 	// ContainerPi is the container that runs Pi and its tools.
 	ContainerPi = "pi"
-	// ContainerBridge is the sidecar that holds the journal.
+	// ContainerBridge is the container that holds the journal.
 	ContainerBridge = "bridge"
-	// ContainerKeys is the sidecar that holds the keys of providers and the credential of git.
+	// ContainerKeys is the container that holds the keys of providers and the credential of git.
 	ContainerKeys = "keys"
 	// BridgePort is where the bridge serves its protocol, on the pod and on the Service.
 	BridgePort = 7420

@@ -4,6 +4,7 @@ import (
 	"fmt"
 	"net/http"
 	"net/http/httptest"
+	"syscall"
 	"testing"
 
 	"github.com/pi-operator/pi-operator/bridge-sidecar/protocol"
@@ -36,8 +37,8 @@ func TestPiAndItsChildrenUseKeysThatTheyDoNotHave(t *testing.T) {
 				"wrong": {"baseUrl": %[3]q, "api": "openai-completions", "apiKey": "$ANTHROPIC_API_KEY", "models": [{"id": "mock"}]}
 			}}`, url+mockmodel.KeyPath(inVariable), url+mockmodel.KeyPath(inAuth)+"/v1beta", url+mockmodel.KeyPath(inModels)+"/v1", inModels),
 		},
-	})
-	bt.Equal(t, "the exit status of --await", b.Spawn("keys", "--await", "--listen", keys.Address).Wait(), 0)
+	}, "--outlast", b.LinkDir())
+	b.Flags = append(b.Flags, "--outlast", b.LinkDir())
 	b.Start()
 	b.AwaitPi()
 	writer := b.Writer()
@@ -75,4 +76,16 @@ func TestPiAndItsChildrenUseKeysThatTheyDoNotHave(t *testing.T) {
 		bt.Equal(t, "the reply", turn.Reply, "w0 w1 w2 w3 ")
 		bt.Equal(t, "the calls when killing "+name, len(model.Requests())-before, map[string]int{"bridge": 1, "keys": 2}[name])
 	}
+
+	// Kubelet signals a pod's containers in no order.
+	b.Signal(keys.Process.PID(), syscall.SIGTERM)
+	b.SignalBridge(syscall.SIGTERM)
+	writer.Prompt("gate drain 2")
+	b.AwaitGate("drain")
+	b.Signal(b.Launcher().PID(), syscall.SIGTERM)
+	bt.AwaitEvent[*protocol.ShuttingDown](writer)
+	model.Release("drain")
+	bt.Succeeded(t, writer.AwaitTurn())
+	bt.AwaitEvent[*protocol.PiExited](writer)
+	bt.Equal(t, "the exit statuses", []int{b.Launcher().Wait(), b.Process().Wait(), keys.Process.Wait()}, []int{0, 0, 0})
 }

@@ -4,6 +4,6 @@ description: Runs the Pi coding agent on Kubernetes, so that a turn outlives the
 type: application
 version: 0.1.0
 appVersion: 0.1.0
-# Native sidecars are on by default from 1.29.
+# A session's services are native sidecars, which are on by default from 1.29.
 kubeVersion: ">=1.29.0-0"
 keywords: [pi, coding-agent, operator]

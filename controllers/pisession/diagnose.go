@@ -37,7 +37,8 @@ func diagnose(f *facts) *problem {
 	case f.awaitsHistory():
 		return diagnoseFork(f)
 	case bridge.Pi.Phase != protocol.PiRunning:
-		return cmp.Or(diagnoseContainer(f.pod, v1alpha1.ContainerPi), diagnoseServices(f), diagnoseLink(f), diagnoseJournal(bridge.Journal), diagnosePull(f.pod, bridge), diagnosePi(bridge))
+		return cmp.Or(diagnoseContainer(f.pod, v1alpha1.ContainerPi), diagnoseContainer(f.pod, v1alpha1.ContainerKeys), diagnoseServices(f),
+			diagnoseLink(f), diagnoseJournal(bridge.Journal), diagnosePull(f.pod, bridge), diagnosePi(bridge))
 	case bridge.Suspended || bridge.ShuttingDown || bridge.Lifecycle != protocol.LifecycleOpen:
 		return routinef(v1alpha1.ReasonPiStopping, "Pi is stopping")
 	default:
@@ -117,7 +118,7 @@ func diagnosePod(f *facts) *problem {
 	case scheduled.Status == corev1.ConditionFalse:
 		return routinef(cmp.Or(scheduled.Reason, corev1.PodReasonUnschedulable), "The pod has no node yet: %s", scheduled.Message)
 	default:
-		return cmp.Or(diagnoseContainer(f.pod, v1alpha1.ContainerKeys), diagnoseContainer(f.pod, v1alpha1.ContainerBridge))
+		return cmp.Or(diagnoseContainer(f.pod, v1alpha1.ContainerBridge), diagnoseContainer(f.pod, v1alpha1.ContainerKeys))
 	}
 }
 
@@ -129,6 +130,10 @@ func waitsForVolume(scheduled corev1.PodCondition) bool {
 
 var volumeTrouble = regexp.MustCompile(`unbound immediate|volumes to bind|free storage|VolumeBinding`)
 
+// afterAnEnd are the reasons for which a container's last words say more than kubelet's. A bridge that ends as it
+// starts takes its hook with it.
+var afterAnEnd = []string{"CrashLoopBackOff", "PostStartHookError"}
+
 // diagnoseContainer passes on kubelet's reason for not running a container.
 func diagnoseContainer(pod *corev1.Pod, name string) *problem {
 	status := containerStatus(pod, name)
@@ -136,7 +141,7 @@ func diagnoseContainer(pod *corev1.Pod, name string) *problem {
 	if waiting == nil || slices.Contains([]string{"", "PodInitializing", "ContainerCreating"}, waiting.Reason) {
 		return nil
 	}
-	if last := status.LastTerminationState.Terminated; last != nil && waiting.Reason == "CrashLoopBackOff" {
+	if last := status.LastTerminationState.Terminated; last != nil && slices.Contains(afterAnEnd, waiting.Reason) {
 		return problemf(waiting.Reason, "Container %s keeps ending, last with status %d (%s). %s", name, last.ExitCode, last.Reason, last.Message)
 	}
 	return problemf(waiting.Reason, "Container %s can't start: %s", name, waiting.Message)

@@ -45,6 +45,23 @@ func unlinked(since, started time.Duration) change {
 	}
 }
 
+// bridgeDown is a pod in which kubelet went on to Pi's container, and found no launcher for it.
+func bridgeDown(reason string, last *corev1.ContainerStateTerminated) change {
+	waiting := func(name, reason string, last *corev1.ContainerStateTerminated) corev1.ContainerStatus {
+		return corev1.ContainerStatus{
+			Name: name, State: corev1.ContainerState{Waiting: &corev1.ContainerStateWaiting{Reason: reason}},
+			LastTerminationState: corev1.ContainerState{Terminated: last},
+		}
+	}
+	return func(f *facts) {
+		f.bridge.State = nil
+		f.pod.Status.ContainerStatuses = []corev1.ContainerStatus{
+			waiting(v1alpha1.ContainerPi, "CrashLoopBackOff", &corev1.ContainerStateTerminated{Reason: "StartError"}),
+			waiting(v1alpha1.ContainerBridge, reason, last),
+		}
+	}
+}
+
 func evicted(f *facts) {
 	failedPod(f)
 	f.pod.Status.Reason, f.pod.Status.Message = "Evicted", "Pod ephemeral local storage usage exceeds the total limit of containers 1Gi. "
@@ -78,6 +95,9 @@ func TestEachConditionNamesThePresentCause(t *testing.T) {
 		"a launcher that never links":       {[]change{unlinked(time.Hour, time.Minute)}, isFalse(ready, v1alpha1.ReasonLauncherUnlinked, "socket")},
 		"one that starts after a long pull": {[]change{unlinked(time.Hour, time.Second)}, isFalse(ready, v1alpha1.ReasonPiStarting, "")},
 		"a change that waits for a job":     {[]change{outdated, building}, isFalse(v1alpha1.ConditionUpToDate, v1alpha1.ReasonWaitingForBackground, "close and open")},
+		"a bridge with no image":            {[]change{bridgeDown("ImagePullBackOff", nil)}, isFalse(ready, "ImagePullBackOff", "Container bridge")},
+		"one that ends before its hook": {
+			[]change{bridgeDown("PostStartHookError", &corev1.ContainerStateTerminated{Message: "no journal"})}, isFalse(ready, "PostStartHookError", "no journal")},
 		"an eviction": {
 			[]change{evicted}, And(isFalse(ready, v1alpha1.ReasonPodFailed, "raise ephemeral-storage"), HaveField("LastEviction.Message", ContainSubstring("1Gi")))},
 	} {

@@ -135,7 +135,10 @@ func (b *Bridge) StartLauncher() {
 	b.launcher = b.Spawn(append(args, b.PiCommand()...)...)
 }
 
-func (b *Bridge) launcherSocket() string { return filepath.Join(b.root, "launcher.sock") }
+// LinkDir is the folder of the socket at which a Pod's launcher connects.
+func (b *Bridge) LinkDir() string { return b.root }
+
+func (b *Bridge) launcherSocket() string { return filepath.Join(b.LinkDir(), "launcher.sock") }
 
 // Process returns the newest process of the bridge.
 func (b *Bridge) Process() *Process { return b.bridge }
@@ -162,7 +165,7 @@ func (b *Bridge) KillBridge() {
 }
 
 // Stop ends the session's processes in order, with SIGTERM, and fails the test unless they exit with
-// status 0. Like the kubelet, it stops a Pod's launcher first.
+// status 0. It stops a Pod's launcher first.
 func (b *Bridge) Stop() {
 	b.t.Helper()
 	b.family.gather(b.t)

@@ -114,5 +114,5 @@ func waitForBridgeTag(ctx context.Context, ns *harness.Namespace, tag string) {
 		var pods corev1.PodList
 		err := harness.Client.List(ctx, &pods, client.InNamespace(ns.Name))
 		return pods.Items, err
-	}).Should(HaveEach(HaveField("Spec.InitContainers", ContainElement(HaveField("Image", HaveSuffix(":"+tag))))))
+	}).Should(HaveEach(HaveField("Spec.Containers", ContainElement(HaveField("Image", HaveSuffix(":"+tag))))))
 }

@@ -112,7 +112,7 @@ var _ = Describe("During a turn,", Serial, Ordered, func() {
 		harness.NextEvent[*protocol.TurnEnded](ctx, observer)
 		Expect(observer.Records.Deltas()).To(HaveLen(2 * heldDeltas))
 		waitForNewPod(ctx, session, pod)
-		Expect(session.Pod(ctx)).To(HaveField("Spec.InitContainers", HaveEach(HaveField("Image", repository+":next"))))
+		Expect(session.Pod(ctx)).To(HaveField("Spec.Containers", ContainElement(HaveField("Image", repository+":next"))))
 	})
 
 	It("the chart is uninstalled, an eviction still waits for the turn, and an operator with Roles picks it up", func(ctx SpecContext) {

@@ -54,10 +54,16 @@ func startReleaseClient(ctx context.Context, session *harness.Session, pod, prom
 	session.StartDaemonOf(ctx, releaseDaemonImage, pod, "-prompt", prompt, "-after", string(after))
 }
 
+// haveBridgeImage finds the bridge whether or not it is a sidecar.
+func haveBridgeImage(image string) OmegaMatcher {
+	bridge := ContainElement(HaveField("Image", image))
+	return Or(HaveField("Spec.InitContainers", bridge), HaveField("Spec.Containers", bridge))
+}
+
 func waitForBridgeImage(ctx context.Context, session *harness.Session, image string) {
 	GinkgoHelper()
 	Eventually(ctx, session.Pod).Should(And(
-		HaveField("Spec.InitContainers", ContainElement(HaveField("Image", image))), HaveField("Status.Phase", corev1.PodRunning),
+		haveBridgeImage(image), HaveField("Status.Phase", corev1.PodRunning),
 	), "the pod of %s", session.Name)
 	Eventually(ctx, session.Status).Should(And(HaveField("Phase", v1alpha1.PhaseIdle),
 		haveCondition(v1alpha1.ConditionResumed, "True", v1alpha1.ReasonResumed, Not(BeNil()))), "session %s", session.Name)
@@ -104,7 +110,7 @@ var _ = Describe("A cluster with the last release", Label("upgrade"), Serial, fu
 		helm(ctx, "", "upgrade", harness.Release, chart, "--reset-then-reuse-values", imageValues(harness.ManagerImage, harness.BridgeImage), "--wait")
 		for _, session := range busy {
 			Eventually(ctx, session.Status).Should(beWaitingForIdle(), "session %s", session.Name)
-			Expect(session.Pod(ctx)).To(HaveField("Spec.InitContainers", ContainElement(HaveField("Image", releaseBridgeImage))))
+			Expect(session.Pod(ctx)).To(haveBridgeImage(releaseBridgeImage))
 		}
 		Expect(plugin(ctx, ns, "status", review.Name)).To(ContainSubstring("Go on?"), "today's plugin reads the release's bridge")
 

@@ -40,8 +40,8 @@ spec:
       jsonPatch:
         expression: >-
           has(object.spec.securityContext.runAsUser) ? [] :
-          [JSONPatch{op: "add", path: "/spec/containers/0/securityContext/runAsUser", value: 1000680000}] +
-          (has(object.spec.initContainers) ? [JSONPatch{op: "add", path: "/spec/initContainers/0/securityContext/runAsUser", value: 1000680000}] : [])
+          [0, 1].filter(i, i < size(object.spec.containers)).map(i,
+            JSONPatch{op: "add", path: "/spec/containers/" + string(i) + "/securityContext/runAsUser", value: 1000680000})
 ---
 apiVersion: admissionregistration.k8s.io/v1beta1
 kind: MutatingAdmissionPolicyBinding

@@ -48,7 +48,7 @@ func damage(t *testing.T, b *bt.Bridge, text string) string {
 
 func TestDamageIsRefusedByNameAndWhatPrecedesItCanBeSalvaged(t *testing.T) {
 	t.Parallel()
-	b := start(t)
+	b := startPod(t)
 	w := b.Writer()
 	w.Run("one")
 	kept := w.Records
@@ -58,11 +58,13 @@ func TestDamageIsRefusedByNameAndWhatPrecedesItCanBeSalvaged(t *testing.T) {
 	segment := damage(t, b, "unlucky")
 	before := contents(t, b.JournalDir())
 
-	refused := b.Spawn(b.BridgeArgs()...)
+	install := t.TempDir()
+	refused := b.Spawn(append(b.BridgeArgs(), "--install", install)...)
 	if refused.Wait() == 0 {
 		t.Error("the bridge exited with status 0")
 	}
 	bt.Mentions(t, refused.Output(), segment, "inspect")
+	bt.Equal(t, "the files from which Pi's container could start", len(contents(t, install)), 0)
 	bt.Mentions(t, errorOf(bt.Inspect(t, b.Dir, "--verify")), segment)
 	salvaged := filepath.Join(t.TempDir(), "salvaged")
 	bt.Must(t, errorOf(bt.Inspect(t, b.Dir, "--salvage", salvaged)))

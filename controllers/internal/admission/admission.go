@@ -13,6 +13,7 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
+	"github.com/pi-operator/pi-operator/api/v1alpha1"
 	"github.com/pi-operator/pi-operator/controllers/internal/children"
 )
 
@@ -62,6 +63,6 @@ func CreatePod(ctx context.Context, kube client.Writer, pod *corev1.Pod, options
 
 // hasIDs reports whether the pod has what it needs to write to its volume. OpenShift gives the user to each container.
 func hasIDs(pod *corev1.Pod) bool {
-	shared, own := pod.Spec.SecurityContext, pod.Spec.Containers[0].SecurityContext
+	shared, own := pod.Spec.SecurityContext, children.Container(&pod.Spec, v1alpha1.ContainerPi).SecurityContext
 	return shared.FSGroup != nil && (shared.RunAsUser != nil || own.RunAsUser != nil)
 }

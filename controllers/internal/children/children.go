@@ -82,7 +82,7 @@ func ServiceSpec(session *v1alpha1.PiSession) corev1.ServiceSpec {
 			Name:     bridgePortName,
 			Protocol: corev1.ProtocolTCP,
 			Port:     v1alpha1.BridgePort,
-			// A number, since Kubernetes 1.29 does not find a named port on a sidecar.
+			// A number, since Kubernetes 1.29 does not find a named port on a sidecar, which the bridge is beside services.
 			TargetPort: intstr.FromInt32(v1alpha1.BridgePort),
 		}},
 	}

@@ -25,7 +25,7 @@ const (
 
 const keysConfig = podspec.KeysDir + "/" + isolation.ConfigKey
 
-// addKeys gives a pod its keys container. That is the first sidecar, so that it is the last to be stopped.
+// addKeys gives a pod its keys container. That comes last, so that it starts while Pi loads.
 func (b Builder) addKeys(pod *corev1.PodSpec, session *v1alpha1.PiSession, plan isolation.Plan) {
 	pod.Volumes = append(pod.Volumes,
 		derivedVolume(keysVolume, session, []string{isolation.ConfigKey}),
@@ -37,18 +37,13 @@ func (b Builder) addKeys(pod *corev1.PodSpec, session *v1alpha1.PiSession, plan 
 	bridge.VolumeMounts = append(bridge.VolumeMounts, shared...)
 
 	keys := corev1.Container{
-		Name:            v1alpha1.ContainerKeys,
-		Image:           b.Config.Bridge.Image,
-		ImagePullPolicy: b.Config.Bridge.ImagePullPolicy,
-		RestartPolicy:   new(corev1.ContainerRestartPolicyAlways),
-		Args:            []string{"keys", "--config", keysConfig, "--dir", podspec.ControlDir},
-		// It listens on loopback, where no probe reaches. Kubelet starts the next container only after this hook.
-		Lifecycle: &corev1.Lifecycle{PostStart: &corev1.LifecycleHandler{
-			Exec: &corev1.ExecAction{Command: []string{"/" + podspec.Program, "keys", "--await"}},
-		}},
+		Name:                     v1alpha1.ContainerKeys,
+		Image:                    b.Config.Bridge.Image,
+		ImagePullPolicy:          b.Config.Bridge.ImagePullPolicy,
+		Args:                     append([]string{"keys", "--config", keysConfig, "--dir", podspec.ControlDir}, outlastArgs...),
 		Resources:                b.keysResources(),
 		SecurityContext:          restrictedContainer(),
-		VolumeMounts:             shared,
+		VolumeMounts:             append(shared, corev1.VolumeMount{Name: linkVolume, MountPath: podspec.LinkDir, ReadOnly: true}),
 		TerminationMessagePolicy: corev1.TerminationMessageFallbackToLogsOnError,
 	}
 	if git := session.Spec.Workspace.Git; git != nil && git.SecretName != "" {
@@ -68,7 +63,7 @@ func (b Builder) addKeys(pod *corev1.PodSpec, session *v1alpha1.PiSession, plan 
 		keys.VolumeMounts = append(keys.VolumeMounts, mount)
 		keys.Args = append(keys.Args, "--ca-file", escapeArg(path.Join(mount.MountPath, below)))
 	}
-	pod.InitContainers = slices.Insert(pod.InitContainers, 0, keys)
+	pod.Containers = append(pod.Containers, keys)
 }
 
 // keysResources starts from the bridge's, which have whatever the namespaces' quotas demand of each container.
@@ -101,9 +96,4 @@ func readOnlyMountOf(file string, session *v1alpha1.PiSession, plan isolation.Pl
 func derivedVolume(name string, session *v1alpha1.PiSession, keys []string) corev1.Volume {
 	secret := &corev1.SecretVolumeSource{SecretName: v1alpha1.KeysSecretName(session.Name), Items: items(keys)}
 	return corev1.Volume{Name: name, VolumeSource: corev1.VolumeSource{Secret: secret}}
-}
-
-func bridgeOf(pod *corev1.PodSpec) *corev1.Container {
-	i := slices.IndexFunc(pod.InitContainers, func(c corev1.Container) bool { return c.Name == v1alpha1.ContainerBridge })
-	return &pod.InitContainers[i]
 }

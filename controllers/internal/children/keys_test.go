@@ -28,14 +28,14 @@ func podWithKey(t *testing.T, key, other string) *corev1.Pod {
 
 func TestASessionWithNothingToHoldHasNoKeysContainer(t *testing.T) {
 	pod := mustBuild(t, "", "pi: {envFrom: [{secretRef: {name: s}}]}", secret("s", "OTHER", "x"))
-	NewWithT(t).Expect(pod.Spec.InitContainers).To(HaveExactElements(HaveField("Name", v1alpha1.ContainerBridge)))
+	NewWithT(t).Expect(Container(&pod.Spec, v1alpha1.ContainerKeys)).To(BeNil())
 }
 
 func TestPisContainerNamesNothingThatHoldsAKey(t *testing.T) {
 	pod, g := podWithKey(t, fakeKey, "x"), NewWithT(t)
 	g.Expect(json.Marshal(pod)).NotTo(ContainSubstring(fakeKey))
 	g.Expect(pod.Spec.ShareProcessNamespace).To(BeNil())
-	pi := pod.Spec.Containers[0]
+	pi := piOf(pod)
 	g.Expect(pi.EnvFrom).To(BeEmpty())
 
 	var given []string
@@ -58,13 +58,15 @@ func TestPisContainerNamesNothingThatHoldsAKey(t *testing.T) {
 	g.Expect(given).To(ConsistOf("provider:OTHER", "files:AGENTS.md", "s.keys:auth.json"))
 }
 
-func TestKeysStartsFirstAndHoldsTheCredentialOfGit(t *testing.T) {
+func TestKeysStartsLastAndHoldsTheCredentialOfGit(t *testing.T) {
 	pod, g := podWithKey(t, fakeKey, "x"), NewWithT(t)
-	keys := pod.Spec.InitContainers[0]
-	g.Expect(keys.Name).To(Equal(v1alpha1.ContainerKeys))
+	g.Expect(pod.Spec.InitContainers).To(BeEmpty())
+	g.Expect(pod.Spec.Containers).To(HaveExactElements(HaveField("Name", "bridge"), HaveField("Name", "pi"), HaveField("Name", "keys")))
+	g.Expect(piOf(pod).Command).To(ContainElements("--keys", podspec.KeysAddress))
+	keys := pod.Spec.Containers[2]
 	g.Expect(keys.SecurityContext).To(Equal(restrictedContainer()))
 	g.Expect(podspec.DecodeGitRoute(keys.Env[0].Value)).To(Equal(podspec.GitRoute{URL: "https://git.invalid/a.git", Push: []string{"pi/*"}, CredentialsDir: podspec.GitDir}))
-	g.Expect(keys.VolumeMounts).To(ConsistOf(HaveField("Name", keysVolume), HaveField("Name", controlVolume), HaveField("Name", gitVolume)))
+	g.Expect(keys.VolumeMounts).To(ConsistOf(HaveField("Name", keysVolume), HaveField("Name", controlVolume), HaveField("Name", linkVolume), HaveField("Name", gitVolume)))
 	g.Expect(bridgeOf(&pod.Spec).Args).To(ContainElements("--keys-dir", "--state"))
 }
 
@@ -78,7 +80,7 @@ func TestOnlyAValueThatPiReadsNeedsANewPod(t *testing.T) {
 func TestKeysTrustsABundleThatIsMountedOverTheSystems(t *testing.T) {
 	pod := mustBuild(t, "", `budget: {total: {tokens: 1}},
 		pod: {volumes: [{name: certs, configMap: {name: ca}}], volumeMounts: [{name: certs, mountPath: /etc/ssl/certs}]}`)
-	NewWithT(t).Expect(pod.Spec.InitContainers[0].Args).To(ContainElement(podspec.CADir + "/0/ca-certificates.crt"))
+	NewWithT(t).Expect(pod.Spec.Containers[2].Args).To(ContainElement(podspec.CADir + "/0/ca-certificates.crt"))
 }
 
 func TestKeysTrustsTheCertificatesThatPiIsGivenAndCannotWrite(t *testing.T) {
@@ -94,7 +96,7 @@ func TestKeysTrustsTheCertificatesThatPiIsGivenAndCannotWrite(t *testing.T) {
 			pi: {env: [{name: NODE_EXTRA_CA_CERTS, value: `+file+`}], config: [{secretName: ca, path: tls}]},
 			pod: {volumes: [{name: certs, secret: {secretName: ca}}, {name: scratch, emptyDir: {}}], volumeMounts: [
 				{name: certs, mountPath: /certs}, {name: certs, mountPath: /etc/one.pem, subPath: ca.pem}, {name: scratch, mountPath: /scratch}]}`,
-			secret("ca", "ca.pem", "x")).Spec.InitContainers[0]
+			secret("ca", "ca.pem", "x")).Spec.Containers[2]
 		var got string
 		if i := slices.Index(keys.Args, "--ca-file"); i >= 0 {
 			mount := keys.VolumeMounts[len(keys.VolumeMounts)-1]

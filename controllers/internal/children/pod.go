@@ -37,6 +37,12 @@ const (
 	launcherReserve = 5 * time.Second
 )
 
+// hungBridgeGraceSeconds is the time from SIGTERM to SIGKILL for a bridge that has failed its liveness probe.
+const hungBridgeGraceSeconds = 2
+
+// outlastArgs has the bridge and keys put off SIGTERM while the launcher lives.
+var outlastArgs = []string{"--outlast", podspec.LinkDir}
+
 // PodInputs is what a pod depends on beside the session's spec.
 type PodInputs struct {
 	// Keys says what Pi's container gets of the variables and files that the spec names.
@@ -66,8 +72,9 @@ func (b Builder) Pod(session *v1alpha1.PiSession, in PodInputs) (*corev1.Pod, er
 	pod := &corev1.Pod{
 		ObjectMeta: Meta(session, session.Name),
 		Spec: corev1.PodSpec{
-			InitContainers:                append([]corev1.Container{b.bridgeContainer(session)}, services...),
-			Containers:                    []corev1.Container{piContainer(session, in.Keys, prepare)},
+			// Kubelet starts these one straight after the other, whereas it notices that a sidecar has started only at
+			// its next look, up to a second later. It also stops them all at once, so the others wait for Pi's: see outlastArgs.
+			Containers:                    []corev1.Container{b.bridgeContainer(session), piContainer(session, in.Keys, prepare)},
 			Volumes:                       volumes(session, in.Keys),
 			AutomountServiceAccountToken:  new(false),
 			EnableServiceLinks:            new(false),
@@ -83,6 +90,7 @@ func (b Builder) Pod(session *v1alpha1.PiSession, in PodInputs) (*corev1.Pod, er
 			TerminationGracePeriodSeconds: custom.TerminationGracePeriodSeconds,
 		},
 	}
+	addServices(&pod.Spec, services)
 	if bridgeRunsAsPi(session, in.Claim) {
 		runAsPi(bridgeOf(&pod.Spec).SecurityContext, custom.ContainerSecurityContext)
 	}
@@ -128,35 +136,48 @@ func (b Builder) bridgeContainer(session *v1alpha1.PiSession) corev1.Container {
 			PeriodSeconds: period, FailureThreshold: failures, TimeoutSeconds: 5,
 		}
 	}
+	liveness := probe(podspec.LivenessPath, 20, 6)
+	// The pod's grace is meant for a turn, which goes on without the bridge.
+	liveness.TerminationGracePeriodSeconds = new(int64(hungBridgeGraceSeconds))
 	return corev1.Container{
 		Name:            v1alpha1.ContainerBridge,
 		Image:           b.Config.Bridge.Image,
 		ImagePullPolicy: b.Config.Bridge.ImagePullPolicy,
-		RestartPolicy:   new(corev1.ContainerRestartPolicyAlways),
 		Args: append([]string{
 			"serve", "--dir", podspec.DataDir, "--install", podspec.BinDir, "--socket", podspec.LinkSocket, "--credentials", podspec.CredentialsDir,
 			"--listen", ":" + strconv.Itoa(v1alpha1.BridgePort), "--probe-listen", ":" + strconv.Itoa(podspec.MetricsPort),
 			"--tunnel-listen", podspec.TunnelAddress,
 			"--pod-id", "$(POD_UID)", "--grace", (grace(session) - turnReserve).String(),
 			"--workspace", workspaceInBridge(session), "--pi-workspace", escapeArg(workingDir(session)),
-		}, slices.Concat(workspaceMountArgs(session), snapshotArgs(session.Spec.Workspace))...),
+		}, slices.Concat(outlastArgs, workspaceMountArgs(session), snapshotArgs(session.Spec.Workspace))...),
 		Env: []corev1.EnvVar{{Name: "POD_UID", ValueFrom: &corev1.EnvVarSource{FieldRef: &corev1.ObjectFieldSelector{FieldPath: "metadata.uid"}}}},
 		Ports: []corev1.ContainerPort{
 			{Name: bridgePortName, ContainerPort: v1alpha1.BridgePort},
 			{Name: metricsPortName, ContainerPort: podspec.MetricsPort},
 		},
-		// Kubelet starts Pi's container only after this hook, which makes its subPaths and its launcher.
-		// A startup probe would do too, but not before its next tick.
+		// Kubelet starts the next container only after this hook, which waits until the bridge has made Pi's subPaths and its launcher.
 		Lifecycle: &corev1.Lifecycle{PostStart: &corev1.LifecycleHandler{
-			Exec: &corev1.ExecAction{Command: []string{"/" + podspec.Program, "prepare", "--dir", podspec.DataDir, "--install", podspec.BinDir}},
+			Exec: &corev1.ExecAction{Command: []string{"/" + podspec.Program, "await-install", "--dir", podspec.BinDir}},
 		}},
 		ReadinessProbe:           probe(podspec.ReadinessPath, 10, 3),
-		LivenessProbe:            probe(podspec.LivenessPath, 20, 6),
+		LivenessProbe:            liveness,
 		Resources:                *b.Config.Bridge.Resources.DeepCopy(),
 		SecurityContext:          restrictedContainer(),
 		VolumeMounts:             bridgeMounts(session),
 		TerminationMessagePolicy: corev1.TerminationMessageFallbackToLogsOnError,
 	}
+}
+
+func bridgeOf(pod *corev1.PodSpec) *corev1.Container { return Container(pod, v1alpha1.ContainerBridge) }
+
+// Container returns a container or a sidecar, or nil. It goes by name, since webhooks add containers in any place.
+func Container(pod *corev1.PodSpec, name string) *corev1.Container {
+	for _, containers := range [][]corev1.Container{pod.InitContainers, pod.Containers} {
+		if i := slices.IndexFunc(containers, func(c corev1.Container) bool { return c.Name == name }); i >= 0 {
+			return &containers[i]
+		}
+	}
+	return nil
 }
 
 // workspaceMountArgs tells the bridge, which does not see Pi's mounts, what snapshots and a fork's copy must leave alone.
@@ -207,14 +228,18 @@ func piContainer(session *v1alpha1.PiSession, plan isolation.Plan, prepare strin
 	pi := session.Spec.Pi
 	env := effective.Env([]corev1.EnvVar{{Name: "HOME", Value: podspec.HomeDir}}, plan.Env)
 	env = effective.Env(env, []corev1.EnvVar{{Name: piargs.EnvAgentDir, Value: podspec.AgentDir}, {Name: podspec.EnvPrepare, Value: prepare}})
+	launch := []string{
+		path.Join(podspec.BinDir, podspec.Program), "launch", "--socket", podspec.LinkSocket, "--lock", path.Join(podspec.SessionsDir, podspec.LauncherLockFile),
+		"--grace", (grace(session) - launcherReserve).String(),
+	}
+	if plan.Proxy {
+		launch = append(launch, "--keys", podspec.KeysAddress)
+	}
 	return corev1.Container{
-		Name:            v1alpha1.ContainerPi,
-		Image:           pi.Image,
-		ImagePullPolicy: pi.ImagePullPolicy,
-		Command: []string{
-			path.Join(podspec.BinDir, podspec.Program), "launch", "--socket", podspec.LinkSocket, "--lock", path.Join(podspec.SessionsDir, podspec.LauncherLockFile),
-			"--grace", (grace(session) - launcherReserve).String(), "--",
-		},
+		Name:                     v1alpha1.ContainerPi,
+		Image:                    pi.Image,
+		ImagePullPolicy:          pi.ImagePullPolicy,
+		Command:                  append(launch, "--"),
 		Args:                     piCommand(session.Spec, plan.Args),
 		WorkingDir:               workingDir(session),
 		Env:                      env,

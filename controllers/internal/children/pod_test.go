@@ -44,6 +44,8 @@ func mustBuild(t *testing.T, defaults, spec string, secrets ...*corev1.Secret) *
 	return pod
 }
 
+func piOf(pod *corev1.Pod) *corev1.Container { return Container(&pod.Spec, v1alpha1.ContainerPi) }
+
 func secret(name string, pairs ...string) *corev1.Secret {
 	secret := &corev1.Secret{Data: map[string][]byte{}}
 	secret.Name = name
@@ -57,7 +59,7 @@ func TestPiSeesNeitherTheJournalNorAToken(t *testing.T) {
 	pod, g := mustBuild(t, "", ""), NewWithT(t)
 	g.Expect(*pod.Spec.AutomountServiceAccountToken).To(BeFalse())
 	var ofVolume []string
-	for _, mount := range pod.Spec.Containers[0].VolumeMounts {
+	for _, mount := range piOf(pod).VolumeMounts {
 		g.Expect(mount.Name).NotTo(Equal(credentialsVolume))
 		if mount.Name == dataVolume {
 			ofVolume = append(ofVolume, mount.SubPath)
@@ -95,7 +97,7 @@ func TestSpecIsLaidOverTheOperatorsDefaults(t *testing.T) {
 		`pi: {image: mine, env: [{name: B, value: mine}, {name: HOME, value: /workspace}]},
 		 pod: {nodeSelector: {c: d}, imagePullSecrets: [{name: mine}], metadata: {labels: {pi-operator.dev/session: other}},
 		   securityContext: {runAsUser: 1000}, containerSecurityContext: {readOnlyRootFilesystem: false}}`)
-	g, pi := NewWithT(t), pod.Spec.Containers[0]
+	g, pi := NewWithT(t), piOf(pod)
 	g.Expect(pi.ImagePullPolicy).To(BeEmpty(), "the default policy belongs to the default image")
 	g.Expect(pi.Env[:3]).To(Equal([]corev1.EnvVar{{Name: "A", Value: "default"}, {Name: "B", Value: "mine"}, {Name: "HOME", Value: "/workspace"}}))
 	g.Expect(pi.Resources.Limits.Cpu().String()).To(Equal("1"))
@@ -106,11 +108,11 @@ func TestSpecIsLaidOverTheOperatorsDefaults(t *testing.T) {
 	security := pod.Spec.SecurityContext
 	g.Expect([]int64{*security.RunAsUser, *security.RunAsGroup, *security.FSGroup}).To(Equal([]int64{1000, defaultUser, 7}))
 	g.Expect(*pi.SecurityContext.ReadOnlyRootFilesystem || *pi.SecurityContext.AllowPrivilegeEscalation).To(BeFalse())
-	g.Expect(pod.Spec.InitContainers[0].SecurityContext).To(Equal(restrictedContainer()))
+	g.Expect(bridgeOf(&pod.Spec).SecurityContext).To(Equal(restrictedContainer()))
 }
 
 func TestUsersTextReachesPiAsItIs(t *testing.T) {
-	pi := mustBuild(t, "", `pi: {args: ['$(HOME) $$'], setup: [{name: a, command: ['echo $(date) $$'], run: OnChange, timeout: 1s}]}`).Spec.Containers[0]
+	pi := piOf(mustBuild(t, "", `pi: {args: ['$(HOME) $$'], setup: [{name: a, command: ['echo $(date) $$'], run: OnChange, timeout: 1s}]}`))
 	g := NewWithT(t)
 	g.Expect(pi.Args[len(pi.Args)-1]).To(Equal("$$(HOME) $$$$"), "kubelet halves each pair")
 	prepare, err := podspec.Decode(pi.Env[len(pi.Env)-1].Value)
@@ -126,13 +128,14 @@ func TestSetupTooLongForTheEnvironmentIsRefused(t *testing.T) {
 func TestGracePeriodsNest(t *testing.T) {
 	pod, g := mustBuild(t, "", "pod: {terminationGracePeriodSeconds: 60}"), NewWithT(t)
 	graceOf := func(args []string) string { return args[slices.Index(args, "--grace")+1] }
-	g.Expect(graceOf(pod.Spec.InitContainers[0].Args)).To(Equal("45s"))
-	g.Expect(graceOf(pod.Spec.Containers[0].Command)).To(Equal("55s"))
+	g.Expect(graceOf(bridgeOf(&pod.Spec).Args)).To(Equal("45s"))
+	g.Expect(graceOf(piOf(pod).Command)).To(Equal("55s"))
+	g.Expect(bridgeOf(&pod.Spec).LivenessProbe.TerminationGracePeriodSeconds).To(HaveValue(BeNumerically("<", 45)), "a hung bridge does not get a turn's time")
 }
 
 func TestUsersMountsReplaceTheScratchFolders(t *testing.T) {
 	pod := mustBuild(t, "", `workspace: {path: /home/pi, claimName: shared}, pod: {volumeMounts: [{name: fast, mountPath: /tmp/}]}`)
-	NewWithT(t).Expect(pod.Spec.Containers[0].VolumeMounts).To(And(
+	NewWithT(t).Expect(piOf(pod).VolumeMounts).To(And(
 		ContainElement(corev1.VolumeMount{Name: workspaceVolume, MountPath: "/home/pi"}),
 		Not(ContainElement(Or(HaveField("SubPath", "home"), HaveField("Name", tmpVolume))))))
 }
@@ -146,15 +149,15 @@ func TestTheSessionsOwnClaimIsNotMountedAgain(t *testing.T) {
 
 func TestOnlyATrustedWorkspaceIsApproved(t *testing.T) {
 	g := NewWithT(t)
-	g.Expect(mustBuild(t, "", "").Spec.Containers[0].Args).NotTo(ContainElement("--approve"))
-	g.Expect(mustBuild(t, "", "workspace: {trusted: true}").Spec.Containers[0].Args).To(ContainElement("--approve"))
+	g.Expect(piOf(mustBuild(t, "", "")).Args).NotTo(ContainElement("--approve"))
+	g.Expect(piOf(mustBuild(t, "", "workspace: {trusted: true}")).Args).To(ContainElement("--approve"))
 }
 
 func TestSharedMemoryIsAsLargeAsPisMemoryLimit(t *testing.T) {
 	g := NewWithT(t)
 	shm := func(spec string) *corev1.EmptyDirVolumeSource {
 		pod := mustBuild(t, "", spec)
-		g.Expect(pod.Spec.Containers[0].VolumeMounts).To(ContainElement(corev1.VolumeMount{Name: shmVolume, MountPath: "/dev/shm"}))
+		g.Expect(piOf(pod).VolumeMounts).To(ContainElement(corev1.VolumeMount{Name: shmVolume, MountPath: "/dev/shm"}))
 		return pod.Spec.Volumes[slices.IndexFunc(pod.Spec.Volumes, func(v corev1.Volume) bool { return v.Name == shmVolume })].EmptyDir
 	}
 	g.Expect(shm("pi: {resources: {limits: {memory: 3Gi}}}")).To(And(
@@ -167,10 +170,10 @@ func TestTheDefaultDiskRequestHoldsUnlessTheSessionNamesItsOwn(t *testing.T) {
 		"limits: {memory: 8Gi}": "4Gi", "requests: {ephemeral-storage: 1Gi}": "1Gi", "limits: {ephemeral-storage: 1Gi}": "1Gi",
 	} {
 		pod := mustBuild(t, "pi: {resources: {requests: {ephemeral-storage: 4Gi}}}", "pi: {resources: {"+own+"}}")
-		NewWithT(t).Expect(pod.Spec.Containers[0].Resources.Requests.StorageEphemeral().String()).To(Equal(want), own)
+		NewWithT(t).Expect(piOf(pod).Resources.Requests.StorageEphemeral().String()).To(Equal(want), own)
 	}
 	pod := mustBuild(t, "pi: {resources: {requests: {ephemeral-storage: 4Gi}, limits: {ephemeral-storage: 2Gi}}}", "")
-	NewWithT(t).Expect(pod.Spec.Containers[0].Resources.Requests.StorageEphemeral().String()).To(Equal("2Gi"))
+	NewWithT(t).Expect(piOf(pod).Resources.Requests.StorageEphemeral().String()).To(Equal("2Gi"))
 }
 
 func TestANewClaimHasTheModeThatAlwaysGetsAnFSGroup(t *testing.T) {
@@ -201,7 +204,7 @@ func TestKubeletMakesTheFoldersThatLeadToAMount(t *testing.T) {
 		"workspace: {claimName: c, workingDir: trees/a}": {workspaceVolume + ":trees/a"},
 	} {
 		var made []string
-		for _, mount := range mustBuild(t, "", spec).Spec.Containers[0].VolumeMounts {
+		for _, mount := range piOf(mustBuild(t, "", spec)).VolumeMounts {
 			if strings.HasPrefix(mount.MountPath, podspec.ParentsDir) {
 				made = append(made, mount.Name+":"+mount.SubPath)
 			}
@@ -212,13 +215,13 @@ func TestKubeletMakesTheFoldersThatLeadToAMount(t *testing.T) {
 
 func TestPiCanStartBelowTheRootOfAClaim(t *testing.T) {
 	pod, g := mustBuild(t, "", "workspace: {claimName: c, workingDir: trees/a}"), NewWithT(t)
-	g.Expect(pod.Spec.Containers[0].WorkingDir).To(Equal("/workspace/trees/a"))
-	g.Expect(strings.Join(pod.Spec.InitContainers[0].Args, " ")).To(ContainSubstring("--pi-workspace /workspace/trees/a "))
+	g.Expect(piOf(pod).WorkingDir).To(Equal("/workspace/trees/a"))
+	g.Expect(strings.Join(bridgeOf(&pod.Spec).Args, " ")).To(ContainSubstring("--pi-workspace /workspace/trees/a "))
 }
 
 func TestTheBridgeIsToldOfMountsInsideTheWorkspace(t *testing.T) {
 	pod := mustBuild(t, "", "pod: {volumeMounts: [{name: v, mountPath: /workspace/web/cache/}, {name: v, mountPath: /workspace2/a}]}")
 	var told []string
-	NewWithT(t).Expect(pod.Spec.InitContainers[0].Args).To(ContainElement(HavePrefix("--workspace-mount"), &told))
+	NewWithT(t).Expect(bridgeOf(&pod.Spec).Args).To(ContainElement(HavePrefix("--workspace-mount"), &told))
 	NewWithT(t).Expect(told).To(ConsistOf("--workspace-mount=web/cache"))
 }

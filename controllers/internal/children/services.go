@@ -17,8 +17,19 @@ import (
 // serviceChecks is how often, a second apart, a service's check may fail before kubelet restarts its container.
 const serviceChecks = 300
 
+// addServices makes the bridge, which is the pod's first container, a sidecar ahead of the services. It installs their
+// first process, and can then say what the session waits for.
+func addServices(pod *corev1.PodSpec, services []corev1.Container) {
+	if len(services) == 0 {
+		return
+	}
+	bridge := pod.Containers[0]
+	bridge.RestartPolicy = new(corev1.ContainerRestartPolicyAlways)
+	pod.InitContainers, pod.Containers = append([]corev1.Container{bridge}, services...), pod.Containers[1:]
+}
+
 // serviceContainers returns sidecars. Kubelet starts each once the one before is ready, then Pi's container, and stops
-// them after that has ended. They follow the bridge, which can then say what the session waits for.
+// them after that has ended.
 func serviceContainers(session *v1alpha1.PiSession) ([]corev1.Container, error) {
 	var containers []corev1.Container
 	for _, service := range session.Spec.Services {

@@ -12,8 +12,10 @@ func TestAServiceStartsBeforePiAndGetsOnlyWhatItNames(t *testing.T) {
 		{name: db, image: db, command: [db], ready: {port: 5432}, volumeMounts: [{name: data, mountPath: /data}]},
 		{name: web, image: web, command: [web], ready: {command: [check]}, securityContext: {runAsUser: 7}}]`
 	pod, g := mustBuild(t, "pi: {resources: {limits: {memory: 1Gi}}}", spec, secret("provider", "ANTHROPIC_API_KEY", "fake-key-0123456789")), NewWithT(t)
-	g.Expect(pod.Spec.InitContainers).To(HaveExactElements(HaveField("Name", "keys"), HaveField("Name", "bridge"), HaveField("Name", "db"), HaveField("Name", "web")))
-	db, web := pod.Spec.InitContainers[2], pod.Spec.InitContainers[3]
+	g.Expect(pod.Spec.InitContainers).To(HaveExactElements(HaveField("Name", "bridge"), HaveField("Name", "db"), HaveField("Name", "web")))
+	g.Expect(pod.Spec.InitContainers).To(HaveEach(HaveField("RestartPolicy", HaveValue(Equal(corev1.ContainerRestartPolicyAlways)))))
+	g.Expect(pod.Spec.Containers).To(HaveExactElements(HaveField("Name", "pi"), HaveField("Name", "keys")))
+	db, web := pod.Spec.InitContainers[1], pod.Spec.InitContainers[2]
 	g.Expect(db.StartupProbe.TCPSocket.Port.IntValue()).To(Equal(5432))
 	program := And(HaveField("Name", binVolume), HaveField("ReadOnly", true))
 	g.Expect(db.Command).To(HaveExactElements(HaveSuffix("/pi-bridge"), "service", "--", "db"))
@@ -24,7 +26,7 @@ func TestAServiceStartsBeforePiAndGetsOnlyWhatItNames(t *testing.T) {
 	g.Expect(web.SecurityContext).To(And(HaveField("RunAsUser", HaveValue(BeEquivalentTo(7))), HaveField("AllowPrivilegeEscalation", HaveValue(BeFalse()))))
 
 	archive := mustBuild(t, "", "state: Archived, "+spec)
-	g.Expect(archive.Spec.InitContainers).To(HaveExactElements(HaveField("Name", "bridge")))
+	g.Expect(archive.Spec.InitContainers).To(BeEmpty())
 }
 
 func TestAServiceIsRefusedWhatIsTheSessionsOwn(t *testing.T) {

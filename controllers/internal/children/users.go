@@ -50,7 +50,7 @@ func NoteUsers(claim *corev1.PersistentVolumeClaim, session *v1alpha1.PiSession,
 
 func hasOpenedVolume(session *v1alpha1.PiSession, pod *corev1.Pod) bool {
 	reachable := meta.IsStatusConditionTrue(session.Status.Conditions, v1alpha1.ConditionReachable)
-	return reachable && slices.ContainsFunc(pod.Status.InitContainerStatuses, func(status corev1.ContainerStatus) bool {
+	return reachable && slices.ContainsFunc(slices.Concat(pod.Status.InitContainerStatuses, pod.Status.ContainerStatuses), func(status corev1.ContainerStatus) bool {
 		return status.Name == v1alpha1.ContainerBridge && status.State.Running != nil
 	})
 }

@@ -19,7 +19,7 @@ func startPod(g Gomega, claim *corev1.PersistentVolumeClaim, stored *v1alpha1.Pi
 	pod, err := Builder{}.Pod(session, PodInputs{Claim: claim})
 	g.Expect(err).NotTo(HaveOccurred())
 
-	pod.Status.InitContainerStatuses = []corev1.ContainerStatus{{
+	pod.Status.ContainerStatuses = []corev1.ContainerStatus{{
 		Name: v1alpha1.ContainerBridge, State: corev1.ContainerState{Running: &corev1.ContainerStateRunning{}},
 	}}
 	session.Status.Conditions = []metav1.Condition{{Type: v1alpha1.ConditionReachable, Status: metav1.ConditionTrue}}

@@ -111,7 +111,8 @@ func (n *node) start(ctx context.Context, api kube.Client, pod *corev1.Pod) erro
 // runningStatus is as large as kubelet's, since the manager's cache has to hold it or trim it.
 func runningStatus(pod *corev1.Pod, ip string) corev1.PodStatus {
 	now := metav1.Now()
-	running := func(container corev1.Container) []corev1.ContainerStatus {
+	var running []corev1.ContainerStatus
+	for _, container := range pod.Spec.Containers {
 		status := corev1.ContainerStatus{
 			Name: container.Name, Image: container.Image, ImageID: container.Image + "@" + string(pod.UID), ContainerID: "containerd://" + string(pod.UID),
 			Ready: true, Started: new(true), State: corev1.ContainerState{Running: &corev1.ContainerStateRunning{StartedAt: now}},
@@ -120,11 +121,11 @@ func runningStatus(pod *corev1.Pod, ip string) corev1.PodStatus {
 		for _, mount := range container.VolumeMounts {
 			status.VolumeMounts = append(status.VolumeMounts, corev1.VolumeMountStatus{Name: mount.Name, MountPath: mount.MountPath})
 		}
-		return []corev1.ContainerStatus{status}
+		running = append(running, status)
 	}
 	status := corev1.PodStatus{
 		Phase: corev1.PodRunning, QOSClass: pod.Status.QOSClass, StartTime: &now, PodIP: ip, HostIP: "127.0.0.1",
-		InitContainerStatuses: running(pod.Spec.InitContainers[0]), ContainerStatuses: running(pod.Spec.Containers[0]),
+		ContainerStatuses: running,
 	}
 	for _, kind := range []corev1.PodConditionType{
 		corev1.PodScheduled, corev1.PodReadyToStartContainers, corev1.PodInitialized, corev1.ContainersReady, corev1.PodReady,

@@ -31,6 +31,8 @@ type bridge struct {
 	server        server.Config
 	turnTimeout   time.Duration
 	tunnelAddress string
+	install       string
+	outlast       string
 	signals       chan os.Signal
 }
 
@@ -145,6 +147,9 @@ func (b *bridge) run(clients net.Listener, stopPi bool) error {
 			case <-e.Done():
 				return
 			}
+			patience, release := context.WithTimeout(ctx, launcherSignalTime)
+			awaitLauncherEnd(b.outlast, patience.Done())
+			release()
 			// Both fail only when there is nothing left to end.
 			_ = e.Finish(ctx, stopPi)
 			if stopPi && signals > 1 {

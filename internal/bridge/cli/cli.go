@@ -31,7 +31,7 @@ Usage:
   pi-bridge version
 
 In a pod, as the manager starts them:
-  pi-bridge serve | launch | prepare | keys | service
+  pi-bridge serve | launch | await-install | keys | service
 
 Each command takes --help.
 `
@@ -57,8 +57,8 @@ func Main(args []string) int {
 		err = run(args)
 	case "serve":
 		err = serve(args)
-	case "prepare":
-		err = prepare(args)
+	case "await-install":
+		err = awaitInstall(args)
 	case "keys":
 		err = serveKeys(args)
 	case "shell":

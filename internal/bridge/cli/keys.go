@@ -3,14 +3,12 @@ package cli
 import (
 	"context"
 	"errors"
-	"fmt"
 	"net"
 	"net/http"
 	"os"
 	"os/signal"
 	"runtime/debug"
 	"syscall"
-	"time"
 
 	"github.com/pi-operator/pi-operator/internal/bridge/gitproxy"
 	"github.com/pi-operator/pi-operator/internal/bridge/keys"
@@ -18,15 +16,13 @@ import (
 	"github.com/pi-operator/pi-operator/internal/podspec"
 )
 
-const keysStartTimeout = time.Minute
-
 // serveKeys is the proxy of a pod.
 func serveKeys(args []string) error {
-	c := newCommand("keys", "--dir DIR --config FILE [flags] | --await")
+	c := newCommand("keys", "--dir DIR --config FILE [flags]")
 	c.Lookup("dir").Usage = "the `folder` that is shared with the bridge"
 	address := c.String("listen", podspec.KeysAddress, "the `address` for Pi and its tools")
 	file := c.String("config", "", "the `file` with the providers' keys, which may change")
-	await := c.Bool("await", false, "only wait until the proxy listens")
+	outlast := c.String("outlast", "", outlastHelp)
 	var caFiles []string
 	c.Func("ca-file", "a `file` of certificate authorities to trust beside the system's; may be repeated", func(path string) error {
 		caFiles = append(caFiles, path)
@@ -34,9 +30,6 @@ func serveKeys(args []string) error {
 	})
 	if err := c.parseFlags(args, false); err != nil {
 		return err
-	}
-	if *await {
-		return awaitListener(*address)
 	}
 	if c.dir == "" || *file == "" {
 		return usagef("keys needs --dir and --config")
@@ -57,10 +50,13 @@ func serveKeys(args []string) error {
 	if err != nil {
 		return err
 	}
-	// Kubelet sends the signal once Pi's container has ended, so there is no call to wait for.
 	ctx, stop := signal.NotifyContext(context.Background(), syscall.SIGTERM, os.Interrupt)
 	defer stop()
-	defer context.AfterFunc(ctx, func() { _ = server.Close() })()
+	defer context.AfterFunc(ctx, func() {
+		// Once Pi has ended there is no call to wait for.
+		awaitLauncherEnd(*outlast, nil)
+		_ = server.Close()
+	})()
 	listener, err := net.Listen("tcp", *address)
 	if err != nil {
 		return err
@@ -70,19 +66,4 @@ func serveKeys(args []string) error {
 		return err
 	}
 	return nil
-}
-
-// awaitListener is for a hook that holds back Pi's container. Kubelet's probes can't reach the pod's loopback.
-func awaitListener(address string) error {
-	deadline := time.Now().Add(keysStartTimeout)
-	for {
-		conn, err := net.DialTimeout("tcp", address, keysStartTimeout)
-		if err == nil {
-			return conn.Close()
-		}
-		if time.Now().After(deadline) {
-			return fmt.Errorf("the proxy for keys has not started in %s: %w", keysStartTimeout, err)
-		}
-		time.Sleep(10 * time.Millisecond)
-	}
 }

@@ -9,6 +9,7 @@ import (
 	"strconv"
 	"sync"
 	"syscall"
+	"time"
 
 	"github.com/pi-operator/pi-operator/bridge-sidecar/protocol"
 	"github.com/pi-operator/pi-operator/internal/bridge/credentials"
@@ -19,26 +20,25 @@ import (
 	"github.com/pi-operator/pi-operator/internal/bridge/volume"
 )
 
-const installHelp = "the `folder` to copy this program to, for Pi's container"
+const (
+	// installTimeout is as long as the liveness probe gives a bridge to open its journal.
+	installTimeout = 2 * time.Minute
+	installPoll    = 2 * time.Millisecond
+)
 
-// prepare does what must be done before Pi's container is created.
-func prepare(args []string) error {
-	c := newCommand("prepare", "--dir DIR [--install DIR]")
-	install := c.String("install", "", installHelp)
+// awaitInstall is for a hook that holds back Pi's container until serve has made what that needs.
+func awaitInstall(args []string) error {
+	c := newCommand("await-install", "--dir DIR")
+	c.Lookup("dir").Usage = "the `folder` that serve gets as --install"
 	if err := c.parse(args, false); err != nil {
 		return err
 	}
-	return preparePod(volume.Volume(c.dir), *install)
-}
-
-func preparePod(v volume.Volume, install string) error {
-	if err := v.MakeShared(); err != nil {
-		return fmt.Errorf("preparing the volume: %w", err)
+	for deadline := time.Now().Add(installTimeout); !volume.Installed(c.dir); time.Sleep(installPoll) {
+		if time.Now().After(deadline) {
+			return fmt.Errorf("the bridge has not opened the volume and copied itself to %s in %s", c.dir, installTimeout)
+		}
 	}
-	if install == "" {
-		return nil
-	}
-	return volume.InstallSelf(install)
+	return nil
 }
 
 // serve is the bridge of a pod.
@@ -49,7 +49,8 @@ func serve(args []string) error {
 	probeAddress := c.String("probe-listen", "", "the `address` for /healthz, /readyz and /metrics, without TLS")
 	credentialsDir := c.String("credentials", "", "the `folder` with tls.crt, tls.key, writer-token, observer-token and manager-token")
 	socket := c.String("socket", "", "the `path` at which the launcher connects")
-	install := c.String("install", "", installHelp)
+	c.StringVar(&b.install, "install", "", "the `folder` to copy this program to, for Pi's container")
+	c.StringVar(&b.outlast, "outlast", "", outlastHelp)
 	c.StringVar(&b.engine.PodID, "pod-id", "", "the pod's UID; the flags for settings apply only when it is new")
 	c.StringVar(&b.engine.Workspace, "workspace", "", "the workspace's `folder` in this container (default DIR/workspace)")
 	c.StringVar(&b.engine.Paths.Workspace, "pi-workspace", "", "the workspace's `folder` in Pi's container")
@@ -91,8 +92,11 @@ func serve(args []string) error {
 		return err
 	}
 	defer lock.Close()
-	if err := preparePod(v, *install); err != nil {
-		return err
+	if b.install != "" && !volume.Installed(b.install) {
+		v.RemoveKubeletsFolders()
+	}
+	if err := v.MakeShared(); err != nil {
+		return fmt.Errorf("preparing the volume: %w", err)
 	}
 	v.OpenToGroup()
 	if b.engine.Reserve, err = volume.OpenReserve(disk.Shared(dir), v.Usage().CapacityBytes); err != nil {
@@ -119,6 +123,13 @@ func (b *bridge) servePod(v volume.Volume, socket, address, probeAddress string)
 	defer clients.Close()
 	if err := b.open(v, launchers); err != nil {
 		return err
+	}
+	// This comes last, so that Pi's container runs only beside a bridge that has worked. Until it does, the manager
+	// knows that no turn can be in flight, and may replace the pod.
+	if b.install != "" && !volume.Installed(b.install) {
+		if err := volume.InstallSelf(b.install); err != nil {
+			return fmt.Errorf("copying the launcher for Pi's container: %w", err)
+		}
 	}
 	if probeAddress != "" {
 		probes, err := net.Listen("tcp", probeAddress)

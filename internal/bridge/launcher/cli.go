@@ -70,6 +70,7 @@ func parseArgs(args []string) (config, error) {
 	flags := flag.NewFlagSet("pi-bridge launch", flag.ContinueOnError)
 	flags.StringVar(&config.socket, "socket", "", "`path` of the unix socket on which the bridge listens")
 	flags.StringVar(&config.lock, "lock", "", "`path` of a file to hold locked, so that one Pi at a time runs on the volume")
+	flags.StringVar(&config.keys, "keys", "", "`address` of the proxy for keys, which must listen before Pi gets a command")
 	flags.DurationVar(&config.orphanTimeout, "orphan-timeout", 0, "stop Pi and exit after this long without a bridge (0: never)")
 	flags.DurationVar(&config.grace, "grace", defaultGrace, "after SIGTERM, how long the bridge has to stop Pi in order")
 	flags.DurationVar(&config.unlinkedGrace, "unlinked-grace", time.Minute, "after SIGTERM, how long to go on without a bridge")

@@ -43,7 +43,7 @@ const (
 
 // config is what the flags and podspec.EnvPrepare say.
 type config struct {
-	socket, lock         string
+	socket, lock, keys   string
 	command              []string
 	preparation          podspec.Prepare
 	orphanTimeout, grace time.Duration
@@ -165,8 +165,8 @@ func setEnvironment(config *config) error {
 	return err
 }
 
-// lockFolderShared is a second sign to the bridge that the launcher lives. Under gVisor two containers share the locks
-// of the socket's folder, but not those of the volume.
+// lockFolderShared tells the pod's other containers that the launcher lives. Under gVisor they share the locks of the
+// socket's folder, but not those of the volume.
 func lockFolderShared(dir string) (release func()) {
 	folder, err := os.Open(dir)
 	if err != nil {

@@ -81,6 +81,9 @@ func (p *process) prepareAndRun(ctx context.Context) (_ link.Exited, err error) 
 		return link.Exited{}, err
 	}
 	defer p.stderr.close()
+	if p.preparation.Git != nil || len(p.preparation.Setup) > 0 {
+		p.awaitKeys(ctx)
+	}
 	omissions, err := p.prepare(ctx)
 	if err != nil {
 		return link.Exited{}, err
@@ -171,7 +174,10 @@ func (p *process) runPi(ctx context.Context, started link.Started) (link.Exited,
 	stdout.beforeSending = jobs.beforeSending
 	go stdout.run()
 	written := make(chan uint64)
-	go func() { written <- p.in.feed(stdin) }()
+	go func() {
+		p.awaitKeys(over)
+		written <- p.in.feed(stdin)
+	}()
 	p.log.Info("Pi started", "process", p.start.Process, "pid", child.PID, "version", started.Version)
 
 	end := p.await(ctx, child)

@@ -36,12 +36,27 @@ func (v Volume) LauncherLock() string { return filepath.Join(v.Sessions(), podsp
 // Path returns the path of a name in the volume's root.
 func (v Volume) Path(name string) string { return filepath.Join(string(v), name) }
 
+func (v Volume) shared() []string {
+	return []string{v.Path(podspec.AgentFolder), v.Path(podspec.HomeFolder), v.Sessions(), v.Launch(), v.Workspace()}
+}
+
+// RemoveKubeletsFolders removes those that Pi's container mounts if they are empty and root's. Kubelet makes them when
+// it can't start the bridge, and Pi may be unable to write them. Pi's container must not be running.
+func (v Volume) RemoveKubeletsFolders() {
+	for _, dir := range v.shared() {
+		var stat unix.Stat_t
+		if unix.Lstat(dir, &stat) == nil && stat.Uid == 0 && os.Geteuid() != 0 {
+			_ = unix.Rmdir(dir)
+		}
+	}
+}
+
 // MakeShared makes the folders that Pi's container mounts. Kubelet would make them as root. They are
 // open to the volume's group, as Pi may run as another user.
 func (v Volume) MakeShared() error {
 	defer unix.Umask(unix.Umask(0o007))
 	var err error
-	for _, dir := range []string{v.Path(podspec.AgentFolder), v.Path(podspec.HomeFolder), v.Sessions(), v.Launch(), v.Workspace()} {
+	for _, dir := range v.shared() {
 		// A full volume that lacks a folder can still be read.
 		failure := os.MkdirAll(dir, 0o770)
 		if !disk.IsFull(failure) {
@@ -108,12 +123,14 @@ func Unlocked(dir string) bool {
 	return !errors.Is(unix.Flock(int(folder.Fd()), unix.LOCK_EX|unix.LOCK_NB), unix.EWOULDBLOCK)
 }
 
+// Installed reports that InstallSelf has finished.
+func Installed(dir string) bool {
+	_, err := os.Stat(filepath.Join(dir, podspec.Program))
+	return err == nil
+}
+
 // InstallSelf copies this program into dir, from where Pi's container runs it as the launcher.
 func InstallSelf(dir string) error {
-	target := filepath.Join(dir, podspec.Program)
-	if _, err := os.Stat(target); err == nil {
-		return nil
-	}
 	self, err := os.Executable()
 	if err != nil {
 		return err
@@ -132,5 +149,5 @@ func InstallSelf(dir string) error {
 	if err = errors.Join(err, partial.Chmod(0o755), partial.Close()); err != nil {
 		return err
 	}
-	return os.Rename(partial.Name(), target)
+	return os.Rename(partial.Name(), filepath.Join(dir, podspec.Program))
 }
