@@ -110,6 +110,19 @@ var _ = Describe("A session with a key and a git password", Ordered, ContinueOnF
 		}
 	})
 
+	It("costs a drain no model call, and starts the next pod with the code that Pi compiled", func(ctx SpecContext) {
+		harness.Must(session.Exec(ctx, "sh", "-c", "mkdir -p /tmp/jiti; touch /tmp/jiti/compiled /tmp/other"))
+		turn, pod := holdTurn(ctx, session), harness.Must(session.Pod(ctx))
+		evict(ctx, pod)
+		Eventually(ctx, session.Status).Should(beUnready(v1alpha1.ReasonPodTerminating, "waits for the work"))
+		harness.ReleaseGate(ctx, turn)
+		Expect(ns.WaitForTurn(ctx, turn)).To(HaveField("Phase", v1alpha1.TurnSucceeded))
+		Expect(harness.ModelRequests(ctx, turn)).To(HaveLen(1))
+
+		waitForNewPod(ctx, session, pod)
+		Expect(session.Exec(ctx, "find", "/tmp")).To(And(ContainSubstring("/tmp/jiti/compiled"), Not(ContainSubstring("/tmp/other"))))
+	})
+
 	It("gives a restarted container no key that was added to the Secret meanwhile", func(ctx SpecContext) {
 		// A missing reference keeps the manager from replacing the pod.
 		session.Edit(ctx, func(spec *v1alpha1.PiSessionSpec) {

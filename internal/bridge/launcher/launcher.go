@@ -24,6 +24,7 @@ import (
 	"time"
 
 	"github.com/pi-operator/pi-operator/internal/bridge/disk"
+	"github.com/pi-operator/pi-operator/internal/bridge/launcher/compilecache"
 	"github.com/pi-operator/pi-operator/internal/bridge/launcher/gitlock"
 	"github.com/pi-operator/pi-operator/internal/bridge/launcher/prepare"
 	"github.com/pi-operator/pi-operator/internal/bridge/launcher/proctree"
@@ -61,6 +62,8 @@ type host struct {
 	locks *gitlock.Cleaner
 	log   *slog.Logger
 	asked cachedVersion
+	// compiled is nil until Pi has been started in a pod.
+	compiled *compilecache.Cache
 }
 
 type launcher struct {
@@ -121,6 +124,7 @@ func launch(ctx context.Context, config config) error {
 	if err := prepare.Undo(l.preparation); err != nil {
 		l.log.Warn("models.json still points at this pod's proxy for keys", "error", err)
 	}
+	l.saveCompiled()
 	return nil
 }
 

@@ -93,6 +93,7 @@ func (p *process) prepareAndRun(ctx context.Context) (_ link.Exited, err error) 
 	if err != nil {
 		return link.Exited{}, &prepare.Failure{Stage: link.StageVersion, Err: err}
 	}
+	p.restoreCompiled(version)
 	if ctx.Err() != nil {
 		return link.Exited{}, context.Cause(ctx)
 	}

@@ -9,6 +9,8 @@ import (
 	"os"
 	"path"
 	"syscall"
+
+	"github.com/pi-operator/pi-operator/internal/podspec"
 )
 
 const (
@@ -21,6 +23,11 @@ const (
 	// maxFileSize is well above the 1 MiB that a ConfigMap or a Secret can hold.
 	maxFileSize = 16 << 20
 )
+
+// CompiledArchive returns where the code that Pi has compiled is kept between pods.
+func CompiledArchive(spec podspec.Prepare) string {
+	return path.Join(spec.AgentDir, ownDir, "compiled.zip")
+}
 
 // notes is the stored record of what earlier preparations have done.
 type notes struct {
