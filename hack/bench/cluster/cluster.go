@@ -11,6 +11,7 @@ import (
 
 	corev1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/api/meta"
+	"k8s.io/apimachinery/pkg/api/resource"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/client-go/kubernetes"
 	"k8s.io/client-go/tools/clientcmd"
@@ -27,6 +28,15 @@ import (
 // pause comes before each timed write. Two of them outlast the manager's idle connection, so that a
 // PiTurn pays for a TLS handshake, as it would in use.
 const pause = 600 * time.Millisecond
+
+const (
+	model = "anthropic/claude-opus-5-5"
+	// models sends the provider's calls to the cluster's mock.
+	models = `{"providers": {"anthropic": {"baseUrl": "http://mock-model.mock-model.svc:8080"}}}`
+)
+
+// providerKey is the Secret that each namespace has.
+var providerKey = []corev1.EnvFromSource{{SecretRef: &corev1.SecretEnvSource{LocalObjectReference: corev1.LocalObjectReference{Name: "provider"}}}}
 
 // cluster is a namespace of the local cluster, whose one node has this machine's clock.
 type cluster struct {
@@ -48,6 +58,8 @@ func newCluster(r *measure.Run) *cluster {
 	bt.Must(r, c.Create(c.ctx, namespace))
 	r.Group.Cleanup(func() { _ = c.Delete(context.Background(), namespace) })
 	c.until("the service account", func() bool { return c.get("default", new(corev1.ServiceAccount)) })
+	c.create("provider", &corev1.Secret{StringData: map[string]string{"ANTHROPIC_API_KEY": "not-a-real-provider-key"}})
+	c.create("models", &corev1.ConfigMap{Data: map[string]string{"models.json": models}})
 	// The client looks a kind up on first use.
 	c.get("none", new(v1alpha1.PiSession))
 	return c
@@ -90,11 +102,15 @@ func (c *cluster) until(what string, done func() bool) {
 	}
 }
 
-// newSession returns a session, not yet created, that talks to the mock model.
+// newSession returns a session, not yet created, with a provider's key and all the defaults.
 func (c *cluster) newSession() *v1alpha1.PiSession {
-	session := new(v1alpha1.PiSession)
-	apiclient.ReadYAML(c.r, session, "config", "samples", "mock-session.yaml")
-	return session
+	return &v1alpha1.PiSession{Spec: v1alpha1.PiSessionSpec{
+		Pi: v1alpha1.PiSpec{
+			Model: model, Env: []corev1.EnvVar{{Name: "PI_OFFLINE", Value: "1"}}, EnvFrom: providerKey,
+			Config: []v1alpha1.ConfigSource{{ConfigMapName: "models"}},
+		},
+		Storage: v1alpha1.StorageSpec{Size: new(resource.MustParse("1Gi")), Retention: v1alpha1.RetentionDelete},
+	}}
 }
 
 func (c *cluster) awaitReady(session *v1alpha1.PiSession) {

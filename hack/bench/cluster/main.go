@@ -8,6 +8,8 @@ import "github.com/pi-operator/pi-operator/hack/bench/internal/measure"
 func main() {
 	measure.Main(7, []measure.Group{
 		startGroup,
+		wakeGroup,
+		extensionsGroup,
 		turnGroup,
 	})
 }

@@ -23,6 +23,8 @@ type Group struct {
 	Sample func(*Run)
 	// Compare gives the ratios to print, each as the names of two figures. Each sample is divided by the other's of the same turn.
 	Compare [][2]string
+	// Slow leaves the group out of a run of one round, which only shows that the benchmark works, unless -only names it.
+	Slow bool
 }
 
 // Main parses the command line and runs the groups that it asks for.
@@ -36,7 +38,7 @@ func Main(defaultRounds int, groups []Group) {
 		log.Fatal(err)
 	}
 	for _, g := range groups {
-		if !wanted.MatchString(g.Name) {
+		if !wanted.MatchString(g.Name) || g.Slow && *rounds == 1 && *only == "" {
 			continue
 		}
 		results := &figures{samples: map[string][]float64{}}
