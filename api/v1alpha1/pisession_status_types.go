@@ -163,7 +163,7 @@ type PiSessionStatus struct {
 	Upgrading bool `json:"upgrading,omitempty"`
 
 	// LastUseTime is when the session last had a turn, a dialog, a writer, a revert or a wake, or was
-	// opened. A new pod is no use.
+	// opened. A new pod does not count.
 	// +optional
 	LastUseTime *metav1.Time `json:"lastUseTime,omitempty"`
 

@@ -4961,7 +4961,7 @@ spec:
               lastUseTime:
                 description: |-
                   LastUseTime is when the session last had a turn, a dialog, a writer, a revert or a wake, or was
-                  opened. A new pod is no use.
+                  opened. A new pod does not count.
                 format: date-time
                 type: string
               mirroredTurnNumber:
