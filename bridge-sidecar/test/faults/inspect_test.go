@@ -48,7 +48,7 @@ func damage(t *testing.T, b *bt.Bridge, text string) string {
 
 func TestDamageIsRefusedByNameAndWhatPrecedesItCanBeSalvaged(t *testing.T) {
 	t.Parallel()
-	b := startPod(t)
+	b := start(t)
 	w := b.Writer()
 	w.Run("one")
 	kept := w.Records
@@ -58,13 +58,11 @@ func TestDamageIsRefusedByNameAndWhatPrecedesItCanBeSalvaged(t *testing.T) {
 	segment := damage(t, b, "unlucky")
 	before := contents(t, b.JournalDir())
 
-	install := t.TempDir()
-	refused := b.Spawn(append(b.BridgeArgs(), "--install", install)...)
+	refused := b.Spawn(b.BridgeArgs()...)
 	if refused.Wait() == 0 {
 		t.Error("the bridge exited with status 0")
 	}
 	bt.Mentions(t, refused.Output(), segment, "inspect")
-	bt.Equal(t, "the files from which Pi's container could start", len(contents(t, install)), 0)
 	bt.Mentions(t, errorOf(bt.Inspect(t, b.Dir, "--verify")), segment)
 	salvaged := filepath.Join(t.TempDir(), "salvaged")
 	bt.Must(t, errorOf(bt.Inspect(t, b.Dir, "--salvage", salvaged)))
@@ -80,6 +78,19 @@ func TestDamageIsRefusedByNameAndWhatPrecedesItCanBeSalvaged(t *testing.T) {
 	turn := b.Writer().Run("four")
 	bt.Succeeded(t, turn)
 	bt.Equal(t, "the next turn's number", turn.Number, 4)
+}
+
+func TestPisContainerGetsNoLauncherFromABridgeThatCannotStart(t *testing.T) {
+	t.Parallel()
+	b := startPod(t)
+	b.Writer().Run("unlucky")
+	b.Stop()
+	segment, install := damage(t, b, "unlucky"), t.TempDir()
+
+	refused := b.Spawn(append(b.BridgeArgs(), "--install", install)...)
+	bt.Equal(t, "the exit status", refused.Wait(), 1)
+	bt.Mentions(t, refused.Output(), segment)
+	bt.Equal(t, "the installed files", len(contents(t, install)), 0)
 }
 
 func TestDamageInAnOlderSegmentEndsOnlyTheReplayThatMeetsIt(t *testing.T) {
