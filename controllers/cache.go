@@ -16,7 +16,6 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	"github.com/pi-operator/pi-operator/api/v1alpha1"
-	"github.com/pi-operator/pi-operator/controllers/internal/index"
 )
 
 // cacheOptions keeps the manager's memory a matter of its own sessions, not of the cluster's size. Only
@@ -62,54 +61,4 @@ func newInformer(source toolscache.ListerWatcher, kind runtime.Object, resync ti
 			return list, err
 		},
 	}, kind, resync, indexers)
-}
-
-// trim drops what no controller reads. That is safe because they write only by patch or to a status.
-func trim(item any) (any, error) {
-	obj, ok := item.(client.Object)
-	if !ok {
-		return item, nil
-	}
-	obj.SetManagedFields(nil)
-	delete(obj.GetAnnotations(), corev1.LastAppliedConfigAnnotation)
-	switch obj := obj.(type) {
-	case *corev1.Pod:
-		obj.Spec = corev1.PodSpec{NodeName: obj.Spec.NodeName, Tolerations: obj.Spec.Tolerations}
-		for _, statuses := range [][]corev1.ContainerStatus{obj.Status.InitContainerStatuses, obj.Status.ContainerStatuses} {
-			for i, status := range statuses {
-				statuses[i] = corev1.ContainerStatus{Name: status.Name, Started: status.Started, State: status.State, LastTerminationState: status.LastTerminationState}
-			}
-		}
-	case *corev1.Service:
-		if !isChild(obj) {
-			obj.ObjectMeta, obj.Status = bareMeta(obj), corev1.ServiceStatus{}
-			obj.Spec = corev1.ServiceSpec{Type: obj.Spec.Type, ClusterIP: obj.Spec.ClusterIP, Selector: obj.Spec.Selector, Ports: obj.Spec.Ports}
-		}
-	case *networkingv1.NetworkPolicy:
-		if !isChild(obj) {
-			obj.ObjectMeta = bareMeta(obj)
-			obj.Spec.Ingress = nil
-		}
-	case *v1alpha1.PiTurn:
-		// Most PiTurns are history, and matter only as a predecessor, as a mirror to prune, or until they expire.
-		if index.Settled(obj) {
-			obj.Labels, obj.Annotations = nil, nil
-			obj.Spec = v1alpha1.PiTurnSpec{SessionRef: obj.Spec.SessionRef, Mirror: obj.Spec.Mirror, DeleteAfter: obj.Spec.DeleteAfter}
-			obj.Status = v1alpha1.PiTurnStatus{
-				ObservedGeneration: obj.Generation, Phase: obj.Status.Phase, Number: obj.Status.Number, BridgeID: obj.Status.BridgeID, Attempts: obj.Status.Attempts,
-				CompletionTime: obj.Status.CompletionTime, SessionDeleteAfter: obj.Status.SessionDeleteAfter, DeleteTime: obj.Status.DeleteTime,
-			}
-		}
-	}
-	return obj, nil
-}
-
-// isChild reports whether some session may take the object for its own.
-func isChild(obj client.Object) bool {
-	owner := metav1.GetControllerOfNoCopy(obj)
-	return obj.GetLabels()[v1alpha1.LabelManagedBy] == v1alpha1.ManagedBy || owner != nil && owner.Kind == "PiSession"
-}
-
-func bareMeta(obj client.Object) metav1.ObjectMeta {
-	return metav1.ObjectMeta{Namespace: obj.GetNamespace(), Name: obj.GetName(), UID: obj.GetUID(), ResourceVersion: obj.GetResourceVersion()}
 }
