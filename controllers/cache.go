@@ -2,6 +2,9 @@ package controllers
 
 import (
 	"context"
+	"errors"
+	"net/http"
+	"slices"
 	"time"
 
 	corev1 "k8s.io/api/core/v1"
@@ -12,6 +15,7 @@ import (
 	"k8s.io/apimachinery/pkg/runtime"
 	toolscache "k8s.io/client-go/tools/cache"
 	"k8s.io/client-go/tools/pager"
+	ctrl "sigs.k8s.io/controller-runtime"
 	"sigs.k8s.io/controller-runtime/pkg/cache"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
@@ -36,6 +40,29 @@ func cacheOptions(namespaces []string) cache.Options {
 		}
 	}
 	return options
+}
+
+// fillBeforeLeading has a standby keep every kind cached, and be ready only once it has, so that a rollout stops no
+// leader before another can take over. The controllers' own warmup would also run a standby's event handlers, and
+// what those remember of deleted sessions would pile up for as long as it waits.
+func fillBeforeLeading(ctx context.Context, mgr ctrl.Manager) error {
+	var informers []cache.Informer
+	for _, kind := range []client.Object{
+		&v1alpha1.PiSession{}, &v1alpha1.PiTurn{}, &v1alpha1.PiTemplate{}, &v1alpha1.PiLedger{},
+		&corev1.Pod{}, &corev1.PersistentVolumeClaim{}, &corev1.Secret{}, &corev1.Service{}, &networkingv1.NetworkPolicy{},
+	} {
+		informer, err := mgr.GetCache().GetInformer(ctx, kind)
+		if err != nil {
+			return err
+		}
+		informers = append(informers, informer)
+	}
+	return mgr.AddReadyzCheck("caches", func(*http.Request) error {
+		if slices.ContainsFunc(informers, func(informer cache.Informer) bool { return !informer.HasSynced() }) {
+			return errors.New("the caches are still being filled")
+		}
+		return nil
+	})
 }
 
 // newInformer lists in pages, and trims each as it comes. An API server that can't stream lists would otherwise

@@ -6,7 +6,6 @@ import (
 	"context"
 	"errors"
 	"net"
-	"time"
 
 	corev1 "k8s.io/api/core/v1"
 	eventsv1 "k8s.io/api/events/v1"
@@ -14,9 +13,7 @@ import (
 	"k8s.io/apimachinery/pkg/runtime"
 	"k8s.io/apimachinery/pkg/types"
 	"k8s.io/client-go/rest"
-	"k8s.io/client-go/util/workqueue"
 	ctrl "sigs.k8s.io/controller-runtime"
-	"sigs.k8s.io/controller-runtime/pkg/controller"
 
 	"github.com/pi-operator/pi-operator/api/v1alpha1"
 	"github.com/pi-operator/pi-operator/controllers/expiry"
@@ -24,6 +21,7 @@ import (
 	"github.com/pi-operator/pi-operator/controllers/internal/bridges"
 	"github.com/pi-operator/pi-operator/controllers/internal/children"
 	"github.com/pi-operator/pi-operator/controllers/internal/index"
+	"github.com/pi-operator/pi-operator/controllers/internal/lanes"
 	"github.com/pi-operator/pi-operator/controllers/internal/trigger"
 	"github.com/pi-operator/pi-operator/controllers/ledger"
 	"github.com/pi-operator/pi-operator/controllers/mirror"
@@ -33,8 +31,11 @@ import (
 	"github.com/pi-operator/pi-operator/internal/gateway/identity"
 )
 
-// DefaultWorkers is how many sessions each controller works on at once, unless told otherwise.
+// DefaultWorkers is how many sessions of one namespace each controller works on at once, unless told otherwise.
 const DefaultWorkers = 8
+
+// DefaultWriteRate is how many writes a second one namespace gets, unless told otherwise.
+const DefaultWriteRate = 50
 
 // Options configures the controllers.
 type Options struct {
@@ -44,6 +45,8 @@ type Options struct {
 	// Namespaces are those to serve; all, if empty.
 	Namespaces []string
 	Workers    int
+	// WriteRate is how many writes a second each namespace gets. Zero means no limit.
+	WriteRate int
 	// GatewayKey is empty if there is no gateway.
 	GatewayKey identity.Key
 	// CallerPolicy is piturn.Vouching.Policy.
@@ -52,18 +55,28 @@ type Options struct {
 	Dial func(ctx context.Context, session types.NamespacedName, address string) (net.Conn, error)
 }
 
-// NewManager returns a manager with all the controllers. It sets the scheme and the cache of base.
+// NewManager returns a manager with all the controllers. It sets the scheme, the cache and the client of base.
 func NewManager(ctx context.Context, cluster *rest.Config, base ctrl.Options, options Options) (ctrl.Manager, error) {
 	base.Scheme, base.Cache = runtime.NewScheme(), cacheOptions(options.Namespaces)
 	kinds := runtime.NewSchemeBuilder(corev1.AddToScheme, eventsv1.AddToScheme, networkingv1.AddToScheme, v1alpha1.AddToScheme)
 	if err := kinds.AddToScheme(base.Scheme); err != nil {
 		return nil, err
 	}
+	if options.WriteRate > 0 {
+		var err error
+		base.Client.HTTPClient, err = lanes.LimitedClient(cluster, options.WriteRate)
+		if err != nil {
+			return nil, err
+		}
+	}
 	mgr, err := ctrl.NewManager(cluster, base)
 	if err != nil {
 		return nil, err
 	}
 	if err := index.Register(ctx, mgr.GetFieldIndexer()); err != nil {
+		return nil, err
+	}
+	if err := fillBeforeLeading(ctx, mgr); err != nil {
 		return nil, err
 	}
 
@@ -80,25 +93,18 @@ func NewManager(ctx context.Context, cluster *rest.Config, base ctrl.Options, op
 	})
 	forks = fork.NewCopier(mgr.GetClient(), pool, sessions.Fire)
 	ledgers = ledger.NewKeeper(mgr.GetClient(), pool)
+	queues := lanes.Config{Width: cmp.Or(options.Workers, DefaultWorkers)}
 	return mgr, errors.Join(
 		mgr.Add(pool),
 		pisession.Setup(mgr, pisession.Options{
 			Builder: children.Builder{Config: options.Config, ManagerNamespace: options.Namespace},
-			Bridges: pool, Forks: forks, Trigger: &sessions, Namespaces: options.Namespaces, Controller: options.controller(),
+			Bridges: pool, Forks: forks, Trigger: &sessions, Namespaces: options.Namespaces, Lanes: queues,
 			GatewayKey: options.GatewayKey,
 		}),
-		piturn.Setup(mgr, pool, piturn.Vouching{Policy: options.CallerPolicy, Key: options.GatewayKey}, &turns, options.controller()),
-		mirror.Setup(mgr, pool, &mirrors, options.controller()),
+		piturn.Setup(mgr, pool, piturn.Vouching{Policy: options.CallerPolicy, Key: options.GatewayKey}, &turns, queues.Controller()),
+		mirror.Setup(mgr, pool, &mirrors, queues.Controller()),
 		forks.Setup(mgr),
-		expiry.Setup(mgr, options.controller()),
-		ledgers.Setup(mgr, options.controller()),
+		expiry.Setup(mgr, queues.Controller()),
+		ledgers.Setup(mgr, queues.Controller()),
 	)
-}
-
-func (o Options) controller() controller.Options {
-	return controller.Options{
-		MaxConcurrentReconciles: cmp.Or(o.Workers, DefaultWorkers),
-		// The default backs off to a quarter of an hour: too long to wait after raising a quota.
-		RateLimiter: workqueue.NewTypedItemExponentialFailureRateLimiter[ctrl.Request](50*time.Millisecond, 20*time.Second),
-	}
 }

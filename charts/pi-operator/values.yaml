@@ -26,8 +26,10 @@ logLevel: info
 # json or text.
 logFormat: json
 
-# How many objects of each kind the manager reconciles at once.
+# How many objects of each kind the manager reconciles at once in one namespace. It takes four times as many in all.
 workers: 8
+# How many writes a second the manager makes for one namespace. A turn takes up to ten, and a new session twenty.
+writeRate: 50
 
 # How long the annotation pi-operator.dev/wake-at keeps a pod.
 wakeWindow: 2m
@@ -192,7 +194,7 @@ podDisruptionBudget:
 
 # The rest describes the manager's pods.
 
-# The request suits a few hundred sessions, and the limit a few thousand.
+# The request suits a thousand sessions, and the limit 10,000 of which a tenth run. Each thousand takes 50Mi.
 resources:
   requests:
     cpu: 30m

@@ -47,11 +47,17 @@ spec:
             - --log-level=info
             - --log-format=json
             - --workers=8
+            - --write-rate=50
           env:
             - name: POD_NAMESPACE
               valueFrom:
                 fieldRef:
                   fieldPath: metadata.namespace
+            - name: MEMORY_LIMIT
+              valueFrom:
+                resourceFieldRef:
+                  resource: limits.memory
+                  divisor: "1"
           ports:
             - name: metrics
               containerPort: 8080
@@ -74,7 +80,7 @@ spec:
             httpGet:
               path: /readyz
               port: health
-            periodSeconds: 5
+            periodSeconds: 2
             timeoutSeconds: 5
           resources:
             limits:

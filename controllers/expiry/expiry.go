@@ -20,6 +20,7 @@ import (
 
 	"github.com/pi-operator/pi-operator/api/v1alpha1"
 	"github.com/pi-operator/pi-operator/controllers/internal/index"
+	"github.com/pi-operator/pi-operator/controllers/internal/lanes"
 	"github.com/pi-operator/pi-operator/controllers/internal/summary"
 	"github.com/pi-operator/pi-operator/internal/effective"
 )
@@ -32,8 +33,8 @@ func Setup(mgr ctrl.Manager, options controller.Options) error {
 	return ctrl.NewControllerManagedBy(mgr).
 		Named("expiry").
 		For(&v1alpha1.PiTurn{}).
-		Watches(&v1alpha1.PiTurn{}, handler.EnqueueRequestsFromMapFunc(predecessorOf)).
-		Watches(&v1alpha1.PiSession{}, handler.EnqueueRequestsFromMapFunc(r.turnsOf), builder.WithPredicates(predicate.Funcs{UpdateFunc: mattersToTurns})).
+		Watches(&v1alpha1.PiTurn{}, handler.EnqueueRequestsFromMapFunc(predecessorOf), lanes.OnlyChanges).
+		Watches(&v1alpha1.PiSession{}, handler.EnqueueRequestsFromMapFunc(r.turnsOf), builder.WithPredicates(predicate.Funcs{CreateFunc: lanes.IsNew, UpdateFunc: mattersToTurns})).
 		WithOptions(options).
 		Complete(r)
 }

@@ -10,14 +10,18 @@ import (
 	"k8s.io/apimachinery/pkg/types"
 	"k8s.io/client-go/util/workqueue"
 	ctrl "sigs.k8s.io/controller-runtime"
+	"sigs.k8s.io/controller-runtime/pkg/builder"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 	"sigs.k8s.io/controller-runtime/pkg/controller"
+	"sigs.k8s.io/controller-runtime/pkg/event"
 	"sigs.k8s.io/controller-runtime/pkg/handler"
+	"sigs.k8s.io/controller-runtime/pkg/predicate"
 
 	"github.com/pi-operator/pi-operator/api/v1alpha1"
 	"github.com/pi-operator/pi-operator/bridge-sidecar/protocol"
 	"github.com/pi-operator/pi-operator/controllers/internal/bridges"
 	"github.com/pi-operator/pi-operator/controllers/internal/index"
+	"github.com/pi-operator/pi-operator/controllers/internal/lanes"
 	"github.com/pi-operator/pi-operator/controllers/internal/summary"
 	"github.com/pi-operator/pi-operator/controllers/internal/trigger"
 	"github.com/pi-operator/pi-operator/internal/bridge/managerclient"
@@ -71,11 +75,15 @@ func NewCopier(kube client.Reader, pool *bridges.Pool, ended func(fork types.Nam
 func (c *Copier) Setup(mgr ctrl.Manager) error {
 	return ctrl.NewControllerManagedBy(mgr).
 		Named("fork").
-		For(&v1alpha1.PiSession{}).
-		Watches(&v1alpha1.PiSession{}, handler.EnqueueRequestsFromMapFunc(index.ForkRequests(c.kube))).
+		For(&v1alpha1.PiSession{}, builder.WithPredicates(predicate.Funcs{CreateFunc: awaitsHistory})).
+		Watches(&v1alpha1.PiSession{}, handler.EnqueueRequestsFromMapFunc(index.ForkRequests(c.kube)), lanes.OnlyChanges).
 		WatchesRawSource(&c.trigger).
 		WithOptions(controller.Options{MaxConcurrentReconciles: maxParallelCopies}).
 		Complete(c)
+}
+
+func awaitsHistory(e event.CreateEvent) bool {
+	return index.AwaitedSource(e.Object.(*v1alpha1.PiSession)) != ""
 }
 
 // BridgeChanged must be called when a session's View changes. It ends a copy to a pod that has gone.

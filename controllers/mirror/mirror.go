@@ -23,6 +23,7 @@ import (
 	"github.com/pi-operator/pi-operator/controllers/internal/bridges"
 	"github.com/pi-operator/pi-operator/controllers/internal/children"
 	"github.com/pi-operator/pi-operator/controllers/internal/index"
+	"github.com/pi-operator/pi-operator/controllers/internal/lanes"
 	"github.com/pi-operator/pi-operator/controllers/internal/summary"
 	"github.com/pi-operator/pi-operator/internal/effective"
 )
@@ -42,7 +43,7 @@ func Setup(mgr ctrl.Manager, pool *bridges.Pool, bridgeChanges source.Source, op
 	return ctrl.NewControllerManagedBy(mgr).
 		Named("mirror").
 		For(&v1alpha1.PiSession{}).
-		Owns(&v1alpha1.PiTurn{}).
+		Owns(&v1alpha1.PiTurn{}, lanes.OnlyChanges).
 		WatchesRawSource(bridgeChanges).
 		WithOptions(options).
 		Complete(&reconciler{kube: mgr.GetClient(), live: mgr.GetAPIReader(), events: mgr.GetEventRecorder("pi-operator"), bridges: pool})

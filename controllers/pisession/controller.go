@@ -21,7 +21,6 @@ import (
 	ctrl "sigs.k8s.io/controller-runtime"
 	"sigs.k8s.io/controller-runtime/pkg/builder"
 	"sigs.k8s.io/controller-runtime/pkg/client"
-	"sigs.k8s.io/controller-runtime/pkg/controller"
 	"sigs.k8s.io/controller-runtime/pkg/event"
 	"sigs.k8s.io/controller-runtime/pkg/handler"
 	"sigs.k8s.io/controller-runtime/pkg/manager"
@@ -34,6 +33,7 @@ import (
 	"github.com/pi-operator/pi-operator/controllers/internal/cordons"
 	"github.com/pi-operator/pi-operator/controllers/internal/foreign"
 	"github.com/pi-operator/pi-operator/controllers/internal/index"
+	"github.com/pi-operator/pi-operator/controllers/internal/lanes"
 	"github.com/pi-operator/pi-operator/controllers/internal/references"
 	"github.com/pi-operator/pi-operator/controllers/internal/trigger"
 	"github.com/pi-operator/pi-operator/internal/gateway/identity"
@@ -41,11 +41,11 @@ import (
 
 // Options is what the controller shares with the rest of the manager.
 type Options struct {
-	Builder    children.Builder
-	Bridges    *bridges.Pool
-	Forks      *fork.Copier
-	Trigger    *trigger.Trigger
-	Controller controller.Options
+	Builder children.Builder
+	Bridges *bridges.Pool
+	Forks   *fork.Copier
+	Trigger *trigger.Trigger
+	Lanes   lanes.Config
 	// Namespaces are those that the manager serves; all, if empty.
 	Namespaces []string
 	// GatewayKey is empty if there is no gateway.
@@ -98,24 +98,29 @@ func Setup(mgr ctrl.Manager, options Options) error {
 		return nil
 	})
 
+	options.Lanes.IsUrgent = func(session types.NamespacedName) bool { return r.holdsUpTurn(context.Background(), session) }
+
 	// Children are traced by label, since a volume has no owner.
 	byLabel := enqueue(func(child client.Object) string { return child.GetLabels()[v1alpha1.LabelSession] })
 	return errors.Join(mgr.Add(watchReferences), mgr.Add(r.foreign), mgr.Add(r.cordons), ctrl.NewControllerManagedBy(mgr).
 		For(&v1alpha1.PiSession{}, builder.WithPredicates(predicate.Funcs{DeleteFunc: r.rememberDeletion})).
+		Watches(&v1alpha1.PiSession{}, handler.Funcs{CreateFunc: serveMissed}).
 		Watches(&corev1.Pod{}, byLabel).
-		Watches(&corev1.PersistentVolumeClaim{}, byLabel).
-		Watches(&corev1.Secret{}, byLabel).
-		Watches(&corev1.Service{}, byLabel).
-		Watches(&corev1.Service{}, handler.EnqueueRequestsFromMapFunc(r.sessionsUsing)).
-		Watches(&networkingv1.NetworkPolicy{}, byLabel).
-		Watches(&networkingv1.NetworkPolicy{}, handler.EnqueueRequestsFromMapFunc(r.sessionsBeside)).
-		Watches(&v1alpha1.PiSession{}, handler.EnqueueRequestsFromMapFunc(index.ForkRequests(r.kube))).
+		Watches(&corev1.Pod{}, handler.Funcs{CreateFunc: linkEarly}).
+		Watches(&corev1.PersistentVolumeClaim{}, byLabel, lanes.OnlyChanges).
+		Watches(&corev1.Secret{}, byLabel, lanes.OnlyChanges).
+		Watches(&corev1.Service{}, byLabel, lanes.OnlyChanges).
+		Watches(&corev1.Service{}, handler.EnqueueRequestsFromMapFunc(r.sessionsUsing), lanes.OnlyChanges).
+		Watches(&networkingv1.NetworkPolicy{}, byLabel, lanes.OnlyChanges).
+		Watches(&networkingv1.NetworkPolicy{}, handler.EnqueueRequestsFromMapFunc(r.sessionsBeside), lanes.OnlyChanges).
+		Watches(&v1alpha1.PiSession{}, handler.EnqueueRequestsFromMapFunc(index.ForkRequests(r.kube)), lanes.OnlyChanges).
 		Watches(&v1alpha1.PiSession{}, enqueue(func(fork client.Object) string { return index.AwaitedSource(fork.(*v1alpha1.PiSession)) })).
-		Watches(&v1alpha1.PiTemplate{}, handler.EnqueueRequestsFromMapFunc(r.sessionsOf)).
+		Watches(&v1alpha1.PiTemplate{}, handler.EnqueueRequestsFromMapFunc(r.sessionsOf), lanes.OnlyChanges).
+		Watches(&v1alpha1.PiTurn{}, handler.Funcs{CreateFunc: r.turnCreated}).
 		Watches(&v1alpha1.PiTurn{}, enqueue(func(turn client.Object) string { return turn.(*v1alpha1.PiTurn).Spec.SessionRef.Name }),
-			builder.WithPredicates(predicate.Funcs{UpdateFunc: demandChanged})).
+			builder.WithPredicates(predicate.Funcs{CreateFunc: func(event.CreateEvent) bool { return false }, UpdateFunc: demandChanged})).
 		WatchesRawSource(options.Trigger).
-		WithOptions(options.Controller).
+		WithOptions(options.Lanes.Controller()).
 		Complete(r))
 }
 
@@ -138,6 +143,9 @@ func demandChanged(update event.UpdateEvent) bool {
 }
 
 func (r *reconciler) Reconcile(ctx context.Context, request ctrl.Request) (ctrl.Result, error) {
+	if r.holdsUpTurn(ctx, request.NamespacedName) {
+		ctx = lanes.WithUrgency(ctx)
+	}
 	stored := &v1alpha1.PiSession{}
 	err := r.kube.Get(ctx, request.NamespacedName, stored)
 	gone := apierrors.IsNotFound(err)

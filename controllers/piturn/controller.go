@@ -17,12 +17,14 @@ import (
 	ctrl "sigs.k8s.io/controller-runtime"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 	"sigs.k8s.io/controller-runtime/pkg/controller"
+	"sigs.k8s.io/controller-runtime/pkg/event"
 	"sigs.k8s.io/controller-runtime/pkg/handler"
 	"sigs.k8s.io/controller-runtime/pkg/source"
 
 	"github.com/pi-operator/pi-operator/api/v1alpha1"
 	"github.com/pi-operator/pi-operator/controllers/internal/bridges"
 	"github.com/pi-operator/pi-operator/controllers/internal/index"
+	"github.com/pi-operator/pi-operator/controllers/internal/lanes"
 )
 
 type reconciler struct {
@@ -39,24 +41,40 @@ func Setup(mgr ctrl.Manager, pool *bridges.Pool, vouching Vouching, bridgeChange
 	r.voucher = voucher{vouching, r.live}
 	return ctrl.NewControllerManagedBy(mgr).
 		Named("piturn").
-		Watches(&v1alpha1.PiTurn{}, handler.EnqueueRequestsFromMapFunc(r.affectedSessions)).
-		Watches(&v1alpha1.PiSession{}, &handler.EnqueueRequestForObject{}).
+		Watches(&v1alpha1.PiTurn{}, handler.Funcs{
+			CreateFunc: func(ctx context.Context, e event.CreateEvent, q lanes.Adder) {
+				if turn := e.Object.(*v1alpha1.PiTurn); !e.IsInInitialList || !index.Settled(turn) {
+					r.enqueue(ctx, q, turn, true)
+				}
+			},
+			UpdateFunc: func(ctx context.Context, e event.UpdateEvent, q lanes.Adder) {
+				r.enqueue(ctx, q, e.ObjectNew.(*v1alpha1.PiTurn), e.ObjectNew.GetGeneration() != e.ObjectOld.GetGeneration())
+			},
+			DeleteFunc: func(ctx context.Context, e event.DeleteEvent, q lanes.Adder) {
+				r.enqueue(ctx, q, e.Object.(*v1alpha1.PiTurn), false)
+			},
+		}).
+		Watches(&v1alpha1.PiSession{}, &handler.EnqueueRequestForObject{}, lanes.OnlyChanges).
 		WatchesRawSource(bridgeChanges).
 		WithOptions(options).
 		Complete(r)
 }
 
-// affectedSessions returns a PiTurn's own session, and those of the PiTurns that come after it.
-func (r *reconciler) affectedSessions(ctx context.Context, obj client.Object) []ctrl.Request {
-	requests := []ctrl.Request{{NamespacedName: index.SessionOf(obj.(*v1alpha1.PiTurn))}}
-	successors, err := index.Successors.Turns(ctx, r.kube, client.ObjectKeyFromObject(obj))
+// enqueue asks for a pass over a PiTurn's own session, and over those of the PiTurns that come after it. A new spec
+// is urgent, as it brings a prompt, an abort or an answer.
+func (r *reconciler) enqueue(ctx context.Context, q lanes.Adder, turn *v1alpha1.PiTurn, newSpec bool) {
+	priority := lanes.Ordinary
+	if newSpec {
+		priority = lanes.Urgent
+	}
+	lanes.Add(q, index.SessionOf(turn), priority)
+	successors, err := index.Successors.Turns(ctx, r.kube, client.ObjectKeyFromObject(turn))
 	if err != nil {
 		ctrl.LoggerFrom(ctx).Error(err, "Could not list a PiTurn's successors")
 	}
 	for i := range successors {
-		requests = append(requests, ctrl.Request{NamespacedName: index.SessionOf(&successors[i])})
+		lanes.Add(q, index.SessionOf(&successors[i]), lanes.Ordinary)
 	}
-	return requests
 }
 
 // Reconcile implements reconcile.Reconciler. The request names a session.

@@ -39,6 +39,7 @@ spec:
             - --log-level={{ .Values.logLevel }}
             - --log-format={{ .Values.logFormat }}
             - --workers={{ .Values.workers }}
+            - --write-rate={{ .Values.writeRate | default 50 }}
             {{- with .Values.watchNamespaces }}
             - --namespaces={{ join "," . }}
             {{- end }}
@@ -56,6 +57,11 @@ spec:
               valueFrom:
                 fieldRef:
                   fieldPath: metadata.namespace
+            - name: MEMORY_LIMIT
+              valueFrom:
+                resourceFieldRef:
+                  resource: limits.memory
+                  divisor: "1"
             {{- with .Values.extraEnv }}
             {{- toYaml . | nindent 12 }}
             {{- end }}
@@ -81,7 +87,7 @@ spec:
             httpGet:
               path: /readyz
               port: health
-            periodSeconds: 5
+            periodSeconds: 2
             timeoutSeconds: 5
           {{- with .Values.resources }}
           resources:

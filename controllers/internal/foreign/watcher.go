@@ -115,6 +115,9 @@ func (f *feed) limit(namespace string, labels map[string]string) (string, error)
 	return "", f.contents.failure
 }
 
+// NeedLeaderElection is false, so that a standby has read the policies by the time that it leads.
+func (w *Watcher) NeedLeaderElection() bool { return false }
+
 // Start implements manager.Runnable.
 func (w *Watcher) Start(ctx context.Context) error {
 	var running sync.WaitGroup
