@@ -10,6 +10,8 @@ import (
 	"context"
 	"errors"
 	"slices"
+	"sync"
+	"time"
 
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
@@ -26,6 +28,9 @@ import (
 	"github.com/pi-operator/pi-operator/controllers/internal/index"
 	"github.com/pi-operator/pi-operator/controllers/internal/lanes"
 )
+
+// connectTimeout keeps a bridge that hangs from holding a worker twice over.
+const connectTimeout = 250 * time.Millisecond
 
 type reconciler struct {
 	kube    client.Client
@@ -88,8 +93,11 @@ func (r *reconciler) Reconcile(ctx context.Context, request ctrl.Request) (ctrl.
 		return ctrl.Result{}, err
 	}
 	if q.session != nil && slices.ContainsFunc(turns, lacksSessionUID) {
+		var connecting sync.WaitGroup
+		connecting.Go(func() { q.connect(ctx) })
 		// If the cache is behind, the event that refreshes it is on its way.
 		current, err := r.isCurrent(ctx, q.session)
+		connecting.Wait()
 		if !current {
 			return ctrl.Result{}, err
 		}
@@ -142,6 +150,17 @@ func (r *reconciler) observe(ctx context.Context, key client.ObjectKey) (*queue,
 		q.bridge = bridge
 	}
 	return q, nil
+}
+
+// connect leaves a connection to an idle bridge ready for a prompt. The handshake takes about as long as isCurrent.
+func (q *queue) connect(ctx context.Context) {
+	if q.bridge.State == nil || q.bridge.State.Busy() {
+		return
+	}
+	ctx, cancel := context.WithTimeout(ctx, connectTimeout)
+	defer cancel()
+	// The submission meets any error again, and reports it.
+	_, _ = q.bridge.Client.State(ctx)
 }
 
 // lacksSessionUID is true of a PiTurn that has yet to learn which session its sessionRef means.
