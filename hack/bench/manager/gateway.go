@@ -83,7 +83,7 @@ func sampleGateway(r *measure.Run) {
 }
 
 func startGateway(r *measure.Run) *gatewayRig {
-	ctx, meta := bt.Context(r), metav1.ObjectMeta{Namespace: fleetNamespace, Name: "gateway"}
+	ctx, meta := bt.Context(r), metav1.ObjectMeta{Namespace: managerNamespace, Name: "gateway"}
 	g := &gatewayRig{r: r, api: startAPIServer(r), secret: corev1.Secret{ObjectMeta: meta}}
 	account, request := &corev1.ServiceAccount{ObjectMeta: meta}, &authenticationv1.TokenRequest{}
 	for _, object := range []kube.Object{&g.secret, account, &rbacv1.ClusterRoleBinding{
@@ -95,11 +95,9 @@ func startGateway(r *measure.Run) *gatewayRig {
 	}
 	bt.Must(r, g.api.SubResource("token").Create(ctx, account, request))
 
-	free := measure.Must(net.Listen("tcp", "127.0.0.1:0"))(r)
-	address := free.Addr().String()
-	bt.Must(r, free.Close())
+	address := freeAddress(r)
 	cmd := exec.Command(testenv.Build(r, "./cmd/manager"), "gateway", "--secret", meta.Name, "--https-bind-address", address, "--log-level", "error")
-	cmd.Env, cmd.Stderr = append(os.Environ(), "KUBECONFIG="+g.api.managerLogin, "POD_NAMESPACE="+fleetNamespace), os.Stderr
+	cmd.Env, cmd.Stderr = append(os.Environ(), "KUBECONFIG="+g.api.managerLogin, "POD_NAMESPACE="+managerNamespace), os.Stderr
 	bt.Must(r, cmd.Start())
 	r.Cleanup(func() {
 		_ = cmd.Process.Signal(syscall.SIGTERM)
@@ -117,7 +115,7 @@ func startGateway(r *measure.Run) *gatewayRig {
 // addSession starts a bridge, and does for it what the manager would.
 func (g *gatewayRig) addSession(i int) *bt.Bridge {
 	r, podIP := g.r, fmt.Sprint("127.0.74.", i+1)
-	session := &v1alpha1.PiSession{ObjectMeta: metav1.ObjectMeta{Namespace: fleetNamespace, Name: fmt.Sprint(namePrefix, i)}}
+	session := &v1alpha1.PiSession{ObjectMeta: metav1.ObjectMeta{Namespace: managerNamespace, Name: fmt.Sprint(namePrefix, i)}}
 	bt.Must(r, g.api.Create(context.Background(), session))
 	b := bt.New(r, bt.Options{StandIn: true, Pod: true, Huge: true, Flags: []string{"--listen", fmt.Sprint(podIP, ":", v1alpha1.BridgePort)}})
 	b.Credentials.Write(podspec.GatewayDigestsFile, identity.Key(g.secret.Data[identity.SecretKey]).Digests(session.UID))
@@ -133,5 +131,5 @@ func (g *gatewayRig) addSession(i int) *bt.Bridge {
 
 func (g *gatewayRig) client(i int) *client.Client {
 	token := func() (string, error) { return g.token, nil }
-	return measure.Must(client.FromGateway(g.url, fleetNamespace, fmt.Sprint(namePrefix, i), token, g.secret.Data[corev1.TLSCertKey]))(g.r)
+	return measure.Must(client.FromGateway(g.url, managerNamespace, fmt.Sprint(namePrefix, i), token, g.secret.Data[corev1.TLSCertKey]))(g.r)
 }

@@ -91,6 +91,10 @@ func (f *figures) print(g Group) {
 	}
 	for _, pair := range g.Compare {
 		ratios := slices.Clone(f.samples[pair[0]])
+		if len(ratios) == 0 {
+			// A flag has left the figure out.
+			continue
+		}
 		for i := range ratios {
 			ratios[i] /= f.samples[pair[1]][i]
 		}
