@@ -18,6 +18,7 @@ func (f *fleet) rest() {
 	f.add("at rest: CPU, millicores", 1000*(f.manager.metric(cpuSeconds)-cpu)/steadyWindow.Seconds())
 	f.add("at rest: writes but for the lease", float64(f.api.managerWrites()-writes))
 	f.add("at rest: RSS, MiB", f.manager.memory("VmRSS"))
+	f.add("at rest: live heap and stacks, MiB", f.manager.metric("go_gc_heap_live_bytes", "go_memstats_stack_inuse_bytes")/(1<<20))
 	f.add("at rest: connections to a running bridge", float64(f.node.connections.Load())/float64(f.running))
 }
 
