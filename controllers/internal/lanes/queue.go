@@ -30,6 +30,13 @@ const (
 // fullLanes is how many backlogs a controller takes at once before other work has to wait for a worker.
 const fullLanes = 4
 
+// The resync rests for resyncRest after each resyncShift of work. It rarely waits for anything else, and starts more
+// work, such as a handshake with each bridge. With every processor busy, Go is slow to notice news from the network.
+const (
+	resyncShift = 2 * time.Millisecond
+	resyncRest  = 4 * time.Millisecond
+)
+
 var waitingRequests = promauto.With(metrics.Registry).NewGaugeVec(prometheus.GaugeOpts{
 	Name: "pi_operator_reconciles_waiting", Help: "Reconciles that wait behind others of their namespace, or of the pass after a start.",
 }, []string{"controller"})
@@ -59,6 +66,8 @@ type lane struct {
 	// room is how many more requests may be called or running.
 	room, width int
 	line        list.List
+	// rested is when the lane's last rest ended.
+	rested time.Time
 }
 
 type place struct {
@@ -91,13 +100,12 @@ func newQueue(name string, backoff workqueue.TypedRateLimiter[reconcile.Request]
 		PriorityQueue: priorityqueue.New(name, func(o *priorityqueue.Opts[reconcile.Request]) { o.RateLimiter = backoff }),
 		width:         config.Width,
 		isUrgent:      config.IsUrgent,
-		// A resync rarely waits for anything, and with every processor busy Go is slow to notice news from the network.
-		resyncWidth: max(1, min(config.Width, runtime.GOMAXPROCS(0)/2)),
-		gauge:       waitingRequests.WithLabelValues(name),
-		lanes:       map[laneKey]*lane{},
-		waiting:     map[reconcile.Request]place{},
-		called:      map[reconcile.Request]*lane{},
-		running:     map[reconcile.Request]*lane{},
+		resyncWidth:   max(1, min(config.Width, runtime.GOMAXPROCS(0)/2)),
+		gauge:         waitingRequests.WithLabelValues(name),
+		lanes:         map[laneKey]*lane{},
+		waiting:       map[reconcile.Request]place{},
+		called:        map[reconcile.Request]*lane{},
+		running:       map[reconcile.Request]*lane{},
 	}
 }
 
@@ -161,7 +169,7 @@ func (q *Queue) Done(request reconcile.Request) {
 		next := first.Value.(reconcile.Request)
 		q.leaveLine(next)
 		q.called[next] = l
-		q.AddWithOpts(priorityqueue.AddOpts{Priority: &l.key.priority}, next)
+		q.AddWithOpts(priorityqueue.AddOpts{Priority: &l.key.priority, After: l.rest()}, next)
 	} else {
 		l.room++
 	}
@@ -170,6 +178,16 @@ func (q *Queue) Done(request reconcile.Request) {
 	}
 	q.mu.Unlock()
 	q.PriorityQueue.Done(request)
+}
+
+// rest returns how long the lane's next request has to wait.
+func (l *lane) rest() time.Duration {
+	now := time.Now()
+	if l.key.priority >= Ordinary || now.Sub(l.rested) < resyncShift {
+		return max(0, l.rested.Sub(now))
+	}
+	l.rested = now.Add(resyncRest)
+	return resyncRest
 }
 
 func (q *Queue) leaveLine(request reconcile.Request) {
@@ -192,7 +210,7 @@ func (q *Queue) lane(key laneKey) *lane {
 		if key.priority < Ordinary {
 			width = q.resyncWidth
 		}
-		q.lanes[key] = &lane{key: key, room: width, width: width}
+		q.lanes[key] = &lane{key: key, room: width, width: width, rested: time.Now()}
 	}
 	return q.lanes[key]
 }

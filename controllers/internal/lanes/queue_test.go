@@ -109,3 +109,24 @@ func TestATimerLeavesNoPlaceTaken(t *testing.T) {
 		r.starts("a1")
 	})
 }
+
+func TestOnlyTheResyncRestsAndARequestThatBecomesUrgentDoesNotWaitForThat(t *testing.T) {
+	inBubble(t, func(r *rig) {
+		r.add(handler.LowPriority, "a1", "a2", "a3")
+		r.starts("a1")
+		r.add(Ordinary, "b1", "b2")
+		r.starts("b1")
+		time.Sleep(resyncShift)
+		r.finish("a1")
+		r.finish("b1")
+		r.starts("b2")
+		time.Sleep(resyncRest)
+		r.starts("a2")
+
+		time.Sleep(resyncShift)
+		r.finish("a2")
+		r.starts()
+		r.add(Urgent, "a3")
+		r.starts("a3")
+	})
+}
