@@ -64,6 +64,11 @@ func (c *Client) Release(ctx context.Context) (*protocol.State, error) {
 	return fetch[protocol.State](ctx, c, endpoint.Post(protocol.PathRelease, nil))
 }
 
+// Fetch brings the branches and tags of a new session's clone up to date.
+func (c *Client) Fetch(ctx context.Context) (*protocol.Fetched, error) {
+	return fetch[protocol.Fetched](ctx, c, endpoint.Post(protocol.PathFetch, nil))
+}
+
 // CloseSession aborts the active turn and stops Pi.
 func (c *Client) CloseSession(ctx context.Context) (*protocol.State, error) {
 	return fetch[protocol.State](ctx, c, endpoint.Post(protocol.PathClose, nil))

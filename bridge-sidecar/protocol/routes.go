@@ -34,6 +34,9 @@ const (
 	PathClose   = "/v1/close"
 	PathOpen    = "/v1/open"
 	PathArchive = "/v1/archive"
+	// PathFetch: POST brings the branches and tags of the workspace's clone up to date, and gives Fetched. It changes
+	// no file outside .git, and is refused with CodeNotEmpty once the session has had a turn.
+	PathFetch = "/v1/fetch"
 	// PathSettings is the manager's: PUT takes Settings and gives State.
 	PathSettings = "/v1/settings"
 	// PathSuspend is the manager's: POST takes a SuspendRequest and DELETE cancels it. Both give State.
@@ -63,6 +66,12 @@ type SubmitRequest struct {
 	Owner string `json:"owner,omitempty"`
 	// Budget lowers Settings.Budget.PerTurn for this turn. It can't raise it.
 	Budget Limit `json:"budget,omitzero"`
+}
+
+// Fetched is the answer of PathFetch.
+type Fetched struct {
+	// Current says that a new clone would be at the same commit. It also holds for a workspace that is no clone.
+	Current bool `json:"current"`
 }
 
 // TurnPage is a page of turns, by rising number.

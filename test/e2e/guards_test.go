@@ -35,6 +35,7 @@ var routesByRole = map[string][]string{
 		"POST " + protocol.PathRevert, "POST " + protocol.PathRelease, "POST " + protocol.PathClose, "POST " + protocol.PathOpen,
 		"POST " + protocol.PathArchive, "POST " + protocol.PathImport, "GET " + protocol.PathWorkspace, "PUT " + protocol.PathWorkspace,
 		"GET " + protocol.PathWorkspaceIndex, "GET " + protocol.PathWorkspaceHead, "GET " + protocol.PathWorkspaceObjects,
+		"POST " + protocol.PathFetch,
 	},
 	"manager": {
 		"PUT " + protocol.PathSettings, "POST " + protocol.PathSuspend, "DELETE " + protocol.PathSuspend,

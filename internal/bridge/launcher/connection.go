@@ -107,6 +107,8 @@ func (c *connection) handle(message link.Message) error {
 		if p := c.process(m.Process); p != nil {
 			p.stop(errStopped, m.Grace)
 		}
+	case link.Fetch:
+		c.sender.Go(c.answerFetch)
 	case link.Quit:
 		c.quit.raise()
 	default:

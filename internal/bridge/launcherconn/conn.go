@@ -37,6 +37,8 @@ type Conn struct {
 	// posted is signalled when outbox grows, and written is closed when the writing goroutine ends.
 	posted  chan struct{}
 	written chan struct{}
+	// fetch is the one that the launcher has yet to answer.
+	fetch *fetch
 
 	sent
 }
@@ -112,6 +114,8 @@ func (c *Conn) receive() error {
 		c.status.Exited = true
 	case link.Started, link.Preparing, link.Background:
 		c.inbox = append(c.inbox, message)
+	case link.Fetched:
+		c.receiveFetched(message)
 	case link.Terminating:
 		c.status.Terminating = true
 	default:

@@ -22,6 +22,8 @@ const (
 	kindStop
 	kindQuit
 	kindBackground
+	kindFetch
+	kindFetched
 )
 
 const (
@@ -62,6 +64,8 @@ func (Command) kind() kind     { return kindCommand }
 func (Stop) kind() kind        { return kindStop }
 func (Quit) kind() kind        { return kindQuit }
 func (Background) kind() kind  { return kindBackground }
+func (Fetch) kind() kind       { return kindFetch }
+func (Fetched) kind() kind     { return kindFetched }
 
 func (m Hello) encode(e *encoder) {
 	e.name(m.LauncherID).uint(m.Process).uint(m.Written).bool(m.Terminating)
@@ -97,6 +101,8 @@ func (m Start) encode(e *encoder)   { e.uint(m.Process).list(m.Args).list(m.Env)
 func (m Command) encode(e *encoder) { e.uint(m.Process).uint(m.Number) }
 func (m Stop) encode(e *encoder)    { e.uint(m.Process).int(int64(m.Grace)) }
 func (Quit) encode(*encoder)        {}
+func (Fetch) encode(*encoder)       {}
+func (m Fetched) encode(e *encoder) { e.bool(m.Current).string(m.Failure, MaxDetail) }
 
 // message reads the fields of a message of kind k. Go evaluates the calls in a literal from left to right.
 func (d *decoder) message(k kind) Message {
@@ -128,6 +134,10 @@ func (d *decoder) message(k kind) Message {
 		return Stop{Process: d.uint(), Grace: time.Duration(d.int())}
 	case kindQuit:
 		return Quit{}
+	case kindFetch:
+		return Fetch{}
+	case kindFetched:
+		return Fetched{Current: d.bool(), Failure: d.string(MaxDetail)}
 	default:
 		d.fail("unknown kind %d", k)
 		return nil

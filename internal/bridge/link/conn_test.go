@@ -35,6 +35,7 @@ func samples() []Message {
 		Exited{1, 2, at, StageSetup, "step", -1, "SIGKILL", true, 3, "detail"}, Terminating{},
 		Resume{1, 2}, Confirm{3, 4}, Start{1, []string{"a", ""}, []string{"B=c"}, "1.3.0"},
 		Command{1, 2, 3, bytes.NewReader([]byte("{}\n"))}, Stop{1, time.Second}, Quit{},
+		Fetch{}, Fetched{true, "failure"},
 	}
 }
 
@@ -82,7 +83,7 @@ func TestOutputOfEverySizeClassArrives(t *testing.T) {
 }
 
 func TestABadHeaderIsRefusedBeforeItsPayloadIsRead(t *testing.T) {
-	for k := range kindBackground + 2 {
+	for k := range kindFetched + 2 {
 		if _, err := decoded([]byte{version, byte(k), 0xff, 0xff, 0xff, 0xff}); !errors.Is(err, ErrMalformed) {
 			t.Errorf("4 GiB of kind %d got %v", k, err)
 		}

@@ -30,7 +30,7 @@ const (
 	MaxOutput = 256 << 10
 	// MaxCommand bounds Command.Size: a 64 MiB command, with room for a rewritten id and the line feed.
 	MaxCommand = 64<<20 + 64<<10
-	// MaxDetail bounds Exited.Detail.
+	// MaxDetail bounds Exited.Detail and Fetched.Failure.
 	MaxDetail = 8 << 10
 	// MaxName bounds the short strings: ids, versions, stages, steps, signals, reasons and a job's command.
 	MaxName = 256
@@ -228,3 +228,15 @@ type Stop struct {
 
 // Quit asks the launcher to stop whatever runs and exit with status 0.
 type Quit struct{}
+
+// Fetch asks for the branches and tags of the workspace's clone to be brought up to date. The bridge sends no other
+// on the connection until it has the answer.
+type Fetch struct{}
+
+// Fetched answers Fetch.
+type Fetched struct {
+	// Current tells that a new clone would be at the same commit.
+	Current bool
+	// Failure says why that is not known.
+	Failure string
+}

@@ -37,6 +37,7 @@ func (s *Server) routes() http.Handler {
 		{"POST " + protocol.PathClose, writer, controlHandler[protocol.Close](s)},
 		{"POST " + protocol.PathOpen, writer, controlHandler[protocol.Open](s)},
 		{"POST " + protocol.PathArchive, writer, controlHandler[protocol.Archive](s)},
+		{"POST " + protocol.PathFetch, writer, jsonHandler(s.postFetch)},
 		{"PUT " + protocol.PathSettings, manager, jsonBodyHandler(e.Configure)},
 		{"POST " + protocol.PathSuspend, manager, jsonBodyHandler(e.Suspend)},
 		{"DELETE " + protocol.PathSuspend, manager, jsonHandler(s.deleteSuspend)},
@@ -96,6 +97,10 @@ func (s *Server) postFence(w http.ResponseWriter, r *http.Request) error {
 		}
 		return s.Engine.Fence(ctx, request.Generation, token)
 	})(w, r)
+}
+
+func (s *Server) postFetch(r *http.Request) (protocol.Fetched, error) {
+	return s.Engine.Fetch(r.Context())
 }
 
 func (s *Server) deleteSuspend(r *http.Request) (protocol.State, error) {
