@@ -32,6 +32,7 @@ func doctor(ctx context.Context, c *config.Config) error {
 	} else {
 		fmt.Printf("back end   namespace %s of context %s\n", c.Cluster.Namespace, cmp.Or(c.Cluster.Context, "(current)"))
 		words = append(words, "--no-session")
+		c.Cluster.NoSpare = true
 	}
 	c.StartTimeout.Duration = doctorTime
 	options, err := prepare(c, piargs.Parse(words))

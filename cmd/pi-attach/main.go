@@ -83,6 +83,9 @@ func run(ctx context.Context, words []string) error {
 		return err
 	}
 	options.In, options.Out = os.Stdin, os.Stdout
+	if backend, ok := options.Backend.(*cluster.Backend); ok {
+		defer backend.Close()
+	}
 	return relay.Run(ctx, options)
 }
 

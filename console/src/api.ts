@@ -43,6 +43,8 @@ export interface SessionSummary extends SessionRef {
   template?: string;
   /** The client that is attached as the writer. */
   writer?: string;
+  /** It waits for a new chat of pi-attach. */
+  spare?: boolean;
   turns?: number;
   spend?: Spend;
   /** The limit on `spend`. */

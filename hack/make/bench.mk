@@ -7,7 +7,8 @@ bench-bridge: tool-pi tool-redis-server
 	go build -C hack/bench/peers -o '$(CURDIR)/bin/test/peers' .
 	go run ./hack/bench/bridge $(BENCH_FLAGS)
 
-bench-cluster: check-cluster
+bench-cluster: check-cluster tool-pi
+	go build -o bin/pi-attach ./cmd/pi-attach
 	go build -o bin/test/bench-cluster ./hack/bench/cluster
 	hack/cluster/cluster with bin/test/bench-cluster $(BENCH_FLAGS)
 

@@ -46,6 +46,7 @@ type Summary struct {
 	Model    string                `json:"model,omitempty"`
 	Template string                `json:"template,omitempty"`
 	Writer   string                `json:"writer,omitempty"`
+	Spare    bool                  `json:"spare,omitempty"`
 	Turns    int64                 `json:"turns,omitempty"`
 	Spend    protocol.Spend        `json:"spend,omitzero"`
 	Budget   protocol.Limit        `json:"budget,omitzero"`

@@ -18,6 +18,7 @@ func summarize(session *v1alpha1.PiSession) Summary {
 		Phase:  cmp.Or(status.Phase, v1alpha1.PhasePending),
 		State:  session.EffectiveState(),
 		Model:  cmp.Or(status.Conversation.Model, spec.Pi.Model),
+		Spare:  session.IsSpare(),
 		Turns:  status.LastTurnNumber,
 		Spend:  protocol.Spend{Tokens: spend.Tokens, CostMicros: spend.CostMicros()},
 		Budget: protocol.Limit{Tokens: spec.Budget.Total.Tokens, CostMicros: spec.Budget.Total.CostMicros()},

@@ -8,6 +8,7 @@ import (
 	"os"
 	"os/exec"
 	"path/filepath"
+	"slices"
 	"strings"
 	"time"
 
@@ -81,7 +82,12 @@ func (h *daemonHost) start(args ...string) *attachtest.Daemon {
 	return attachtest.Start(GinkgoT(), h.command(append([]string{"--mode", "rpc"}, args...)...))
 }
 
+// sessions returns those of chats.
 func (h *daemonHost) sessions(ctx context.Context) []v1alpha1.PiSession {
+	return slices.DeleteFunc(h.allSessions(ctx), func(s v1alpha1.PiSession) bool { return s.IsSpare() })
+}
+
+func (h *daemonHost) allSessions(ctx context.Context) []v1alpha1.PiSession {
 	GinkgoHelper()
 	var list v1alpha1.PiSessionList
 	Expect(harness.Client.List(ctx, &list, client.InNamespace(h.namespace.Name))).To(Succeed())
@@ -141,7 +147,7 @@ var _ = Describe("pi-attach with a cluster", func() {
 	})
 
 	It("applies a turn's changes to the daemon's checkout before the run ends, and says when they conflict", func(ctx SpecContext) {
-		host := newDaemonHost(ctx, clonedWorkspace+"\n  applyChanges: true")
+		host := newDaemonHost(ctx, clonedWorkspace+"\n  applyChanges: true\n  noSpare: true")
 		host.env = append(host.env, "PATH="+os.Getenv("PATH"))
 		harness.Must(harness.RunWithInput(ctx, host.bundle, "sh", "-ec",
 			`cat >"$1/bundle"; git clone -q "$1/bundle" "$2"; git -C "$2" remote set-url origin /repository/bundle`, "sh", host.home, host.project))
@@ -209,7 +215,7 @@ var _ = Describe("pi-attach with a cluster", func() {
 	})
 
 	It("takes the user's extensions and trust to the pod, and does not take a namesake for a stored session", func(ctx SpecContext) {
-		host := newDaemonHost(ctx, "        retention: Delete"+clonedWorkspace)
+		host := newDaemonHost(ctx, "        retention: Delete"+clonedWorkspace+"\n  noSpare: true")
 		agent := filepath.Join(host.home, ".pi", "agent")
 		Expect(os.MkdirAll(filepath.Join(agent, "extensions"), 0o700)).To(Succeed())
 		const gate = `export default (pi) => pi.on("tool_call", (_, ctx) => ({ block: true, reason: "gated; trusted=" + ctx.isProjectTrusted() }));`
@@ -238,7 +244,7 @@ var _ = Describe("pi-attach with a cluster", func() {
 	})
 
 	It("lets Pi use the keys that it forwards, and no tool read them", func(ctx SpecContext) {
-		host, tag := newDaemonHost(ctx, clonedWorkspace), harness.Tag()
+		host, tag := newDaemonHost(ctx, clonedWorkspace+"\n  noSpare: true"), harness.Tag()
 		variable, argument, cloud := "planted-variable-key-"+tag, "planted-argument-key-"+tag, "planted-cloud-key-"+tag
 		host.env = append(host.env, "ANTHROPIC_API_KEY="+variable, "AWS_SECRET_ACCESS_KEY="+cloud)
 		var models corev1.ConfigMap

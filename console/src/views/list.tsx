@@ -66,6 +66,7 @@ export function Sessions({ list, filter, current }: { list: SessionList; filter:
 function detailOf(session: SessionSummary): string {
   if (session.phase === "WaitingForInput") return session.question ?? "Pi has a question";
   if (session.phase === "Running" && session.prompt) return session.prompt;
+  if (session.spare && session.phase !== "Degraded") return "Spare for pi-attach's next chat";
   if (session.message && groupOf(session) !== "Idle" && groupOf(session) !== "Closed") return sentence(session.message);
   return [session.turns ? count(session.turns, "turn") : "No turns yet", session.model, session.writer].filter(Boolean).join(" · ");
 }

@@ -11,5 +11,6 @@ func main() {
 		wakeGroup,
 		extensionsGroup,
 		turnGroup,
+		attachGroup,
 	})
 }

@@ -139,6 +139,9 @@ func (s *Status) title() string {
 		return s.Name
 	}
 	title := s.Name + " in " + s.Session.Namespace
+	if s.Session.IsSpare() {
+		title += ", a spare for pi-attach's next chat"
+	}
 	if template := s.Session.Status.Template; template != nil {
 		title += ", with template " + template.Name
 	}
@@ -334,6 +337,9 @@ func Sessions(sessions []v1alpha1.PiSession, namespaces bool, now time.Time, col
 		phase, writer := PhaseOf(&session, nil), "<none>"
 		if session.Status.Writer.Connected {
 			writer = cmp.Or(session.Status.Writer.Client, "<unnamed>")
+		}
+		if session.IsSpare() {
+			writer = "<spare for pi-attach>"
 		}
 		spend := spent(SpendOf(session.Status.Spend), UsageOf(session.Status.Usage))
 		add(writer, terminal.Plain("%s", session.Namespace), terminal.Plain("%s", session.Name), phaseStyle(phase)("%s", phase),

@@ -117,6 +117,9 @@ func (b *Backend) Preview(target handles.Target, command rpc.CommandType) (json.
 
 // previewState is the state of a conversation that has not begun. It leaves out what only Pi could tell.
 func (b *Backend) previewState(target handles.Target) (json.RawMessage, error) {
+	if err := b.reveal(target.ID); err != nil {
+		return nil, err
+	}
 	state := object{"sessionId": target.ID, "isStreaming": false, "isCompacting": false, "messageCount": 0, "pendingMessageCount": 0}
 	known := b.readCatalog("get_state")
 	for _, name := range []string{"thinkingLevel", "steeringMode", "followUpMode", "autoCompactionEnabled"} {

@@ -236,3 +236,26 @@ func (l *launch) message(dir string) *protocol.Launch {
 	}
 	return &protocol.Launch{Files: l.files, Args: args.Words(), Env: l.env}
 }
+
+// forSpare returns the launch without what is one chat's own: its name, its prompts, and the way to its daemon.
+func (l *launch) forSpare() *launch {
+	spare := &launch{uploaded: map[int]bool{}, files: slices.Clone(l.files), env: maps.Clone(l.env)}
+	for i, option := range l.args {
+		own := option.Is(piargs.Prompt) || slices.Contains([]string{"", "--", "--name", "--mcp-config"}, option.Name)
+		switch {
+		case own && l.uploaded[i]:
+			dir, _, _ := strings.Cut(option.Value, "/")
+			spare.files = slices.DeleteFunc(spare.files, func(f protocol.LaunchFile) bool { return strings.HasPrefix(f.Path, dir+"/") })
+		case own:
+		case l.uploaded[i]:
+			spare.uploaded[len(spare.args)] = true
+			fallthrough
+		default:
+			spare.args = append(spare.args, option)
+		}
+	}
+	maps.DeleteFunc(spare.env, func(name, value string) bool {
+		return slices.Contains(config.ChatVariables, name) || strings.HasPrefix(value, tunnelPrefix)
+	})
+	return spare
+}

@@ -69,16 +69,22 @@ func (l *link) Drift(ctx context.Context, session *client.Session) (settings.Dri
 		// The launch that counts is the successor's. The relay is about to hear that it is fenced.
 		return settings.PolicyChanged, nil
 	}
-	switch same := l.fingerprint.Against(stored.Annotations[annotationSettings]) == settings.Same; {
+	same := l.fingerprint.Against(stored.Annotations[annotationSettings]) == settings.Same
+	drift, record := settings.Same, l.annotate
+	var fingerprint any = l.fingerprint.String()
+	switch {
 	case same && state.Pi.LaunchPending:
-		return settings.Changed, nil
-	case same:
-		return settings.Same, nil
+		drift = settings.Changed
 	case state.Pi.LaunchPending:
 		// The bridge may make the change while nobody is here to record it.
-		return settings.PolicyChanged, l.annotate(ctx, nil)
+		drift, fingerprint = settings.PolicyChanged, nil
 	}
-	return settings.Same, l.annotate(ctx, l.fingerprint.String())
+	if stored.Labels[labelKind] == kindClaimed {
+		record = l.finishClaim
+	} else if same {
+		return drift, nil
+	}
+	return drift, record(ctx, fingerprint)
 }
 
 func (l *link) annotate(ctx context.Context, fingerprint any) error {
@@ -110,8 +116,15 @@ func (l *link) Track(ctx context.Context, conversation protocol.Conversation) er
 	if conversation.ID != l.handle.ID {
 		err = errors.Join(err, l.assignFile(conversation.ID), l.Sync(ctx))
 	}
-	if state, stateErr := l.client.State(ctx); stateErr == nil && state.Pi.Version != "" {
+	state, stateErr := l.client.State(ctx)
+	if stateErr != nil {
+		return err
+	}
+	if state.Pi.Version != "" {
 		l.writeCatalog("version", []byte(strconv.Quote(state.Pi.Version)))
+	}
+	if state.Pi.Phase == protocol.PiRunning {
+		l.keepSpare()
 	}
 	return err
 }

@@ -15,10 +15,13 @@ import (
 )
 
 const (
-	// labelKind is "kept" or, for --no-session, "ephemeral".
+	// labelKind is "kept" or, for --no-session, "ephemeral". A spare is "spare", and then for a moment "claimed".
 	labelKind     = v1alpha1.LabelAttach
 	kindKept      = "kept"
 	kindEphemeral = "ephemeral"
+	kindClaimed   = "claimed"
+	// labelConversation finds a session that was a spare, since its name does not follow from its conversation.
+	labelConversation = "pi-operator.dev/attach-conversation"
 	// annotationOwner is user@host, for people.
 	annotationOwner = "pi-operator.dev/owner"
 	// annotationSettings is the fingerprint of the settings that Pi runs with, while that is certain.
@@ -59,7 +62,11 @@ func (b *Backend) create(ctx context.Context, name string, ephemeral bool) error
 	if ephemeral {
 		b.deleteAbandoned(ctx)
 	}
-	_, err = b.cluster.Sessions().Create(ctx, session, metav1.CreateOptions{FieldValidation: metav1.FieldValidationStrict})
+	return b.submit(ctx, session)
+}
+
+func (b *Backend) submit(ctx context.Context, session *v1alpha1.PiSession) error {
+	_, err := b.cluster.Sessions().Create(ctx, session, metav1.CreateOptions{FieldValidation: metav1.FieldValidationStrict})
 	if err != nil && !apierrors.IsAlreadyExists(err) {
 		return fmt.Errorf("creating a PiSession from the template in %s: %w", b.config.Path, b.cluster.Explain(err))
 	}
@@ -82,6 +89,20 @@ func (b *Backend) deleteAbandoned(ctx context.Context) {
 
 func (b *Backend) delete(ctx context.Context, name string) {
 	if err := b.cluster.Sessions().Delete(ctx, name, metav1.DeleteOptions{}); err != nil && !apierrors.IsNotFound(err) {
-		log.Printf("deleting the ephemeral session %s: %v", name, err)
+		log.Printf("deleting PiSession %s: %v", name, err)
 	}
+}
+
+// formerSpares names the spares that a conversation has been given.
+func (b *Backend) formerSpares(ctx context.Context, id string) (names []string, err error) {
+	list, err := b.cluster.Sessions().List(ctx, metav1.ListOptions{LabelSelector: labelConversation + "=" + b.conversationKey(id)})
+	if err != nil {
+		return nil, b.cluster.Explain(err)
+	}
+	for _, session := range list.Items {
+		if session.DeletionTimestamp == nil {
+			names = append(names, session.Name)
+		}
+	}
+	return names, nil
 }

@@ -18,6 +18,9 @@ import (
 	"github.com/pi-operator/pi-operator/api/v1alpha1"
 )
 
+// ChatVariables are those by which daemons tell one chat's Pi who it is. They are always forwarded.
+var ChatVariables = []string{"T3_MCP_URL", "T3_MCP_BEARER_TOKEN", "PASEO_AGENT_ID", "PASEO_AGENT_CWD"}
+
 // Config is the file's content, with defaults. docs/pi-attach.md describes each field.
 type Config struct {
 	Pi                string          `json:"pi"`
@@ -48,6 +51,8 @@ type Cluster struct {
 	RewriteURLs map[string]string `json:"rewriteURLs"`
 	// NoTunnel keeps the pod from calling the daemon's MCP servers on loopback.
 	NoTunnel bool `json:"noTunnel"`
+	// NoSpare has each new chat wait for a pod of its own.
+	NoSpare bool `json:"noSpare"`
 	// SkipPackages are sources in the user's settings that are not uploaded.
 	SkipPackages []string `json:"skipPackages"`
 	// ApplyChanges has the daemon's folder follow a git workspace.
@@ -128,7 +133,7 @@ func parse(data []byte) (*Config, error) {
 	}
 	// T3 Code's extension allows every tool when its mode is absent.
 	c.ApprovalEnv = append(c.ApprovalEnv, "T3_PI_RUNTIME_MODE")
-	c.ForwardEnv = append(c.ForwardEnv, "T3_MCP_URL", "T3_MCP_BEARER_TOKEN", "PASEO_AGENT_ID", "PASEO_AGENT_CWD")
+	c.ForwardEnv = append(c.ForwardEnv, ChatVariables...)
 	c.ForwardEnv = append(c.ForwardEnv, c.ApprovalEnv...)
 	if c.Cluster == nil {
 		return c, nil

@@ -1,0 +1,150 @@
+//go:build e2e
+
+package e2e
+
+import (
+	"context"
+	"os"
+	"path/filepath"
+	"slices"
+	"strings"
+
+	. "github.com/onsi/ginkgo/v2"
+	. "github.com/onsi/gomega"
+	corev1 "k8s.io/api/core/v1"
+	"k8s.io/apimachinery/pkg/api/resource"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+
+	"github.com/pi-operator/pi-operator/api/v1alpha1"
+	"github.com/pi-operator/pi-operator/test/attachtest"
+	"github.com/pi-operator/pi-operator/test/e2e/harness"
+)
+
+func (h *daemonHost) editConfig(from, to string) {
+	GinkgoHelper()
+	config := filepath.Join(h.home, ".config", "pi-attach", "config.yaml")
+	Expect(os.WriteFile(config, []byte(strings.Replace(readText(config), from, to, 1)), 0o600)).To(Succeed())
+}
+
+func (h *daemonHost) spares(ctx context.Context) []v1alpha1.PiSession {
+	return slices.DeleteFunc(h.allSessions(ctx), func(s v1alpha1.PiSession) bool { return !s.IsSpare() })
+}
+
+// awaitSpare returns the only spare, once its conversation is on offer.
+func (h *daemonHost) awaitSpare(ctx context.Context) (spare v1alpha1.PiSession) {
+	GinkgoHelper()
+	Eventually(ctx, func(g Gomega) {
+		spares := h.spares(ctx)
+		g.Expect(spares).To(ConsistOf(HaveField("Status.Phase", v1alpha1.PhaseIdle)))
+		spare = spares[0]
+		offers := harness.Must(filepath.Glob(filepath.Join(h.home, ".local/state/pi-attach/clusters/*/spares/offer-*")))
+		g.Expect(offers).To(ContainElement(WithTransform(readText, And(Not(BeEmpty()), Equal(spare.Status.Conversation.ID)))))
+	}).Should(Succeed())
+	return spare
+}
+
+// sessionOf runs a turn, and returns the session in whose pod it ran.
+func (h *daemonHost) sessionOf(ctx context.Context, chat *attachtest.Daemon) *v1alpha1.PiSession {
+	GinkgoHelper()
+	name := strings.TrimSpace(strings.TrimPrefix(chat.Run("bash cat /proc/sys/kernel/hostname"), "tool said:"))
+	return harness.Must((&harness.Session{Namespace: h.namespace, Name: name}).Get(ctx))
+}
+
+var _ = Describe("pi-attach's spare", func() {
+	It("goes to one new chat, which can't tell it from a new session", func(ctx SpecContext) {
+		host := newDaemonHost(ctx, "      workspace: {git: {url: REPOSITORY}}")
+		host.editConfig("REPOSITORY", host.namespace.StartGitServer(ctx)+"/public")
+		onServer := func(args ...string) {
+			harness.Must(host.namespace.Exec(ctx, harness.GitPod, harness.MainContainer, append([]string{"git", "-C", "/tmp/www/public"}, args...)...))
+		}
+		cold := host.sessionOf(ctx, host.start())
+		spare := host.awaitSpare(ctx)
+		Expect(plugin(ctx, host.namespace, "status")).To(MatchRegexp(spare.Name + ` .*spare`))
+		pod := harness.Must((&harness.Session{Namespace: host.namespace, Name: spare.Name}).Pod(ctx))
+
+		By("outlasting a probe, and keeping its Pi for a chat that starts alike in another folder")
+		probe := host.start()
+		probe.Call("get_available_models")
+		probe.Close()
+		onServer("branch", "pushed-since")
+		host.project = GinkgoT().TempDir()
+		chat := host.start()
+		state := chat.Call("get_state")
+		Expect(state.Get("sessionId").Str).To(Equal(spare.Status.Conversation.ID))
+		Expect(host.start().Call("get_state").Get("sessionId").Str).NotTo(Equal(spare.Status.Conversation.ID))
+		claimed := host.sessionOf(ctx, chat)
+		Expect(claimed.Name).To(Equal(spare.Name))
+		Expect(claimed.Spec).To(Equal(cold.Spec))
+		Expect(claimed.Labels).To(HaveKeyWithValue(v1alpha1.LabelAttach, "kept"))
+		Expect(chat.Run("bash git branch -r")).To(ContainSubstring("origin/pushed-since"))
+		session := &harness.Session{Namespace: host.namespace, Name: spare.Name}
+		Eventually(ctx, session.Status).Should(And(HaveField("LastTurnNumber", int64(2)), HaveField("Pi.Process", spare.Status.Pi.Process)))
+		Expect(session.Pod(ctx)).To(HaveField("UID", pod.UID))
+
+		By("going to one of two chats with variables of their own")
+		spare = host.awaitSpare(ctx)
+		chats := map[string]*attachtest.Daemon{}
+		for _, id := range []string{"one", "two"} {
+			host.env = append(host.env, "PASEO_AGENT_ID="+id)
+			chats[id] = host.start("--session-id", id)
+			chats[id].Request("prompt", "message", "bash echo id=$PASEO_AGENT_ID")
+		}
+		var onSpare []string
+		for id, chat := range chats {
+			chat.Until("agent_settled")
+			Expect(chat.Frames.Text()).To(ContainSubstring("id=" + id))
+			if host.sessionOf(ctx, chat).Name == spare.Name {
+				onSpare = append(onSpare, id)
+			}
+		}
+		Expect(onSpare).To(HaveLen(1))
+
+		By("being passed over once the clone's branch has moved")
+		spare = host.awaitSpare(ctx)
+		onServer("update-ref", "refs/heads/main", "v1")
+		Expect(host.start().Run("bash cat README")).To(ContainSubstring("first"))
+		Eventually(ctx, host.namespace.Get).WithArguments(spare.Name, new(v1alpha1.PiSession)).Should(beNotFound())
+
+		By("being found again by a machine that has lost its state")
+		chats[onSpare[0]].Close()
+		host.env = append(host.env, "XDG_STATE_HOME="+GinkgoT().TempDir())
+		resumed := host.start("--session-id", onSpare[0], "--session-dir", GinkgoT().TempDir())
+		Expect(resumed.Call("get_messages").Raw).To(ContainSubstring("id=" + onSpare[0]))
+	})
+
+	It("gives way to a chat under a quota, is not taken after a change of template, and goes once its daemon has", func(ctx SpecContext) {
+		host := newDaemonHost(ctx, clonedWorkspace)
+		host.editConfig("replayDelay", "idleTimeout: 2s\nreplayDelay")
+		quota := &corev1.ResourceQuota{
+			ObjectMeta: metav1.ObjectMeta{Name: "pods"},
+			Spec:       corev1.ResourceQuotaSpec{Hard: corev1.ResourceList{corev1.ResourcePods: resource.MustParse("2")}},
+		}
+		host.namespace.Create(ctx, quota)
+		Eventually(ctx, host.namespace.Kubectl).WithArguments("get", "quota").Should(ContainSubstring("0/2"))
+		first := host.start()
+		first.Run("hello")
+		host.awaitSpare(ctx)
+		guarded := host.start("--no-tools")
+		Expect(guarded.Run("hello")).To(Equal("echo: hello"))
+		Expect(host.spares(ctx)).To(BeEmpty())
+		guarded.Close()
+		first.Close()
+
+		By("making another template the default")
+		Expect(harness.Client.Delete(ctx, quota)).To(Succeed())
+		host.start().Run("hello")
+		spare := host.awaitSpare(ctx)
+		template := &v1alpha1.PiTemplate{ObjectMeta: metav1.ObjectMeta{Name: v1alpha1.DefaultTemplate}}
+		template.Spec.Pi.Env = []corev1.EnvVar{{Name: "TEAM", Value: "search"}}
+		host.namespace.Create(ctx, template)
+		last := host.start()
+		Expect(last.Run("bash echo team=$TEAM")).To(ContainSubstring("team=search"))
+		Eventually(ctx, host.namespace.Get).WithArguments(spare.Name, new(v1alpha1.PiSession)).Should(beNotFound())
+
+		By("killing the daemon")
+		spare = host.awaitSpare(ctx)
+		last.Kill()
+		Eventually(ctx, host.namespace.Get).WithArguments(spare.Name, new(corev1.PersistentVolumeClaim)).Should(beNotFound())
+		Eventually(ctx, host.spares).Should(BeEmpty())
+	})
+})
