@@ -114,7 +114,6 @@ var _ = Describe("pi-attach's spare", func() {
 
 	It("gives way to a chat under a quota, is not taken after a change of template, and goes once its daemon has", func(ctx SpecContext) {
 		host := newDaemonHost(ctx, clonedWorkspace)
-		host.editConfig("replayDelay", "idleTimeout: 2s\nreplayDelay")
 		quota := &corev1.ResourceQuota{
 			ObjectMeta: metav1.ObjectMeta{Name: "pods"},
 			Spec:       corev1.ResourceQuotaSpec{Hard: corev1.ResourceList{corev1.ResourcePods: resource.MustParse("2")}},
@@ -137,12 +136,18 @@ var _ = Describe("pi-attach's spare", func() {
 		template := &v1alpha1.PiTemplate{ObjectMeta: metav1.ObjectMeta{Name: v1alpha1.DefaultTemplate}}
 		template.Spec.Pi.Env = []corev1.EnvVar{{Name: "TEAM", Value: "search"}}
 		host.namespace.Create(ctx, template)
+		host.editConfig("replayDelay", "idleTimeout: 5s\nreplayDelay")
 		last := host.start()
 		Expect(last.Run("bash echo team=$TEAM")).To(ContainSubstring("team=search"))
 		Eventually(ctx, host.namespace.Get).WithArguments(spare.Name, new(v1alpha1.PiSession)).Should(beNotFound())
 
 		By("killing the daemon")
-		spare = host.awaitSpare(ctx)
+		Eventually(ctx, func(g Gomega) {
+			spares := host.spares(ctx)
+			g.Expect(spares).To(HaveLen(1))
+			spare = spares[0]
+			g.Expect(host.namespace.Get(ctx, spare.Name, new(corev1.PersistentVolumeClaim))).To(Succeed())
+		}).Should(Succeed())
 		last.Kill()
 		Eventually(ctx, host.namespace.Get).WithArguments(spare.Name, new(corev1.PersistentVolumeClaim)).Should(beNotFound())
 		Eventually(ctx, host.spares).Should(BeEmpty())
