@@ -9,6 +9,8 @@ import (
 	"reflect"
 	"slices"
 
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+
 	"github.com/pi-operator/pi-operator/api/v1alpha1"
 	"github.com/pi-operator/pi-operator/internal/gitremote"
 )
@@ -22,10 +24,23 @@ func Spec(session *v1alpha1.PiSession) v1alpha1.PiSessionSpec {
 	if template := session.Status.Template; template != nil {
 		spec = merge(template.Spec, spec)
 	}
+	if session.IsSpare() {
+		expireAsSpare(&spec)
+	}
 	spec.Storage.Retention = cmp.Or(spec.Storage.Retention, v1alpha1.RetentionRetain)
 	spec.Journal.WhenFull = cmp.Or(spec.Journal.WhenFull, v1alpha1.WhenFullPause)
 	spec.TurnHistoryLimit = cmp.Or(spec.TurnHistoryLimit, new(int32(defaultTurnHistoryLimit)))
 	return spec
+}
+
+// expireAsSpare has a session deleted, with its volume, when it would otherwise be suspended.
+func expireAsSpare(spec *v1alpha1.PiSessionSpec) {
+	after := v1alpha1.MaxSpareAge
+	if spec.IdleTimeout != nil {
+		after = min(after, spec.IdleTimeout.Duration)
+	}
+	spec.Expiry.ArchiveAfter, spec.Expiry.DeleteAfter = nil, &metav1.Duration{Duration: after}
+	spec.Storage.Retention = v1alpha1.RetentionDelete
 }
 
 // merge lays a session's own spec over a template's.

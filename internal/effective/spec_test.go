@@ -149,3 +149,21 @@ func TestATemplateHasEveryFieldThatSessionsCanShare(t *testing.T) {
 	g.Expect(lacks(reflect.TypeFor[v1alpha1.PiSessionSpec](), reflect.TypeFor[v1alpha1.PiTemplateSpec]())).To(ConsistOf("State", "TemplateRef", "ForkFrom"))
 	g.Expect(lacks(reflect.TypeFor[v1alpha1.WorkspaceSpec](), reflect.TypeFor[v1alpha1.TemplateWorkspace]())).To(ConsistOf("Path", "ClaimName", "WorkingDir"))
 }
+
+func TestASpareGoesWithItsVolumeUntilSomebodyHasUsedIt(t *testing.T) {
+	const own = "storage: {retention: Retain}, expiry: {archiveAfter: 1m}"
+	for _, c := range []struct{ label, template, status, want string }{
+		{"spare", "idleTimeout: 5m", "", "storage: {retention: Delete}, expiry: {deleteAfter: 5m}"},
+		{"spare", "idleTimeout: 9h", "writer: {generation: 2, client: pi-attach-spare}", "storage: {retention: Delete}, expiry: {deleteAfter: 1h}"},
+		{"spare", "", "writer: {generation: 2, client: other}", own},
+		{"spare", "", "reportedActions: 1", own},
+		{"kept", "", "", own},
+	} {
+		session := sessionOf(parse[v1alpha1.PiTemplateSpec](t, c.template), parse[v1alpha1.PiSessionSpec](t, own))
+		status := parse[v1alpha1.PiSessionStatus](t, c.status)
+		session.Labels, session.Status.Writer, session.Status.ReportedActions = map[string]string{v1alpha1.LabelAttach: c.label}, status.Writer, status.ReportedActions
+		spec := effective.Spec(session)
+		got := v1alpha1.PiSessionSpec{Storage: spec.Storage, Expiry: spec.Expiry}
+		NewWithT(t).Expect(got).To(Equal(parse[v1alpha1.PiSessionSpec](t, c.want)), "%v", c)
+	}
+}

@@ -3,9 +3,7 @@ package cluster
 import (
 	"cmp"
 	"context"
-	"encoding/json"
 	"errors"
-	"fmt"
 	"log"
 	"strings"
 	"time"
@@ -15,18 +13,15 @@ import (
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	"k8s.io/apimachinery/pkg/api/meta"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
-	"k8s.io/apimachinery/pkg/types"
+	"k8s.io/client-go/util/retry"
 
 	"github.com/pi-operator/pi-operator/api/v1alpha1"
 	"github.com/pi-operator/pi-operator/bridge-sidecar/client"
 	"github.com/pi-operator/pi-operator/bridge-sidecar/protocol"
+	"github.com/pi-operator/pi-operator/cmd/pi-attach/internal/handles"
 	"github.com/pi-operator/pi-operator/internal/kube"
 	"github.com/pi-operator/pi-operator/internal/reach"
 )
-
-// A claim has two steps. takeSpare changes the label, which only one process can. finishClaim gives the session a
-// chat's timeouts once the chat is its writer, and before any prompt. Between them the session expires as a spare
-// does, so a process that dies there leaves nothing behind.
 
 // checkTime bounds what a spare that turns out to be of no use costs a chat.
 const checkTime = 5 * time.Second
@@ -107,9 +102,9 @@ func checkSpareStatus(session *v1alpha1.PiSession) error {
 	expiring := status.Expiry.DeleteTime != nil && time.Until(status.Expiry.DeleteTime.Time) < checkTime
 	running := kube.Reachable(session) && (status.Phase == v1alpha1.PhaseIdle || status.Phase == v1alpha1.PhaseStarting)
 	switch {
-	case !session.IsSpare() || session.DeletionTimestamp != nil || status.LastTurnNumber > 0:
+	case !session.IsSpare() || session.DeletionTimestamp != nil:
 		return errSpareGone
-	case session.Generation != 1:
+	case session.Generation != 1 || time.Since(session.CreationTimestamp.Time) > v1alpha1.MaxSpareAge:
 		return errSpareStale
 	case expiring || !running || meta.IsStatusConditionFalse(status.Conditions, v1alpha1.ConditionUpToDate):
 		return errSpareNotReady
@@ -117,74 +112,68 @@ func checkSpareStatus(session *v1alpha1.PiSession) error {
 	return nil
 }
 
-// checkContents refuses a spare in which anything has happened, or whose clone is behind.
+// checkContents refuses a spare in which anything has happened, or whose clone is behind. It reads the state last,
+// since a fetch can take seconds.
 func checkContents(ctx context.Context, bridge *client.Client) (*protocol.State, error) {
+	fetched, fetchErr := bridge.Fetch(ctx)
 	state, err := bridge.State(ctx)
 	switch {
 	case err != nil:
 		return nil, err
-	case state.LastTurn > 0 || hadOtherWriter(state):
+	case wasTouched(state):
 		return nil, errSpareGone
+	// A new pod follows a change of the configuration, which a setup step that runs once has missed.
+	case state.LastTurn > 0 || state.Bridge.Incarnation > 1:
+		return nil, errSpareStale
 	case state.Busy() || state.Conversation == nil || state.Pi.Failures > 0:
 		return nil, errSpareNotReady
-	}
-	fetched, err := bridge.Fetch(ctx)
-	if err == nil && !fetched.Current {
+	case fetchErr != nil:
+		return nil, fetchErr
+	case !fetched.Current:
 		return nil, errSpareStale
 	}
-	return state, err
+	return state, nil
 }
 
-func hadOtherWriter(state *protocol.State) bool {
-	return state.Writer.Generation > 0 && state.Writer.Client != keeperClient
+// wasTouched tells what IsSpare does, before it has reached the status.
+func wasTouched(state *protocol.State) bool {
+	return state.LastAction > 0 || state.Writer.Generation > 0 && state.Writer.Client != v1alpha1.SpareWriter
 }
 
-// takeSpare fails unless the session was still a spare. conversation becomes its label, unless it is "".
-func (b *Backend) takeSpare(ctx context.Context, name, conversation string) (*v1alpha1.PiSession, error) {
-	label := func(name string) string { return "/metadata/labels/" + strings.ReplaceAll(name, "/", "~1") }
-	steps := []object{
-		{"op": "test", "path": label(labelKind), "value": v1alpha1.AttachSpare},
-		{"op": "replace", "path": label(labelKind), "value": kindClaimed},
-	}
-	if conversation != "" {
-		steps = append(steps, object{"op": "add", "path": label(labelConversation), "value": conversation})
-	}
-	patch, _ := json.Marshal(steps) // Strings always encode.
-	session, err := b.cluster.Sessions().Patch(ctx, name, types.JSONPatchType, patch, metav1.PatchOptions{})
-	if err != nil {
-		return nil, err
-	}
-	return session, checkOpen(session)
-}
-
-// finishClaim undoes what makeSpare did to the spec, and records the fingerprint that Drift has come to.
-func (l *link) finishClaim(ctx context.Context, fingerprint any) error {
-	wanted, err := l.newSession(l.name, l.ephemeral)
-	if err != nil {
-		return err
-	}
-	var retention any
-	if wanted.Spec.Storage.Retention != "" {
-		retention = wanted.Spec.Storage.Retention
-	}
-	_, err = l.cluster.PatchSession(ctx, l.name, object{
-		"metadata": object{"uid": l.uid, "labels": wanted.Labels, "annotations": object{annotationSettings: fingerprint}},
-		"spec": object{
-			"idleTimeout": wanted.Spec.IdleTimeout, "storage": object{"retention": retention},
-			"expiry": object{"archiveAfter": wanted.Spec.Expiry.ArchiveAfter, "deleteAfter": wanted.Spec.Expiry.DeleteAfter},
-		},
+// changeSpare calls change only for a session that is still a spare. If change names the resourceVersion, no more
+// than one process succeeds.
+func (b *Backend) changeSpare(ctx context.Context, name string, change func(resourceVersion string) error) error {
+	return retry.RetryOnConflict(retry.DefaultRetry, func() error {
+		session, err := b.cluster.Session(ctx, name)
+		if err != nil {
+			return err
+		}
+		if !session.IsSpare() || session.DeletionTimestamp != nil {
+			return errSpareGone
+		}
+		return change(session.ResourceVersion)
 	})
-	if err != nil {
-		return fmt.Errorf("keeping PiSession %s from expiring as a spare: %w", l.name, err)
-	}
-	return nil
 }
 
-// discardSpare takes the spare first, so that it never deletes a chat's session.
+// claimSpare makes the spare a conversation's session in one write. It is then as if it had been created for that.
+func (b *Backend) claimSpare(ctx context.Context, name string, target handles.Target) (claimed *v1alpha1.PiSession, err error) {
+	err = b.changeSpare(ctx, name, func(resourceVersion string) (err error) {
+		labels := object{labelKind: kindKept, labelConversation: b.conversationKey(target.ID)}
+		patch := object{"metadata": object{"resourceVersion": resourceVersion, "labels": labels}}
+		if target.Ephemeral {
+			labels[labelKind], patch["spec"] = kindEphemeral, object{"storage": object{"retention": v1alpha1.RetentionDelete}}
+		}
+		claimed, err = b.cluster.PatchSession(ctx, name, patch)
+		return err
+	})
+	return claimed, err
+}
+
 func (b *Backend) discardSpare(ctx context.Context, name string) {
-	if _, err := b.takeSpare(ctx, name, ""); err == nil {
-		b.delete(ctx, name)
-	}
+	// One that stays expires by itself.
+	_ = b.changeSpare(ctx, name, func(resourceVersion string) error {
+		return b.cluster.Sessions().Delete(ctx, name, *metav1.NewRVDeletionPrecondition(resourceVersion))
+	})
 }
 
 // lacksRoom reports that what a session waits for may be held by a spare.

@@ -24,9 +24,7 @@ import (
 
 const (
 	// maxSpares is for one user, machine and namespace. Two let a user go back and forth between two daemons or modes.
-	maxSpares = 2
-	// maxSpareAge bounds what no check can see, such as an image's tag that has moved or what a setup step downloaded.
-	maxSpareAge   = time.Hour
+	maxSpares     = 2
 	checkInterval = 2 * time.Minute
 	// maxShortLived is how many spares in a row may be stale at their first check.
 	maxShortLived = 3
@@ -34,7 +32,6 @@ const (
 	spareDelay = 2 * time.Second
 	// lastCallTime is what a chat that ends sooner has for making the spare. Daemons send SIGKILL after a second.
 	lastCallTime = 500 * time.Millisecond
-	keeperClient = "pi-attach-spare"
 )
 
 // keeper makes a spare, and is its writer until a chat takes over. A session with a writer does not expire.
@@ -81,7 +78,7 @@ func (b *Backend) Close() {
 
 // keep replaces a spare that has gone stale, and gives up on one that does not work.
 func (b *Backend) keep(calls, holding context.Context) error {
-	for shortLived := 0; shortLived < maxShortLived; shortLived++ {
+	for shortLived := 0; shortLived < maxShortLived; {
 		note, err := b.ensureSpare(calls)
 		if err != nil {
 			return err
@@ -95,8 +92,9 @@ func (b *Backend) keep(calls, holding context.Context) error {
 		if !errors.Is(err, errSpareStale) {
 			return err
 		}
+		shortLived++
 		if time.Since(began) > 2*checkInterval {
-			shortLived = -1
+			shortLived = 0
 		}
 	}
 	return errors.New("each was out of date within minutes, as when a setup step makes a commit")
@@ -143,37 +141,30 @@ func (b *Backend) ensureSpare(ctx context.Context) (spareNote, error) {
 	return note, nil
 }
 
-// makeSpare creates a session that the manager deletes, with its volume, once it has had no writer for the idle timeout.
-// It differs from a chat's only in fields whose change needs no new pod.
+// makeSpare differs from create in the label alone, for which the manager lets the session expire.
 func (b *Backend) makeSpare(ctx context.Context, name string) error {
 	session, err := b.newSession(name, false)
 	if err != nil {
 		return err
 	}
 	session.Labels[labelKind] = v1alpha1.AttachSpare
-	spec, timeout := &session.Spec, &b.config.IdleTimeout
-	spec.IdleTimeout, spec.Expiry.ArchiveAfter, spec.Expiry.DeleteAfter = timeout, timeout, timeout
-	spec.Storage.Retention = v1alpha1.RetentionDelete
 	return b.submit(ctx, session)
 }
 
 // hold returns why the spare is of no more use.
 func (b *Backend) hold(ctx context.Context, note spareNote) error {
-	spare, attachment, err := b.attachToSpare(ctx, note.Name)
+	bridge, attachment, err := b.attachToSpare(ctx, note.Name)
 	if err != nil {
 		return err
 	}
 	defer attachment.Close()
 	tasks, ctx := errgroup.WithContext(ctx)
-	tasks.Go(func() error { return b.followSpare(ctx, spare.bridge, attachment) })
+	tasks.Go(func() error { return b.followSpare(ctx, note.Name, bridge, attachment) })
 	tasks.Go(func() error {
-		old := time.After(time.Until(spare.session.CreationTimestamp.Add(maxSpareAge)))
 		for {
 			select {
 			case <-ctx.Done():
 				return ctx.Err()
-			case <-old:
-				return errSpareStale
 			case <-time.After(checkInterval):
 			}
 			if err := b.recheckSpare(ctx, note); err != nil {
@@ -186,31 +177,33 @@ func (b *Backend) hold(ctx context.Context, note spareNote) error {
 
 // attachToSpare never fences a chat. It names the generation after one at which the session was still a spare, and a
 // chat that has attached since has taken that.
-func (b *Backend) attachToSpare(ctx context.Context, name string) (spare reached, attachment *client.Session, err error) {
+func (b *Backend) attachToSpare(ctx context.Context, name string) (*client.Client, *client.Session, error) {
 	ctx, cancel := context.WithTimeout(ctx, openTime)
 	defer cancel()
 	if _, err := b.cluster.WaitFor(ctx, name, "reachable", kube.Reachable); err != nil {
-		return spare, nil, err
+		return nil, nil, err
 	}
-	if spare.bridge, spare.state, err = reach.ConnectUntilAnswered(ctx, b.cluster, name, protocol.RoleWriter); err != nil {
-		return spare, nil, err
+	bridge, state, err := reach.ConnectUntilAnswered(ctx, b.cluster, name, protocol.RoleWriter)
+	if err != nil {
+		return nil, nil, err
 	}
-	if spare.session, err = b.cluster.Session(ctx, name); err != nil {
-		return spare, nil, err
+	session, err := b.cluster.Session(ctx, name)
+	if err != nil {
+		return nil, nil, err
 	}
-	if !spare.session.IsSpare() || spare.state.Writer.Connected || hadOtherWriter(spare.state) {
-		return spare, nil, errSpareGone
+	if !session.IsSpare() || state.Writer.Connected || wasTouched(state) {
+		return nil, nil, errSpareGone
 	}
-	attachment, err = spare.bridge.Attach(ctx, client.AttachOptions{
-		Role: protocol.RoleWriter, Client: keeperClient, Generation: spare.state.Writer.Generation + 1, After: protocol.AfterFirst,
+	attachment, err := bridge.Attach(ctx, client.AttachOptions{
+		Role: protocol.RoleWriter, Client: v1alpha1.SpareWriter, Generation: state.Writer.Generation + 1, After: protocol.AfterFirst,
 		// An extension's dialog must not keep a spare from expiring.
 		UnattendedTimeout: b.config.IdleTimeout.Duration,
 	})
-	return spare, attachment, err
+	return bridge, attachment, err
 }
 
 // followSpare starts the spare's Pi as the next chat is likely to, and ends when Pi does more than wait.
-func (b *Backend) followSpare(ctx context.Context, bridge *client.Client, attachment *client.Session) error {
+func (b *Backend) followSpare(ctx context.Context, name string, bridge *client.Client, attachment *client.Session) error {
 	welcome := attachment.Welcome()
 	// Only the first writer makes an offer, so that no id is given out twice. A Pi on a shared workspace has read files
 	// that may change, so it must start again in any case.
@@ -234,22 +227,32 @@ func (b *Backend) followSpare(ctx context.Context, bridge *client.Client, attach
 			b.makeOffer("")
 		}
 		_, ready := record.Event.(*protocol.PiReady)
-		if !mayOffer || record.Seq < welcome.LastSeq || record.Seq > welcome.LastSeq && !ready {
-			continue
-		}
-		state, err := bridge.State(ctx)
-		if err == nil && state.Pi.Phase == protocol.PiRunning && !state.Pi.LaunchPending && state.Conversation != nil {
-			mayOffer = false
-			b.makeOffer(state.Conversation.ID)
+		// Pi may be ready by the end of the replay, or else says so later.
+		if mayOffer && (record.Seq == welcome.LastSeq || record.Seq > welcome.LastSeq && ready) {
+			mayOffer = !b.offerIfReady(ctx, name, bridge)
 		}
 	}
+}
+
+// offerIfReady reads the label after the state, so that it never offers the conversation of a chat that has moved in.
+func (b *Backend) offerIfReady(ctx context.Context, name string, bridge *client.Client) (offered bool) {
+	state, err := bridge.State(ctx)
+	if err != nil || state.Pi.Phase != protocol.PiRunning || state.Pi.LaunchPending || state.Conversation == nil {
+		return false
+	}
+	session, err := b.cluster.Session(ctx, name)
+	if err != nil || !session.IsSpare() {
+		return false
+	}
+	b.makeOffer(state.Conversation.ID)
+	return true
 }
 
 // checkQuiet lets a Pi fail that started before the attachment, since it may have lacked the launch.
 func checkQuiet(record *protocol.Record, welcome *protocol.Welcome) error {
 	switch event := record.Event.(type) {
 	case *protocol.TurnStarted:
-		if event.Origin == protocol.OriginPiTurn {
+		if event.Origin != protocol.OriginExtension {
 			return errSpareGone
 		}
 		return errors.New("an extension began a turn in it")

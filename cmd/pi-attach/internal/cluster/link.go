@@ -69,22 +69,16 @@ func (l *link) Drift(ctx context.Context, session *client.Session) (settings.Dri
 		// The launch that counts is the successor's. The relay is about to hear that it is fenced.
 		return settings.PolicyChanged, nil
 	}
-	same := l.fingerprint.Against(stored.Annotations[annotationSettings]) == settings.Same
-	drift, record := settings.Same, l.annotate
-	var fingerprint any = l.fingerprint.String()
-	switch {
+	switch same := l.fingerprint.Against(stored.Annotations[annotationSettings]) == settings.Same; {
 	case same && state.Pi.LaunchPending:
-		drift = settings.Changed
+		return settings.Changed, nil
+	case same:
+		return settings.Same, nil
 	case state.Pi.LaunchPending:
 		// The bridge may make the change while nobody is here to record it.
-		drift, fingerprint = settings.PolicyChanged, nil
+		return settings.PolicyChanged, l.annotate(ctx, nil)
 	}
-	if stored.Labels[labelKind] == kindClaimed {
-		record = l.finishClaim
-	} else if same {
-		return drift, nil
-	}
-	return drift, record(ctx, fingerprint)
+	return settings.Same, l.annotate(ctx, l.fingerprint.String())
 }
 
 func (l *link) annotate(ctx context.Context, fingerprint any) error {

@@ -216,7 +216,7 @@ func (o opening) claimOrCreate(ctx context.Context, name string, spare *reached,
 	ctx, cancel := context.WithTimeout(ctx, createTime)
 	defer cancel()
 	if spare != nil {
-		if taken, err := o.takeSpare(ctx, spare.session.Name, o.conversationKey(target.ID)); err == nil {
+		if taken, err := o.claimSpare(ctx, spare.session.Name, target); err == nil {
 			spare.session = taken
 			return taken.Name, nil
 		}

@@ -15,11 +15,10 @@ import (
 )
 
 const (
-	// labelKind is "kept" or, for --no-session, "ephemeral". A spare is "spare", and then for a moment "claimed".
+	// labelKind is "kept" or, for --no-session, "ephemeral". A spare's is v1alpha1.AttachSpare.
 	labelKind     = v1alpha1.LabelAttach
 	kindKept      = "kept"
 	kindEphemeral = "ephemeral"
-	kindClaimed   = "claimed"
 	// labelConversation finds a session that was a spare, since its name does not follow from its conversation.
 	labelConversation = "pi-operator.dev/attach-conversation"
 	// annotationOwner is user@host, for people.

@@ -91,7 +91,7 @@ func (b *Backend) writeSpareNote(note spareNote) error {
 func (b *Backend) pruneSpareFiles() {
 	entries, _ := os.ReadDir(b.sparesDir()) // The next spare's maker tries again, after any failure.
 	for _, entry := range entries {
-		if info, err := entry.Info(); err == nil && time.Since(info.ModTime()) > 2*maxSpareAge+b.config.IdleTimeout.Duration {
+		if info, err := entry.Info(); err == nil && time.Since(info.ModTime()) > 2*v1alpha1.MaxSpareAge {
 			_ = os.Remove(filepath.Join(b.sparesDir(), entry.Name()))
 		}
 	}
@@ -103,9 +103,8 @@ func (b *Backend) ownSpares(ctx context.Context) ([]v1alpha1.PiSession, error) {
 	if err != nil {
 		return nil, err
 	}
-	// One that somebody has prompted is left to expire.
 	spares := slices.DeleteFunc(list.Items, func(s v1alpha1.PiSession) bool {
-		return s.Annotations[annotationOwner] != owner() || s.DeletionTimestamp != nil || s.Status.LastTurnNumber > 0
+		return s.Annotations[annotationOwner] != owner() || s.DeletionTimestamp != nil || !s.IsSpare()
 	})
 	slices.SortStableFunc(spares, func(a, b v1alpha1.PiSession) int { return b.CreationTimestamp.Compare(a.CreationTimestamp.Time) })
 	return spares, nil
