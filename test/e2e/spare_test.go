@@ -105,6 +105,16 @@ var _ = Describe("pi-attach's spare", func() {
 		Expect(host.start().Run("bash cat README")).To(ContainSubstring("first"))
 		Eventually(ctx, host.namespace.Get).WithArguments(spare.Name, new(v1alpha1.PiSession)).Should(beNotFound())
 
+		By("becoming a session like any other once somebody has prompted it")
+		session.Name = host.awaitSpare(ctx).Name
+		session.CreateTurn(ctx, "mine", "mine", func(spec *v1alpha1.PiTurnSpec) { spec.WriterGeneration = new(int64(1)) })
+		Expect(host.namespace.WaitForTurn(ctx, "mine").Reply).To(Equal("echo: mine"))
+		Expect(host.sessionOf(ctx, host.start()).Name).NotTo(Equal(session.Name))
+		Eventually(ctx, session.Get).Should(And(
+			HaveField("DeletionTimestamp", BeNil()), HaveField("Finalizers", BeEmpty()),
+			HaveField("Status.Writer.Connected", false), HaveField("Status.Expiry", BeZero()),
+		))
+
 		By("being found again by a machine that has lost its state")
 		chats[onSpare[0]].Close()
 		host.env = append(host.env, "XDG_STATE_HOME="+GinkgoT().TempDir())
@@ -135,6 +145,8 @@ var _ = Describe("pi-attach's spare", func() {
 		spare := host.awaitSpare(ctx)
 		template := &v1alpha1.PiTemplate{ObjectMeta: metav1.ObjectMeta{Name: v1alpha1.DefaultTemplate}}
 		template.Spec.Pi.Env = []corev1.EnvVar{{Name: "TEAM", Value: "search"}}
+		// A session with a template reaches only the Services that the template names.
+		template.Spec.Pi.Config = spare.Spec.Pi.Config
 		host.namespace.Create(ctx, template)
 		host.editConfig("replayDelay", "idleTimeout: 5s\nreplayDelay")
 		last := host.start()
