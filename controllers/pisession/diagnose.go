@@ -37,8 +37,8 @@ func diagnose(f *facts) *problem {
 	case f.awaitsHistory():
 		return diagnoseFork(f)
 	case bridge.Pi.Phase != protocol.PiRunning:
-		return cmp.Or(diagnoseContainer(f.pod, v1alpha1.ContainerPi), diagnoseContainer(f.pod, v1alpha1.ContainerKeys), diagnoseServices(f),
-			diagnoseLink(f), diagnoseJournal(bridge.Journal), diagnosePull(f.pod, bridge), diagnosePi(bridge))
+		return cmp.Or(diagnoseLateBridge(f.pod), diagnoseContainer(f.pod, v1alpha1.ContainerPi), diagnoseContainer(f.pod, v1alpha1.ContainerKeys),
+			diagnoseServices(f), diagnoseLink(f), diagnoseJournal(bridge.Journal), diagnosePull(f.pod, bridge), diagnosePi(bridge))
 	case bridge.Suspended || bridge.ShuttingDown || bridge.Lifecycle != protocol.LifecycleOpen:
 		return routinef(v1alpha1.ReasonPiStopping, "Pi is stopping")
 	default:
@@ -147,7 +147,19 @@ func diagnoseContainer(pod *corev1.Pod, name string) *problem {
 	return problemf(waiting.Reason, "Container %s can't start: %s", name, waiting.Message)
 }
 
-// diagnosePull covers the time in which the bridge is up and kubelet still fetches Pi's larger image.
+// diagnoseLateBridge covers kubelet's back-off from Pi's container, which had no launcher while the bridge could not start.
+func diagnoseLateBridge(pod *corev1.Pod) *problem {
+	bridge, last := containerStatus(pod, v1alpha1.ContainerBridge).State.Running, lastPiExit(pod)
+	if bridge == nil || last == nil || containerStatus(pod, v1alpha1.ContainerPi).State.Running != nil {
+		return nil
+	}
+	if last.Reason != "StartError" || !last.FinishedAt.Before(&bridge.StartedAt) {
+		return nil
+	}
+	return routinef(v1alpha1.ReasonPodStarting, "The bridge has started late, and kubelet tries Pi's container again within five minutes")
+}
+
+// diagnosePull covers the time in which the bridge is up and kubelet has yet to start Pi's container.
 func diagnosePull(pod *corev1.Pod, bridge *protocol.State) *problem {
 	if bridge.Pi.Phase != protocol.PiStopped || containerStatus(pod, v1alpha1.ContainerPi).State.Waiting == nil {
 		return nil

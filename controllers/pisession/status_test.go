@@ -62,6 +62,20 @@ func bridgeDown(reason string, last *corev1.ContainerStateTerminated) change {
 	}
 }
 
+// piFailedToStart is a pod whose bridge has run since noon.
+func piFailedToStart(at time.Time) change {
+	return func(f *facts) {
+		f.bridge.State.Pi = protocol.Pi{Phase: protocol.PiStopped}
+		f.pod.Status.ContainerStatuses = []corev1.ContainerStatus{
+			{Name: v1alpha1.ContainerBridge, State: corev1.ContainerState{Running: &corev1.ContainerStateRunning{StartedAt: metav1.NewTime(noon)}}},
+			{
+				Name: v1alpha1.ContainerPi, State: corev1.ContainerState{Waiting: &corev1.ContainerStateWaiting{Reason: "CrashLoopBackOff"}},
+				LastTerminationState: corev1.ContainerState{Terminated: &corev1.ContainerStateTerminated{Reason: "StartError", FinishedAt: metav1.NewTime(at)}},
+			},
+		}
+	}
+}
+
 func evicted(f *facts) {
 	failedPod(f)
 	f.pod.Status.Reason, f.pod.Status.Message = "Evicted", "Pod ephemeral local storage usage exceeds the total limit of containers 1Gi. "
@@ -98,6 +112,8 @@ func TestEachConditionNamesThePresentCause(t *testing.T) {
 		"a bridge with no image":            {[]change{bridgeDown("ImagePullBackOff", nil)}, isFalse(ready, "ImagePullBackOff", "Container bridge")},
 		"one that ends before its hook": {
 			[]change{bridgeDown("PostStartHookError", &corev1.ContainerStateTerminated{Message: "no journal"})}, isFalse(ready, "PostStartHookError", "no journal")},
+		"one that came late":               {[]change{piFailedToStart(noon.Add(-time.Second))}, isFalse(ready, v1alpha1.ReasonPodStarting, "late")},
+		"a container that fails beside it": {[]change{piFailedToStart(noon.Add(time.Second))}, isFalse(ready, "CrashLoopBackOff", "StartError")},
 		"an eviction": {
 			[]change{evicted}, And(isFalse(ready, v1alpha1.ReasonPodFailed, "raise ephemeral-storage"), HaveField("LastEviction.Message", ContainSubstring("1Gi")))},
 	} {
