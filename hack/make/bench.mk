@@ -12,6 +12,6 @@ bench-cluster: check-cluster tool-pi
 	go build -o bin/test/bench-cluster ./hack/bench/cluster
 	hack/cluster/cluster with bin/test/bench-cluster $(BENCH_FLAGS)
 
-# One round takes ten minutes. For a quick look: BENCH_FLAGS='-only manager -sessions 1000 -steady 5s -probe 4s'
+# One round takes about twelve minutes. For a quick look: BENCH_FLAGS='-only manager -sessions 1000 -steady 5s -probe 4s'
 bench-manager: tool-kube-apiserver tool-etcd
 	go run ./hack/bench/manager $(BENCH_FLAGS)
