@@ -115,8 +115,17 @@ var _ = Describe("pi-attach's spare", func() {
 			HaveField("Status.Writer.Connected", false), HaveField("Status.Expiry", BeZero()),
 		))
 
-		By("being found again by a machine that has lost its state")
+		By("getting its volume back if its conversation is resumed after a deletion")
+		session.Name = host.sessionOf(ctx, chats[onSpare[0]]).Name
+		chats[onSpare[0]].Run("bash echo uncommitted >work")
 		chats[onSpare[0]].Close()
+		host.awaitSpare(ctx)
+		harness.Must(host.namespace.Kubectl(ctx, "delete", "pisession", session.Name, "--cascade=foreground"))
+		chat = host.start("--session-id", onSpare[0])
+		Expect(chat.Run("bash cat work")).To(ContainSubstring("uncommitted"))
+		chat.Close()
+
+		By("being found again by a machine that has lost its state")
 		host.env = append(host.env, "XDG_STATE_HOME="+GinkgoT().TempDir())
 		resumed := host.start("--session-id", onSpare[0], "--session-dir", GinkgoT().TempDir())
 		Expect(resumed.Call("get_messages").Raw).To(ContainSubstring("id=" + onSpare[0]))

@@ -23,8 +23,11 @@ import (
 	"github.com/pi-operator/pi-operator/internal/reach"
 )
 
-// checkTime bounds what a spare that turns out to be of no use costs a chat.
-const checkTime = 5 * time.Second
+// These bound what a spare that turns out to be of no use costs a chat: to check it, and then to discard it.
+const (
+	checkTime = 5 * time.Second
+	touchTime = 2 * time.Second
+)
 
 var (
 	errSpareNotReady = errors.New("the spare is not ready")
@@ -169,11 +172,27 @@ func (b *Backend) claimSpare(ctx context.Context, name string, target handles.Ta
 	return claimed, err
 }
 
+// discardSpare asks the bridge too, if that answers, since the status stands still while the manager is away.
 func (b *Backend) discardSpare(ctx context.Context, name string) {
+	if b.isTouched(ctx, name) {
+		return
+	}
 	// One that stays expires by itself.
 	_ = b.changeSpare(ctx, name, func(resourceVersion string) error {
 		return b.cluster.Sessions().Delete(ctx, name, *metav1.NewRVDeletionPrecondition(resourceVersion))
 	})
+}
+
+func (b *Backend) isTouched(ctx context.Context, name string) bool {
+	ctx, cancel := context.WithTimeout(ctx, touchTime)
+	defer cancel()
+	bridge, err := reach.Client(ctx, b.cluster, name, protocol.RoleWriter)
+	if err != nil {
+		return false
+	}
+	defer bridge.CloseIdleConnections()
+	state, err := bridge.State(ctx)
+	return err == nil && wasTouched(state)
 }
 
 // lacksRoom reports that what a session waits for may be held by a spare.

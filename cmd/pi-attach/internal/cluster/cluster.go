@@ -126,8 +126,7 @@ func (b *Backend) Name(ctx context.Context, target handles.Target) (handles.Targ
 	if unnamed {
 		b.minted = target.ID
 	}
-	info, statErr := os.Stat(target.File)
-	b.blank = target.Bridge == "" && target.ForkOf == nil && (statErr != nil || info.Size() == 0)
+	b.blank = target.Bridge == "" && target.ForkOf == nil && !hasHistory(target.Handle)
 	if err == nil && b.blank && !unnamed && !target.Ephemeral {
 		b.blank, err = b.isUnknown(ctx, target.ID)
 	}

@@ -43,14 +43,7 @@ var errOtherConversation = errors.New("the session is on another conversation")
 
 func (o opening) find(ctx context.Context, target handles.Target) (*link, error) {
 	if target.Ephemeral {
-		name := "pi-" + digest(rand.Text())
-		l, err := o.begin(ctx, name, target)
-		if err != nil {
-			ctx, cancel := context.WithTimeout(context.WithoutCancel(ctx), lookupTime)
-			defer cancel()
-			o.delete(ctx, name)
-		}
-		return l, err
+		return o.begin(ctx, "pi-"+digest(rand.Text()), target)
 	}
 	if target.Bridge != "" {
 		l, err := o.linkTo(ctx, target.Bridge, target)
@@ -163,15 +156,34 @@ func (o opening) connect(ctx context.Context, name string) (*client.Client, *pro
 
 // ensureSession reaches a session that is meant for the conversation, or else begins one.
 func (o opening) ensureSession(ctx context.Context, name string, target handles.Target) (*link, error) {
-	if _, err := o.cluster.Session(ctx, name); apierrors.IsNotFound(err) {
-		return o.begin(ctx, name, target)
+	if !o.lacks(ctx, name) {
+		return o.enter(ctx, name, target)
 	}
-	return o.enter(ctx, name, target)
+	// A session that was deleted may have left its volume, which only one of the same name gets.
+	if o.placed != "" && o.lacks(ctx, o.placed) {
+		name = o.placed
+	}
+	return o.begin(ctx, name, target)
 }
 
-// begin gives the conversation the spare, or else a new session of that name.
+func (o opening) lacks(ctx context.Context, name string) bool {
+	_, err := o.cluster.Session(ctx, name)
+	return apierrors.IsNotFound(err)
+}
+
+// begin gives a new conversation the spare, or else a new session of that name.
 func (o opening) begin(ctx context.Context, name string, target handles.Target) (l *link, err error) {
-	spare := o.findSpare(ctx)
+	var spare *reached
+	if o.placed == "" && (target.ForkOf != nil || !hasHistory(target.Handle)) {
+		spare = o.findSpare(ctx)
+	}
+	defer func() {
+		if err != nil && target.Ephemeral {
+			ctx, cancel := context.WithTimeout(context.WithoutCancel(ctx), lookupTime)
+			defer cancel()
+			o.delete(ctx, o.placed)
+		}
+	}()
 	if o.placed, err = o.place(ctx, name, spare, target); err != nil {
 		return nil, err
 	}
@@ -221,13 +233,13 @@ func (o opening) claimOrCreate(ctx context.Context, name string, spare *reached,
 			return taken.Name, nil
 		}
 	}
-	err := o.create(ctx, name, target.Ephemeral)
+	err := o.create(ctx, name, target)
 	if err == nil || !lacksRoom("", err.Error()) || !o.makeRoom(ctx) {
 		return name, err
 	}
 	// A quota takes a moment to notice that the spares have gone.
 	for limit := time.Now().Add(lookupTime); err != nil && time.Now().Before(limit) && pause(ctx) == nil; {
-		err = o.create(ctx, name, target.Ephemeral)
+		err = o.create(ctx, name, target)
 	}
 	return name, err
 }
@@ -273,7 +285,7 @@ func (o opening) moveIn(ctx context.Context, l *link, target handles.Target) (*l
 // upload imports even a conversation with no entries, so that Pi takes the id that the daemon has been told.
 func (o opening) upload(ctx context.Context, bridge *client.Client, handle handles.Handle) error {
 	var content io.Reader = bytes.NewReader(newHeader(handle.ID, o.index.Folder.Cwd))
-	if info, err := os.Stat(handle.File); err == nil && info.Size() > 0 {
+	if hasHistory(handle) {
 		file, err := os.Open(handle.File)
 		if err != nil {
 			return err
@@ -285,6 +297,11 @@ func (o opening) upload(ctx context.Context, bridge *client.Client, handle handl
 		return fmt.Errorf("moving %s into the cluster: %w", strings.TrimSpace("the conversation "+handle.File), err)
 	}
 	return nil
+}
+
+func hasHistory(handle handles.Handle) bool {
+	info, err := os.Stat(handle.File)
+	return err == nil && info.Size() > 0
 }
 
 // fork first fetches what the source's session has gained since its file was last written.

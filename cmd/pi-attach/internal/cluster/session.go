@@ -7,11 +7,13 @@ import (
 	"maps"
 	"os"
 	"os/user"
+	"strings"
 
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
 	"github.com/pi-operator/pi-operator/api/v1alpha1"
+	"github.com/pi-operator/pi-operator/cmd/pi-attach/internal/handles"
 )
 
 const (
@@ -53,13 +55,16 @@ func (b *Backend) newSession(name string, ephemeral bool) (*v1alpha1.PiSession, 
 	return session, b.shareWorkspace(spec)
 }
 
-func (b *Backend) create(ctx context.Context, name string, ephemeral bool) error {
-	session, err := b.newSession(name, ephemeral)
+func (b *Backend) create(ctx context.Context, name string, target handles.Target) error {
+	session, err := b.newSession(name, target.Ephemeral)
 	if err != nil {
 		return err
 	}
-	if ephemeral {
+	switch {
+	case target.Ephemeral:
 		b.deleteAbandoned(ctx)
+	case !strings.HasPrefix(name, b.sessionName(target.ID, 1)):
+		session.Labels[labelConversation] = b.conversationKey(target.ID)
 	}
 	return b.submit(ctx, session)
 }

@@ -37,15 +37,15 @@ type spareNote struct {
 
 func (b *Backend) sparesDir() string { return filepath.Join(b.dir, "spares") }
 
-// spareKey sums up what may leave traces on a session's volume: the template, the code that Pi loads, and the
-// variables that setup steps see. A new start of Pi applies any other difference between two chats.
+// spareKey sums up what may leave traces on a session's volume: the template, the code that Pi loads, a key, and
+// the variables that setup steps see. A new start of Pi applies any other difference between two chats.
 func (b *Backend) spareKey() string {
 	template, folder := b.config.Cluster.Template, ""
 	if template.Spec.Workspace.ClaimName != "" {
 		folder = b.index.Folder.Cwd
 	}
 	text, _ := json.Marshal([]any{template, b.launch.forSpare().env, trust.FromFlags(b.launch.args)}) // It is plain data.
-	return digest(string(text), folder, b.fingerprint.String())
+	return digest(string(text), folder, b.fingerprint.String(), b.launch.args.Value("--api-key"))
 }
 
 var errNoSpare = errors.New("its setup steps would run in the shared workspace while another chat works there")

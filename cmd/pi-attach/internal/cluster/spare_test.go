@@ -56,6 +56,7 @@ func TestASpareFitsTheChatsThatANewStartOfPiMakesAlike(t *testing.T) {
 	for name, c := range map[string]chat{
 		"another extension": {files: map[string]string{"daemon.ts": "// no guard"}},
 		"another key":       {env: map[string]string{"KEY": "new"}},
+		"a key as a flag":   {args: "--api-key own"},
 		"another mode":      {env: map[string]string{"MODE": "loose"}},
 		"trust":             {args: "--approve"},
 		"another template":  {edit: func(spec *v1alpha1.PiSessionSpec) { spec.Pi.Image = "other" }},
