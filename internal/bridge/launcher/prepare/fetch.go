@@ -22,7 +22,11 @@ func Fetch(ctx context.Context, spec *podspec.Git, output func(ctx context.Conte
 	git := newGit(nil).in(cmp.Or(spec.Dir, "."))
 	refs := []string{"+refs/heads/*:refs/remotes/origin/*", "+refs/tags/*:refs/tags/*"}
 	wanted := spec.Ref
-	if !commitID.MatchString(spec.Ref) {
+	isBranch := func() bool {
+		_, err := output(ctx, slices.Concat(git.args, []string{"show-ref", "--quiet", "--verify", "refs/heads/" + spec.Ref}), git.env)
+		return err == nil
+	}
+	if !commitID.MatchString(spec.Ref) || isBranch() {
 		// FETCH_HEAD stands for the first that is named.
 		refs, wanted = slices.Insert(refs, 0, cmp.Or(spec.Ref, "HEAD")), "FETCH_HEAD"
 	}
