@@ -29,7 +29,12 @@ func (r *reconciler) observeUse(ctx context.Context, before *v1alpha1.PiSessionS
 // trackUse dates a use when the manager learns of it. That errs on the late side, also after the manager was away.
 func (f *facts) trackUse(before *v1alpha1.PiSessionStatus) {
 	status := &f.session.Status
-	if status.LastUseTime == nil || before.InUse() || status.InUse() || f.wasUsedSince(before) || f.endedUnseen(before) {
+	used := before.InUse() || status.InUse() || f.wasUsedSince(before)
+	// Any work in a spare is an extension's, and could keep it for good.
+	if f.session.IsSpare() {
+		used = before.Writer.Connected || status.Writer.Connected
+	}
+	if status.LastUseTime == nil || used || f.endedUnseen(before) {
 		status.LastUseTime = summary.Time(f.now)
 	}
 	// A writer that has come back under its old generation, and has left again, changes nothing else.

@@ -56,6 +56,14 @@ func TestUsePutsOffExpiry(t *testing.T) {
 	}
 }
 
+func TestAnExtensionsTurnsDoNotKeepASpare(t *testing.T) {
+	spare := func(f *facts) { f.session.Labels = map[string]string{v1alpha1.LabelAttach: v1alpha1.AttachSpare} }
+	turn := func(f *facts) { f.bridge.State.LastTurn = 1 }
+	prompted := func(f *facts) { f.session.Status.ReportedActions, f.bridge.State.LastAction = 1, 1 }
+	NewWithT(t).Expect(decide(expiring(spare, turn))).To(Equal(plan{step: retirePod, cause: causeExpired}))
+	NewWithT(t).Expect(decide(expiring(spare, turn, prompted))).To(Equal(plan{step: wait}))
+}
+
 func TestNothingExpiresWhileItMayBeInUse(t *testing.T) {
 	for name, changes := range map[string][]change{
 		"a writer":            {attached},
