@@ -37,6 +37,10 @@ const (
 	resyncRest  = 4 * time.Millisecond
 )
 
+// resyncStall is how long the resync may finish nothing before it runs one more request at once, up to a lane's width.
+// So a namespace whose writes hang, at a webhook say, does not hold up the others.
+const resyncStall = time.Second
+
 var waitingRequests = promauto.With(metrics.Registry).NewGaugeVec(prometheus.GaugeOpts{
 	Name: "pi_operator_reconciles_waiting", Help: "Reconciles that wait behind others of their namespace, or of the pass after a start.",
 }, []string{"controller"})
@@ -68,6 +72,8 @@ type lane struct {
 	line        list.List
 	// rested is when the lane's last rest ended.
 	rested time.Time
+	// stall is nil but for the resync.
+	stall *time.Timer
 }
 
 type place struct {
@@ -165,6 +171,24 @@ func (q *Queue) Done(request reconcile.Request) {
 	q.mu.Lock()
 	l := q.running[request]
 	delete(q.running, request)
+	q.giveRoom(l)
+	q.mu.Unlock()
+	q.PriorityQueue.Done(request)
+}
+
+func (q *Queue) widen(l *lane) {
+	q.mu.Lock()
+	defer q.mu.Unlock()
+	if q.lanes[l.key] == l && l.width < q.width {
+		l.width++
+		q.giveRoom(l)
+	}
+}
+
+func (q *Queue) giveRoom(l *lane) {
+	if l.stall != nil {
+		l.stall.Reset(resyncStall)
+	}
 	if first := l.line.Front(); first != nil {
 		next := first.Value.(reconcile.Request)
 		q.leaveLine(next)
@@ -176,8 +200,6 @@ func (q *Queue) Done(request reconcile.Request) {
 	if l.room == l.width {
 		delete(q.lanes, l.key)
 	}
-	q.mu.Unlock()
-	q.PriorityQueue.Done(request)
 }
 
 // rest returns how long the lane's next request has to wait.
@@ -206,11 +228,11 @@ func keyOf(request reconcile.Request, priority int) laneKey {
 
 func (q *Queue) lane(key laneKey) *lane {
 	if q.lanes[key] == nil {
-		width := q.width
+		l := &lane{key: key, width: q.width, rested: time.Now()}
 		if key.priority < Ordinary {
-			width = q.resyncWidth
+			l.width, l.stall = q.resyncWidth, time.AfterFunc(resyncStall, func() { q.widen(l) })
 		}
-		q.lanes[key] = &lane{key: key, room: width, width: width, rested: time.Now()}
+		l.room, q.lanes[key] = l.width, l
 	}
 	return q.lanes[key]
 }

@@ -130,3 +130,19 @@ func TestOnlyTheResyncRestsAndARequestThatBecomesUrgentDoesNotWaitForThat(t *tes
 		r.starts("a3")
 	})
 }
+
+func TestARequestThatHangsDoesNotHoldUpTheResync(t *testing.T) {
+	inBubble(t, func(r *rig) {
+		r.mu.Lock()
+		r.width = 2
+		r.mu.Unlock()
+		r.add(handler.LowPriority, "a1", "b1", "b2", "b3")
+		r.starts("a1")
+		time.Sleep(resyncStall + resyncRest)
+		r.starts("b1")
+		r.finish("b1")
+		r.starts("b2")
+		time.Sleep(10 * resyncStall)
+		r.starts()
+	})
+}
