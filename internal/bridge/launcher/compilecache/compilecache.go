@@ -25,6 +25,8 @@ import (
 const (
 	maxBytes = 32 << 20
 	maxFiles = 4096
+	// maxDepth is the number of parts in the names that Node.js gives, which are the longer.
+	maxDepth = 3
 	// freeShare is the part of the volume's free space that an archive may take.
 	freeShare = 10
 	// stampFile, in the temporary folder, names the compiler. What is newer than it is not in the archive.
@@ -97,8 +99,7 @@ func (c Cache) extract(temp *os.Root) error {
 	}
 	room := uint64(maxBytes)
 	for i, entry := range archive.File {
-		folder, _, _ := strings.Cut(path.Clean(entry.Name), "/")
-		if i >= maxFiles || entry.UncompressedSize64 > room || !slices.Contains(folders, folder) {
+		if i >= maxFiles || entry.UncompressedSize64 > room || !isCompiled(entry.Name) {
 			return fmt.Errorf("%s was not written by pi-bridge", c.Archive)
 		}
 		room -= entry.UncompressedSize64
@@ -108,6 +109,11 @@ func (c Cache) extract(temp *os.Root) error {
 		}
 	}
 	return nil
+}
+
+func isCompiled(name string) bool {
+	folder, _, _ := strings.Cut(name, "/")
+	return fs.ValidPath(name) && slices.Contains(folders, folder) && strings.Count(name, "/") < maxDepth
 }
 
 func extractFile(temp *os.Root, entry *zip.File) error {
@@ -166,7 +172,7 @@ func list(temp fs.FS) []cachedFile {
 	for _, folder := range folders {
 		var files []cachedFile
 		_ = fs.WalkDir(temp, folder, func(name string, entry fs.DirEntry, err error) error {
-			if err != nil || !entry.Type().IsRegular() {
+			if err != nil || !entry.Type().IsRegular() || !isCompiled(name) {
 				return nil
 			}
 			if info, err := entry.Info(); err == nil {

@@ -48,7 +48,7 @@ func saved(t *testing.T, content string, names ...string) Cache {
 }
 
 func TestOnlyCompiledCodeReachesTheNextPod(t *testing.T) {
-	first, g := saved(t, "code", "jiti/a.mjs", "node-compile-cache/v24/b", "other"), NewWithT(t)
+	first, g := saved(t, "code", "jiti/a.mjs", "node-compile-cache/v24/b", "other", "jiti/in/too/deep"), NewWithT(t)
 	next := mustStart(t, first.Archive, "one")
 	g.Expect(filesOf(next)).To(ConsistOf("jiti/a.mjs", "node-compile-cache/v24/b"))
 	g.Expect(os.ReadFile(filepath.Join(next.TempDir, "jiti/a.mjs"))).To(BeEquivalentTo("code"))
@@ -81,6 +81,9 @@ func TestADamagedArchiveGivesNoDamagedCodeAndIsReplaced(t *testing.T) {
 		"cut": func(archive string, content []byte) error {
 			return os.WriteFile(archive, content[:len(content)/2], 0o600)
 		},
+		"with many folders": func(archive string, content []byte) error {
+			return os.WriteFile(archive, bytes.ReplaceAll(content, []byte("a.mjs"), []byte("a/b/c")), 0o600)
+		},
 		"a FIFO": func(archive string, _ []byte) error { return syscall.Mkfifo(archive, 0o600) },
 	} {
 		archive, g := saved(t, "code", "jiti/a.mjs").Archive, NewWithT(t)
@@ -91,7 +94,7 @@ func TestADamagedArchiveGivesNoDamagedCodeAndIsReplaced(t *testing.T) {
 
 		next, err := newPod(t, archive, "one")
 		g.Expect(err).To(MatchError(ContainSubstring(archive)), name)
-		g.Expect(filesOf(next)).To(BeEmpty(), name)
+		g.Expect(filepath.Glob(filepath.Join(next.TempDir, "jiti/*"))).To(BeEmpty(), name)
 		compile(t, next, "code", "jiti/a.mjs")
 		g.Expect(next.Save()).To(Succeed())
 		g.Expect(filesOf(mustStart(t, archive, "one"))).To(ConsistOf("jiti/a.mjs"), name)
