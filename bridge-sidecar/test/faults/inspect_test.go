@@ -5,10 +5,12 @@ import (
 	"maps"
 	"os"
 	"path/filepath"
+	"syscall"
 	"testing"
 
 	"github.com/pi-operator/pi-operator/bridge-sidecar/client"
 	"github.com/pi-operator/pi-operator/bridge-sidecar/protocol"
+	"github.com/pi-operator/pi-operator/internal/bridge/seal"
 	bt "github.com/pi-operator/pi-operator/test/bridgetest"
 )
 
@@ -91,6 +93,20 @@ func TestPisContainerGetsNoLauncherFromABridgeThatCannotStart(t *testing.T) {
 	bt.Equal(t, "the exit status", refused.Wait(), 1)
 	bt.Mentions(t, refused.Output(), segment)
 	bt.Equal(t, "the installed files", len(contents(t, install)), 0)
+}
+
+func TestAPodsFirstBridgeEndsOnSIGTERMIfItsVolumeHangs(t *testing.T) {
+	t.Parallel()
+	b := startPod(t)
+	b.Stop()
+	socket := filepath.Join(b.LinkDir(), "launcher.sock")
+	bt.Must(t, os.RemoveAll(socket))
+	bt.Must(t, syscall.Mkfifo(filepath.Join(filepath.Dir(b.JournalDir()), seal.FileName), 0o600))
+
+	hung := b.Spawn(append(b.BridgeArgs(), "--install", t.TempDir())...)
+	bt.Eventually(t, "the bridge to begin", func() bool { return errorOf(os.Stat(socket)) == nil })
+	b.Signal(hung.PID(), syscall.SIGTERM)
+	bt.Equal(t, "the exit status", hung.Wait(), -1)
 }
 
 func TestDamageInAnOlderSegmentEndsOnlyTheReplayThatMeetsIt(t *testing.T) {

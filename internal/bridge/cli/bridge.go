@@ -98,13 +98,15 @@ func parseSize(text string) (int64, error) {
 	return int64(n) << shift, nil
 }
 
+// catchSignals leaves SIGTERM to run. Until then it ends the process.
+func (b *bridge) catchSignals() { signal.Notify(b.signals, syscall.SIGTERM, os.Interrupt) }
+
 // open opens the engine on a volume whose lock the caller holds.
 func (b *bridge) open(v volume.Volume, launchers net.Listener) error {
 	if b.engine.Grace < 0 || b.engine.StopGrace <= 0 || b.server.PingInterval <= 0 {
 		return usagef("--stop-grace and --ping-interval must be above 0, and --grace not below it")
 	}
 	tuneRuntime()
-	signal.Notify(b.signals, syscall.SIGTERM, os.Interrupt)
 	// The bridge must outlive whoever was reading its log.
 	signal.Notify(make(chan os.Signal, 1), syscall.SIGPIPE)
 	b.engine.Settings.TurnTimeoutMillis = b.turnTimeout.Milliseconds()

@@ -97,6 +97,7 @@ func (b *bridge) runLocally(v volume.Volume, launcherArgs []string) error {
 		return err
 	}
 	defer launchers.Close()
+	b.catchSignals()
 	if err := b.open(v, launchers); err != nil {
 		return err
 	}

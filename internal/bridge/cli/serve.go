@@ -121,12 +121,18 @@ func (b *bridge) servePod(v volume.Volume, socket, address, probeAddress string)
 		return err
 	}
 	defer clients.Close()
+	// If a pod's first bridge hangs here, kubelet sends SIGTERM and then waits for the pod's whole grace.
+	first := b.install != "" && !volume.Installed(b.install)
+	if !first {
+		b.catchSignals()
+	}
 	if err := b.open(v, launchers); err != nil {
 		return err
 	}
 	// This comes last, so that Pi's container runs only beside a bridge that has worked. Until it does, the manager
 	// knows that no turn can be in flight, and may replace the pod.
-	if b.install != "" && !volume.Installed(b.install) {
+	if first {
+		b.catchSignals()
 		if err := volume.InstallSelf(b.install); err != nil {
 			return fmt.Errorf("copying the launcher for Pi's container: %w", err)
 		}
