@@ -176,7 +176,7 @@ func diagnoseUnreachable(f *facts) *problem {
 		}
 		f.recheckAt(due)
 	}
-	return cmp.Or(f.blocked, routinef(v1alpha1.ReasonPodStarting, "The pod is starting; if that takes long, see: kubectl describe pod %s", f.pod.Name))
+	return cmp.Or(f.blocked, routinef(v1alpha1.ReasonPodStarting, "The pod is starting, or its images are being pulled; if that takes long, see: kubectl describe pod %s", f.pod.Name))
 }
 
 // diagnoseLink covers a launcher that runs and does not reach the bridge's socket.
