@@ -101,7 +101,7 @@ func NewManager(ctx context.Context, cluster *rest.Config, base ctrl.Options, op
 			Bridges: pool, Forks: forks, Trigger: &sessions, Namespaces: options.Namespaces, Lanes: queues,
 			GatewayKey: options.GatewayKey,
 		}),
-		piturn.Setup(mgr, pool, piturn.Vouching{Policy: options.CallerPolicy, Key: options.GatewayKey}, &turns, queues.Controller()),
+		piturn.Setup(mgr, pool, piturn.Vouching{Policy: options.CallerPolicy, Key: options.GatewayKey}, &turns, queues),
 		mirror.Setup(mgr, pool, &mirrors, queues.Controller()),
 		forks.Setup(mgr),
 		expiry.Setup(mgr, queues.Controller()),

@@ -18,7 +18,6 @@ import (
 	"k8s.io/client-go/tools/events"
 	ctrl "sigs.k8s.io/controller-runtime"
 	"sigs.k8s.io/controller-runtime/pkg/client"
-	"sigs.k8s.io/controller-runtime/pkg/controller"
 	"sigs.k8s.io/controller-runtime/pkg/event"
 	"sigs.k8s.io/controller-runtime/pkg/handler"
 	"sigs.k8s.io/controller-runtime/pkg/source"
@@ -41,9 +40,10 @@ type reconciler struct {
 }
 
 // Setup adds the controller to a manager. bridgeChanges names the sessions whose bridge has news.
-func Setup(mgr ctrl.Manager, pool *bridges.Pool, vouching Vouching, bridgeChanges source.Source, options controller.Options) error {
+func Setup(mgr ctrl.Manager, pool *bridges.Pool, vouching Vouching, bridgeChanges source.Source, queues lanes.Config) error {
 	r := &reconciler{kube: mgr.GetClient(), live: mgr.GetAPIReader(), events: mgr.GetEventRecorder("pi-operator"), bridges: pool}
 	r.voucher = voucher{vouching, r.live}
+	options, hurried := queues.Hurried(r)
 	return ctrl.NewControllerManagedBy(mgr).
 		Named("piturn").
 		Watches(&v1alpha1.PiTurn{}, handler.Funcs{
@@ -62,7 +62,7 @@ func Setup(mgr ctrl.Manager, pool *bridges.Pool, vouching Vouching, bridgeChange
 		Watches(&v1alpha1.PiSession{}, &handler.EnqueueRequestForObject{}, lanes.OnlyChanges).
 		WatchesRawSource(bridgeChanges).
 		WithOptions(options).
-		Complete(r)
+		Complete(hurried)
 }
 
 // enqueue asks for a pass over a PiTurn's own session, and over those of the PiTurns that come after it. A new spec

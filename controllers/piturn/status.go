@@ -18,6 +18,7 @@ import (
 	"github.com/pi-operator/pi-operator/api/v1alpha1"
 	"github.com/pi-operator/pi-operator/bridge-sidecar/protocol"
 	"github.com/pi-operator/pi-operator/controllers/internal/admission"
+	"github.com/pi-operator/pi-operator/controllers/internal/lanes"
 	"github.com/pi-operator/pi-operator/controllers/internal/summary"
 )
 
@@ -48,7 +49,8 @@ func (r *reconciler) writeStatus(ctx context.Context, cached *v1alpha1.PiTurn, n
 		if !stored {
 			return err
 		}
-		return r.label(ctx, turn)
+		// If it were put off, it would wait for the next change of the status.
+		return r.label(lanes.WithUrgency(ctx), turn)
 	}
 	if err := r.label(ctx, turn); err != nil {
 		return err

@@ -34,7 +34,7 @@ const fullLanes = 4
 // work, such as a handshake with each bridge. With every processor busy, Go is slow to notice news from the network.
 const (
 	resyncShift = 2 * time.Millisecond
-	resyncRest  = 4 * time.Millisecond
+	resyncRest  = 10 * time.Millisecond
 )
 
 // resyncStall is how long the resync may finish nothing before it runs one more request at once, up to a lane's width.

@@ -2,6 +2,7 @@ package lanes
 
 import (
 	"context"
+	"errors"
 	"net/http"
 	"strings"
 	"sync"
@@ -18,7 +19,17 @@ const (
 	maxAllowances = 1024
 )
 
-type urgencyKey struct{}
+type (
+	urgencyKey struct{}
+	noWaitKey  struct{}
+)
+
+var errWouldWait = errors.New("the namespace has no write to spare")
+
+// withoutWaiting returns a context whose writes fail with errWouldWait rather than queue, unless they are urgent.
+func withoutWaiting(ctx context.Context) context.Context {
+	return context.WithValue(ctx, noWaitKey{}, true)
+}
 
 // WithUrgency returns a context whose writes do not queue behind the other writes of their namespace.
 func WithUrgency(ctx context.Context) context.Context {
@@ -80,8 +91,14 @@ func (w *writeLimit) allowance(namespace string) *allowance {
 
 func (a *allowance) wait(ctx context.Context) error {
 	head := a.ordinary
-	if ctx.Value(urgencyKey{}) != nil {
+	switch {
+	case ctx.Value(urgencyKey{}) != nil:
 		head = a.urgent
+	case ctx.Value(noWaitKey{}) == nil:
+	case a.limiter.Allow():
+		return nil
+	default:
+		return errWouldWait
 	}
 	select {
 	case head <- struct{}{}:
