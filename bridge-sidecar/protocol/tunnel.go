@@ -27,6 +27,8 @@ const (
 	TunnelGrace = 2 * time.Second
 	// TunnelReceiptTimeout is how long the writer has to send its first TunnelResponse.
 	TunnelReceiptTimeout = 10 * time.Second
+	// TunnelSlowRate, in bytes a second, adds the time that the request's body may take to reach the writer.
+	TunnelSlowRate = 64 << 10
 )
 
 var tunnelName = regexp.MustCompile(`^[A-Za-z0-9_-]{1,64}$`)

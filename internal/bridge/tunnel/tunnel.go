@@ -119,7 +119,8 @@ func (t *Tunnel) serveHTTP(w http.ResponseWriter, r *http.Request) {
 	}
 	c := writer.begin(request)
 	defer c.end()
-	switch err := c.relay(r.Context(), w, t.receipt); {
+	transfer := time.Duration(len(request.Body)/protocol.TunnelSlowRate) * time.Second
+	switch err := c.relay(r.Context(), w, t.receipt+transfer); {
 	case err == nil:
 	case c.begun:
 		// Breaking the connection is the only way left to say that the body is not whole.

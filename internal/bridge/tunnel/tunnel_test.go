@@ -17,15 +17,17 @@ func TestACallFailsClearlyIfItsWriter(t *testing.T) {
 	for name, c := range map[string]struct {
 		answer func(w *Writer, id uint64, leave func())
 		want   string
+		body   int
 	}{
-		"is silent": {func(*Writer, uint64, func()) {}, "has been silent"},
-		"leaves":    {func(_ *Writer, _ uint64, leave func()) { leave() }, "went away during the call"},
+		"is silent":                    {func(*Writer, uint64, func()) {}, "has been silent for 1ms", 0},
+		"is silent on a large request": {func(*Writer, uint64, func()) {}, "has been silent for 1.001s", protocol.TunnelSlowRate},
+		"leaves":                       {func(_ *Writer, _ uint64, leave func()) { leave() }, "went away during the call", 0},
 		"sends data before a status": {func(w *Writer, id uint64, _ func()) {
 			w.Take(&protocol.TunnelResponse{ID: id, Data: []byte("a")})
-		}, "has the status 0"},
+		}, "has the status 0", 0},
 		"switches protocols": {func(w *Writer, id uint64, _ func()) {
 			w.Take(&protocol.TunnelResponse{ID: id, Status: http.StatusSwitchingProtocols})
-		}, "has the status 101"},
+		}, "has the status 101", 0},
 	} {
 		t.Run(name, func(t *testing.T) {
 			tunnel, err := Listen("127.0.0.1:0")
@@ -33,7 +35,7 @@ func TestACallFailsClearlyIfItsWriter(t *testing.T) {
 				t.Fatal(err)
 			}
 			defer tunnel.Close()
-			if name == "is silent" {
+			if strings.HasPrefix(name, "is silent") {
 				tunnel.receipt = time.Millisecond
 			}
 			var running sync.WaitGroup
@@ -49,7 +51,7 @@ func TestACallFailsClearlyIfItsWriter(t *testing.T) {
 					return nil
 				})
 			})
-			request, _ := http.NewRequestWithContext(t.Context(), http.MethodPost, tunnel.URL()+"tools", nil)
+			request, _ := http.NewRequestWithContext(t.Context(), http.MethodPost, tunnel.URL()+"tools", strings.NewReader(strings.Repeat("x", c.body)))
 			response, err := http.DefaultTransport.RoundTrip(request)
 			if err != nil {
 				t.Fatal(err)
