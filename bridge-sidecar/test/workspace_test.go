@@ -1,20 +1,16 @@
 package test
 
 import (
-	"fmt"
 	"testing"
 
-	"github.com/pi-operator/pi-operator/internal/podspec"
 	bt "github.com/pi-operator/pi-operator/test/bridgetest"
 )
 
 func TestGitWorksInAWorkspaceThatAnotherUserOwns(t *testing.T) {
 	t.Parallel()
 	b := bt.New(t, bt.Options{Pod: true})
-	b.Env = []string{
-		fmt.Sprintf(`%s={"agentDir":%q}`, podspec.EnvPrepare, b.AgentDir),
-		"GIT_CONFIG_COUNT=1", "GIT_CONFIG_KEY_0=user.name", "GIT_CONFIG_VALUE_0=kept",
-	}
+	b.Env = []string{"GIT_CONFIG_COUNT=1", "GIT_CONFIG_KEY_0=user.name", "GIT_CONFIG_VALUE_0=kept"}
+	b.Prepare()
 	b.Start()
 	// With this variable git takes every folder for another user's.
 	result := b.Writer().Call(bt.Command(

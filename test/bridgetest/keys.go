@@ -46,9 +46,14 @@ func (b *Bridge) StartKeys(in providers.Input, flags ...string) *Keys {
 	for name, value := range split.Env {
 		b.Env = append(b.Env, name+"="+value)
 	}
-	b.Env = append(b.Env, podspec.EnvPrepare+"="+podspec.Prepare{AgentDir: b.AgentDir, ConfigDirs: []string{config}}.Encode())
+	b.Prepare(config)
 	b.Flags = append(b.Flags, "--keys-config", k.file, "--keys-dir", k.dir)
 	return k
+}
+
+// Prepare has the launcher do all that it does in a pod. There the temporary folder is its own, to clear as it likes.
+func (b *Bridge) Prepare(configDirs ...string) {
+	b.Env = append(b.Env, "TMPDIR="+b.root, podspec.EnvPrepare+"="+podspec.Prepare{AgentDir: b.AgentDir, ConfigDirs: configDirs}.Encode())
 }
 
 func (k *Keys) start() {
