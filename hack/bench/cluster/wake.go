@@ -71,7 +71,7 @@ func (s *sleepers) setUp() {
 
 // installExtensions copies the pinned packages to a pod's volume, as the cluster has no route to a registry.
 func (s *sleepers) installExtensions(pod string) {
-	const script = `set -o pipefail; . hack/lib.sh; hack/tools/install extensions
+	const script = `set -o pipefail; . hack/lib.sh
 		tar -C "$(realpath "$TOOLS/npm/extensions")/.." -c node_modules | kubectl -n "$1" exec -i "$2" -c pi -- sh -ec "$3"`
 	const unpack = `cd "$PI_CODING_AGENT_DIR"; tar -x
 		echo '{"packages": ["./node_modules/pi-mcp-adapter", "./node_modules/pi-subagents", "./node_modules/pi-web-access"]}' >settings.json`
