@@ -54,12 +54,14 @@ func (s *stream) say(text string) {
 	s.finish("stop")
 }
 
+// deltas keeps its pace as a model does. With a sleep after each, the pace would follow the reader's latency.
 func (s *stream) deltas(from, to int, pause time.Duration) {
+	ticks := time.Tick(pause)
 	for i := from; i < to && s.ctx.Err() == nil; i++ {
 		s.text(Delta(i))
 		if pause > 0 {
 			select {
-			case <-time.After(pause):
+			case <-ticks:
 			case <-s.ctx.Done():
 			}
 		}

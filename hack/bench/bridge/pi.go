@@ -20,7 +20,7 @@ import (
 
 const (
 	// pacedTurn is several times faster than a real model, and floodTurn as fast as Pi can take it.
-	pacedTurn = "deltas 500 1"
+	pacedTurn = "deltas 250 3"
 	floodTurn = "deltas 20000 0"
 )
 
