@@ -194,7 +194,7 @@ podDisruptionBudget:
 
 # The rest describes the manager's pods.
 
-# The request suits a thousand sessions, and the limit 10,000 of which a tenth run. Each thousand takes 50Mi.
+# The request suits a thousand sessions, and the limit 10,000 of which a tenth run. Each thousand takes 40Mi.
 resources:
   requests:
     cpu: 30m
