@@ -203,7 +203,7 @@ func (b *bridge) prepared(spec podspec.Prepare, command []string) *launched {
 	b.t.Helper()
 	spec.AgentDir = b.path("agent")
 	cmd := b.launcherCommand(command)
-	cmd.Env = append(cmd.Env, "HOME="+b.path("home"), "TMPDIR="+b.t.TempDir(), podspec.EnvPrepare+"="+spec.Encode())
+	cmd.Env = append(cmd.Env, "HOME="+b.path("home"), "TMPDIR="+b.dir, podspec.EnvPrepare+"="+spec.Encode())
 	l := b.run(cmd)
 	b.connect()
 	return l
