@@ -122,6 +122,19 @@ func TestATurnLargerThanTheJournalCanStillBeStopped(t *testing.T) {
 	}
 }
 
+func TestAResponseIsNotHeldUpByTheRecordsThatItsOwnCommandKeeps(t *testing.T) {
+	t.Parallel()
+	b := start(t, withSmallJournal...)
+	w := b.Writer()
+	w.Prompt("deltas 400 0 4000 frame 2000000 hang")
+	bt.AwaitEvent[*protocol.JournalFull](w)
+	// All that Pi has written ahead follows the abort, and its response follows the turn's end.
+	w.Send(client.Abort())
+	bt.Ended(t, w.AwaitTurn(), protocol.OutcomeAborted, protocol.ReasonAborted)
+	w.Ack()
+	b.AwaitState("the response", func(s *protocol.State) bool { return len(s.Commands) == 0 })
+}
+
 func TestDropOldestKeepsPiGoingAndReportsTheGap(t *testing.T) {
 	t.Parallel()
 	b := start(t, "--journal-max-size", "1Mi", "--journal-when-full", "DropOldest")

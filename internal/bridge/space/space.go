@@ -80,6 +80,9 @@ func (m *Manager) ForOutput(n int64, piExited bool) protocol.FullCause {
 		return m.shortage(n+exitedSpare, math.MaxInt64)
 	case m.state.Stop != nil || m.state.Pi.Ending != "":
 		return m.shortage(n+stoppingSpare, stoppingOverdraft)
+	// A command keeps its records until the response, which an abort gets only after its turn has ended.
+	case m.state.Active == nil && !m.canTrim(m.firstInFlight()):
+		return m.shortage(n+workSpare, stoppingOverdraft)
 	}
 	return m.shortage(n+workSpare, 0)
 }
