@@ -54,6 +54,8 @@ type round struct {
 	witness *witness
 	writers []*writer
 	history *history
+	// killedPi is the number of the last process that killPi ended.
+	killedPi uint64
 }
 
 func runRound(t *testing.T, volume string, faults []fault, seed uint64, counts map[string]int) {
@@ -162,10 +164,12 @@ func (r *round) killPi() {
 	r.await("a turn to succeed", func() bool {
 		for _, turn := range bt.Events[*protocol.TurnEnded](r.witness.records()[before:]) {
 			if turn.Outcome == protocol.OutcomeSucceeded {
-				return r.bridge.State().Pi.Phase == protocol.PiRunning
+				// The turn may be the last of a Pi whose end the bridge has yet to hear of.
+				pi := r.bridge.State().Pi
+				return pi.Phase == protocol.PiRunning && pi.Process > r.killedPi && bt.Runs(pi.PID)
 			}
 		}
 		return false
 	})
-	r.bridge.KillPi()
+	r.killedPi = r.bridge.KillPi().Process
 }
