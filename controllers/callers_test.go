@@ -4,6 +4,7 @@ import (
 	. "github.com/onsi/ginkgo/v2"
 	. "github.com/onsi/gomega"
 
+	"github.com/pi-operator/pi-operator/api/v1alpha1"
 	bridge "github.com/pi-operator/pi-operator/bridge-sidecar/client"
 	"github.com/pi-operator/pi-operator/bridge-sidecar/protocol"
 )
@@ -18,9 +19,7 @@ var _ = Describe("Who acted", func() {
 		awaitSession("s", HaveField("Status.ReportedActions", int64(3)))
 
 		operator.stop()
-		session := awaitSession("s")
-		session.Status.ReportedActions = 0
-		Expect(kube.Status().Update(ctx, session)).To(Succeed())
+		patchStatus[v1alpha1.PiSession]("s", "reportedActions: null")
 		restartManager()
 		awaitSession("s", HaveField("Status.ReportedActions", int64(3)))
 

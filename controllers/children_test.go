@@ -286,12 +286,7 @@ var _ = Describe("A session's children", func() {
 		class := &storagev1.StorageClass{ObjectMeta: metav1.ObjectMeta{Name: namespace}, Provisioner: "none"}
 		Expect(kube.Create(ctx, class)).To(Succeed())
 		startSession("s", "storage: {size: 1Gi, storageClassName: "+class.Name+"}")
-		bind := func() {
-			claim := await[corev1.PersistentVolumeClaim]("s")
-			claim.Status.Phase, claim.Status.Capacity = corev1.ClaimBound, claim.Spec.Resources.Requests
-			Expect(kube.Status().Update(ctx, claim)).To(Succeed())
-		}
-		bind()
+		patchStatus[corev1.PersistentVolumeClaim]("s", "phase: Bound, capacity: {storage: 1Gi}")
 		changeSession("s", "storage: {size: 2Gi}")
 		awaitSession("s", isReady, hasCondition(v1alpha1.ConditionUpToDate, metav1.ConditionFalse, v1alpha1.ReasonResizeRefused, "2Gi"))
 
@@ -299,7 +294,8 @@ var _ = Describe("A session's children", func() {
 		Expect(kube.Update(ctx, class)).To(Succeed())
 		changeSession("s", "storage: {size: 3Gi}")
 		awaitSession("s", hasCondition(v1alpha1.ConditionUpToDate, metav1.ConditionFalse, v1alpha1.ReasonResizing, "3Gi"))
-		bind()
+		await[corev1.PersistentVolumeClaim]("s", HaveField("Spec.Resources.Requests.Storage().String()", "3Gi"))
+		patchStatus[corev1.PersistentVolumeClaim]("s", "capacity: {storage: 3Gi}")
 		awaitSession("s", isUpToDate)
 		Expect(asWriter("s").State(ctx)).To(HaveField("Settings.JournalMaxBytes", BeEquivalentTo(1<<30)))
 		Expect(kubelet.starts("s")).To(Equal(1))

@@ -183,12 +183,8 @@ var _ = Describe("A session", func() {
 		class := &storagev1.StorageClass{ObjectMeta: metav1.ObjectMeta{Name: namespace}, Provisioner: "none", AllowVolumeExpansion: new(true)}
 		Expect(kube.Create(ctx, class)).To(Succeed())
 		startSession("s", "storage: {size: 2Gi, storageClassName: "+class.Name+"}")
-		claim := await[corev1.PersistentVolumeClaim]("s")
-		claim.Status.Phase, claim.Status.Capacity = corev1.ClaimBound, corev1.ResourceList{corev1.ResourceStorage: resource.MustParse("1Gi")}
-		claim.Status.Conditions = []corev1.PersistentVolumeClaimCondition{
-			{Type: corev1.PersistentVolumeClaimControllerResizeError, Status: corev1.ConditionTrue, Message: "the pool is full"},
-		}
-		Expect(kube.Status().Update(ctx, claim)).To(Succeed())
+		patchStatus[corev1.PersistentVolumeClaim]("s", `phase: Bound, capacity: {storage: 1Gi},
+  conditions: [{type: ControllerResizeError, status: "True", message: the pool is full}]`)
 		awaitSession("s", isReady, hasCondition(v1alpha1.ConditionUpToDate, metav1.ConditionFalse, v1alpha1.ReasonResizeRefused, "the pool is full"))
 	})
 })

@@ -5,6 +5,7 @@ import (
 	. "github.com/onsi/gomega"
 	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	"github.com/pi-operator/pi-operator/api/v1alpha1"
 	"github.com/pi-operator/pi-operator/bridge-sidecar/protocol"
@@ -49,12 +50,8 @@ var _ = Describe("A session that can't start says why, and mends by itself:", fu
 		kubelet.idle.Store(true)
 		createSession("s", "storage: {storageClassName: absent}, pod: {nodeSelector: {gpu: 'yes'}}")
 		awaitSession("s", isNotReady(v1alpha1.ReasonVolumePending, "absent"))
-		claim := await[corev1.PersistentVolumeClaim]("s")
-		claim.Status.Phase = corev1.ClaimBound
-		Expect(kube.Status().Update(ctx, claim)).To(Succeed())
-		pod := awaitPod("s")
-		pod.Status.Conditions = []corev1.PodCondition{{Type: corev1.PodScheduled, Status: corev1.ConditionFalse, Reason: "Unschedulable", Message: "0/1 nodes match"}}
-		Expect(kube.Status().Update(ctx, pod)).To(Succeed())
+		patchStatus[corev1.PersistentVolumeClaim]("s", "phase: Bound")
+		patchStatus[corev1.Pod]("s", `conditions: [{type: PodScheduled, status: "False", reason: Unschedulable, message: 0/1 nodes match}]`)
 		awaitSession("s", isNotReady("Unschedulable", "0/1 nodes match"))
 
 		kubelet.idle.Store(false)
@@ -104,8 +101,9 @@ var _ = Describe("In the middle of a turn,", func() {
 	It("a container that is killed whole for its memory fails the turn with that cause", func() {
 		Expect(kubelet.sandbox("s").launcher.Load().Process.Kill()).To(Succeed())
 		pod := awaitPod("s")
+		killed := client.MergeFrom(pod.DeepCopy())
 		pod.Status.ContainerStatuses[1].State = corev1.ContainerState{Terminated: &corev1.ContainerStateTerminated{Reason: "OOMKilled", ExitCode: 137, FinishedAt: metav1.Now()}}
-		Expect(kube.Status().Update(ctx, pod)).To(Succeed())
+		Expect(kube.Status().Patch(ctx, pod, killed)).To(Succeed())
 		awaitTurn("t", hasCondition(v1alpha1.ConditionFailed, metav1.ConditionTrue, string(protocol.ReasonOutOfMemory), "out of memory"))
 	})
 
@@ -116,9 +114,8 @@ var _ = Describe("In the middle of a turn,", func() {
 		awaitSession("s", isNotReady(v1alpha1.ReasonBridgeUnreachable))
 		awaitTurn("t", waits(v1alpha1.ReasonBridgeUnreachable), HaveField("Status.Phase", v1alpha1.TurnRunning))
 
-		pod := awaitPod("s", HaveField("DeletionTimestamp", BeNil()))
-		pod.Status.Conditions = []corev1.PodCondition{{Type: corev1.PodReady, Status: corev1.ConditionFalse}, {Type: corev1.ContainersReady, Status: corev1.ConditionTrue}}
-		Expect(kube.Status().Update(ctx, pod)).To(Succeed())
+		awaitPod("s", HaveField("DeletionTimestamp", BeNil()))
+		patchStatus[corev1.Pod]("s", `conditions: [{type: Ready, status: "False"}, {type: ContainersReady, status: "True"}]`)
 		awaitSession("s", isNotReady(v1alpha1.ReasonNodeUnreachable, "out-of-service"))
 		Expect(operator.written("DELETE")).To(BeEmpty())
 

@@ -70,9 +70,7 @@ var _ = Describe("An OAuth login", func() {
 		awaitSession("restored", isRefused("first"))
 		operator.stop()
 		patch[corev1.PersistentVolumeClaim]("restored", "metadata: {annotations: {pi-operator.dev/logins: null}}")
-		session := awaitSession("restored")
-		session.Status.Pi.Version = "1.10.0"
-		Expect(kube.Status().Update(ctx, session)).To(Succeed())
+		patchStatus[v1alpha1.PiSession]("restored", "pi: {version: 1.10.0}")
 		restartManager()
 		awaitPod("restored")
 	})

@@ -198,9 +198,8 @@ var _ = Describe("kubectl pi", func() {
 	It("quotes a warning only while it is the latest about the present pod", func() {
 		kubelet.idle.Store(true)
 		createSession("s", "")
-		claim, pod := await[corev1.PersistentVolumeClaim]("s"), awaitPod("s")
-		claim.Status.Phase = corev1.ClaimBound
-		Expect(kube.Status().Update(ctx, claim)).To(Succeed())
+		pod := awaitPod("s")
+		patchStatus[corev1.PersistentVolumeClaim]("s", "phase: Bound")
 		awaitSession("s", isNotReady(v1alpha1.ReasonPodStarting))
 		report := func(about client.Object, kind, message string) string {
 			GinkgoHelper()

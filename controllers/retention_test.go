@@ -82,9 +82,8 @@ var _ = Describe("A deleted session's volume", func() {
 	It("is taken from the garbage collector, if the session owned it", func() {
 		createClosed("Delete")
 		operator.stop()
-		claim := awaitClaim("s")
-		claim.OwnerReferences = await[corev1.Service]("s").OwnerReferences
-		Expect(kube.Update(ctx, claim)).To(Succeed())
+		owners := await[corev1.Service]("s").OwnerReferences
+		update("s", func(claim *corev1.PersistentVolumeClaim) { claim.OwnerReferences = owners })
 		restartManager()
 		awaitClaim("s", isKept)
 	})

@@ -53,9 +53,31 @@ func create[T any, P pointer[T]](name, fields string) P {
 
 func patch[T any, P pointer[T]](name, fields string) {
 	GinkgoHelper()
+	Expect(kube.Patch(ctx, named[T, P](name), mergePatch(fields))).To(Succeed())
+}
+
+func mergePatch(fields string) client.Patch {
+	GinkgoHelper()
 	body, err := yaml.YAMLToJSON([]byte("{" + fields + "}"))
 	Expect(err).NotTo(HaveOccurred())
-	Expect(kube.Patch(ctx, named[T, P](name), client.RawPatch(types.MergePatchType, body))).To(Succeed())
+	return client.RawPatch(types.MergePatchType, body)
+}
+
+// update writes a whole object, as a Go client does. If the manager wrote first, it reads and changes it again.
+func update[T any, P pointer[T]](name string, change func(P)) {
+	GinkgoHelper()
+	Eventually(func() error {
+		obj := await[T, P](name)
+		change(obj)
+		return kube.Update(ctx, obj)
+	}).Should(Succeed())
+}
+
+// patchStatus sets the given fields alone, so it can't conflict with the manager's writes.
+func patchStatus[T any, P pointer[T]](name, fields string) {
+	GinkgoHelper()
+	await[T, P](name)
+	Expect(kube.Status().Patch(ctx, named[T, P](name), mergePatch("status: {"+fields+"}"))).To(Succeed())
 }
 
 func remove[T any, P pointer[T]](name string, options ...client.DeleteOption) {
@@ -132,8 +154,9 @@ func collect(name string) {
 		// One that has another owner only loses this one.
 		others := slices.DeleteFunc(child.GetOwnerReferences(), func(owner metav1.OwnerReference) bool { return owner.Kind == "PiSession" })
 		if len(others) > 0 {
-			child.SetOwnerReferences(others)
-			Expect(kube.Update(ctx, child)).To(Succeed())
+			owners, err := json.Marshal(others)
+			Expect(err).NotTo(HaveOccurred())
+			Expect(kube.Patch(ctx, child, mergePatch("metadata: {ownerReferences: "+string(owners)+"}"))).To(Succeed())
 			continue
 		}
 		Expect(client.IgnoreNotFound(kube.Delete(ctx, child))).To(Succeed())

@@ -22,9 +22,7 @@ var _ = Describe("A turn that a daemon submits over HTTP", func() {
 		By("knowing the turns of PiTurns that have finished")
 		last := ask("s", "hello")
 		operator.stop()
-		session := awaitSession("s")
-		session.Status.MirroredTurnNumber = 0
-		Expect(kube.Status().Update(ctx, session)).To(Succeed())
+		patchStatus[v1alpha1.PiSession]("s", "mirroredTurnNumber: null")
 		restartManager()
 		awaitSession("s", HaveField("Status.MirroredTurnNumber", last.Status.Number))
 		Expect(exists[v1alpha1.PiTurn]("s.1")).To(BeFalse())

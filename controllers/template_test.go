@@ -79,11 +79,8 @@ var _ = Describe("A template", func() {
 	It("gives a fork the ref that its source was cloned from", func() {
 		createTemplate("default", "pi: {image: absent}, workspace: {git: {url: repository, ref: old}}")
 		createSession("source", "state: Closed")
-		Eventually(func() error {
-			source := awaitSession("source", rests(v1alpha1.PhaseClosed))
-			source.Status.Pi.Version = "1.10.0"
-			return kube.Status().Update(ctx, source)
-		}).Should(Succeed())
+		awaitSession("source", rests(v1alpha1.PhaseClosed))
+		patchStatus[v1alpha1.PiSession]("source", "pi: {version: 1.10.0}")
 		changeTemplate("default", "workspace: {git: {ref: new}}")
 		awaitSession("source", HaveField("Status.Template.Generation", BeEquivalentTo(2)))
 		createSession("fork", "state: Closed, forkFrom: {sessionRef: {name: source}, turnNumber: 1}")

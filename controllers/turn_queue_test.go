@@ -138,9 +138,8 @@ var _ = Describe("A PiTurn with the longest timeout that is admitted", func() {
 	It("runs, and can still be updated", func() {
 		createSession("s", "")
 		createTurn("t", "s", "hang", "timeout: 2562047h")
-		turn := awaitTurn("t", isRunning)
-		turn.Spec.Abort = true
-		Expect(kube.Update(ctx, turn)).To(Succeed())
+		awaitTurn("t", isRunning)
+		update("t", func(turn *v1alpha1.PiTurn) { turn.Spec.Abort = true })
 		awaitTurn("t", hasEnded(v1alpha1.TurnAborted, protocol.ReasonAborted))
 	})
 })
