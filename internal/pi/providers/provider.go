@@ -32,7 +32,7 @@ type source struct {
 	// header is empty for the key.
 	header   string
 	template string
-	// file and value say where the template stands. A variable that Pi reads unasked has neither.
+	// file and value say where the template stands. A variable that Pi reads unasked has only a name.
 	file  string
 	value *node
 	// plain tells that the value is no template.
@@ -40,10 +40,24 @@ type source struct {
 }
 
 func (s source) variables() []string {
-	if s.plain {
+	switch {
+	case s.plain:
 		return nil
+	case s.value == nil:
+		return []string{s.name}
 	}
 	return variablesIn(s.template)
+}
+
+// key returns what Pi takes from the source, given its variables.
+func (s source) key(lookup func(string) string) string {
+	switch {
+	case s.plain:
+		return s.template
+	case s.value == nil:
+		return lookup(s.name)
+	}
+	return expand(s.template, lookup)
 }
 
 // providers returns Pi's own providers and those that the files name, by id.
@@ -70,7 +84,7 @@ func (s *splitter) providers() []*provider {
 
 func (p *provider) findSources() {
 	for _, name := range builtins[p.id].variables {
-		p.sources = append(p.sources, source{name: name, template: "$" + name})
+		p.sources = append(p.sources, source{name: name})
 	}
 	p.addSource(source{name: AuthFile + ": " + p.id, file: AuthFile, value: p.login.get("key")})
 	place := ModelsFile + ": " + p.id

@@ -150,10 +150,7 @@ func (s *splitter) holdSources(p *provider) {
 	}
 	realEnv := s.realLookup(p)
 	for _, source := range p.sources {
-		key := source.template
-		if !source.plain {
-			key = expand(source.template, realEnv)
-		}
+		key := source.key(realEnv)
 		switch {
 		case !source.plain && isCommand(source.template):
 			s.readable[source.name] = whyCommand
@@ -173,7 +170,7 @@ func (s *splitter) holdSources(p *provider) {
 
 // swapTemplate leaves the file as it is, since its variables have the placeholders. So a launch can bring them.
 func (s *splitter) swapTemplate(p *provider, source source, key string) {
-	substitute := expand(source.template, s.piLookup(p))
+	substitute := source.key(s.piLookup(p))
 	if substitute == key || p.whyReadable != "" {
 		return
 	}
