@@ -294,7 +294,7 @@ var _ = Describe("A session's children", func() {
 		Expect(kube.Update(ctx, class)).To(Succeed())
 		changeSession("s", "storage: {size: 3Gi}")
 		awaitSession("s", hasCondition(v1alpha1.ConditionUpToDate, metav1.ConditionFalse, v1alpha1.ReasonResizing, "3Gi"))
-		await[corev1.PersistentVolumeClaim]("s", HaveField("Spec.Resources.Requests.Storage().String()", "3Gi"))
+		Expect(await[corev1.PersistentVolumeClaim]("s").Spec.Resources.Requests.Storage().String()).To(Equal("3Gi"))
 		patchStatus[corev1.PersistentVolumeClaim]("s", "capacity: {storage: 3Gi}")
 		awaitSession("s", isUpToDate)
 		Expect(asWriter("s").State(ctx)).To(HaveField("Settings.JournalMaxBytes", BeEquivalentTo(1<<30)))
