@@ -271,6 +271,25 @@ var _ = Describe("pi-attach with a cluster", func() {
 		Expect(report).To(And(MatchRegexp(`! Keys +\S+: .*AWS_SECRET_ACCESS_KEY`), ContainSubstring("✓ Egress"), Not(ContainSubstring("planted"))))
 	})
 
+	It("leaves nothing of a chat under --no-session, whether or not it could start", func(ctx SpecContext) {
+		host := newDaemonHost(ctx, clonedWorkspace+"\n  noSpare: true")
+		expectNothingLeft := func() {
+			GinkgoHelper()
+			Eventually(ctx, host.namespace.Kubectl).WithArguments("get", "pisessions,persistentvolumeclaims", "--output=name").Should(BeEmpty())
+		}
+		chat := host.start("--no-session")
+		Expect(chat.Run("hello")).To(Equal("echo: hello"))
+		Expect(host.sessions(ctx)).To(HaveLen(1))
+		Expect(chat.Close()).To(BeZero())
+		expectNothingLeft()
+
+		host.editConfig("configMapName: mock-model", "configMapName: absent")
+		chat = host.start("--no-session")
+		Expect(chat.Try("prompt", "message", "hello").Get("error").Str).To(ContainSubstring("absent"))
+		Expect(chat.Wait()).To(Equal(1))
+		expectNothingLeft()
+	})
+
 	It("checks that a shared workspace is the daemon's, works below its root, and answers probes from what the doctor learnt", func(ctx SpecContext) {
 		host := newDaemonHost(ctx, "      workspace: {claimName: shared, path: PROJECT}")
 		root := host.project

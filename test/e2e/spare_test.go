@@ -4,6 +4,7 @@ package e2e
 
 import (
 	"context"
+	"fmt"
 	"os"
 	"path/filepath"
 	"slices"
@@ -14,11 +15,29 @@ import (
 	corev1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/api/resource"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	"github.com/pi-operator/pi-operator/api/v1alpha1"
+	"github.com/pi-operator/pi-operator/bridge-sidecar/protocol"
 	"github.com/pi-operator/pi-operator/test/attachtest"
 	"github.com/pi-operator/pi-operator/test/e2e/harness"
 )
+
+// frozenStatus keeps one session's status as it is, as if the manager were away.
+const frozenStatus = `
+apiVersion: admissionregistration.k8s.io/v1
+kind: ValidatingAdmissionPolicy
+metadata: {name: %[1]s}
+spec:
+  matchConstraints:
+    resourceRules: [{apiGroups: [pi-operator.dev], apiVersions: ["*"], operations: [UPDATE], resources: [pisessions/status], resourceNames: [%[1]s]}]
+  validations: [{expression: "false", message: frozen}]
+---
+apiVersion: admissionregistration.k8s.io/v1
+kind: ValidatingAdmissionPolicyBinding
+metadata: {name: %[1]s}
+spec: {policyName: %[1]s, validationActions: [Deny]}
+`
 
 func (h *daemonHost) editConfig(from, to string) {
 	GinkgoHelper()
@@ -129,6 +148,27 @@ var _ = Describe("pi-attach's spare", func() {
 		host.env = append(host.env, "XDG_STATE_HOME="+GinkgoT().TempDir())
 		resumed := host.start("--session-id", onSpare[0], "--session-dir", GinkgoT().TempDir())
 		Expect(resumed.Call("get_messages").Raw).To(ContainSubstring("id=" + onSpare[0]))
+	})
+
+	It("is not discarded once somebody has used it, though its status does not say so yet", func(ctx SpecContext) {
+		host := newDaemonHost(ctx, clonedWorkspace)
+		host.start().Run("hello")
+		used := &harness.Session{Namespace: host.namespace, Name: host.awaitSpare(ctx).Name}
+		policy := fmt.Sprintf(frozenStatus, used.Name)
+		harness.Must(host.namespace.Apply(ctx, policy))
+		DeferCleanup(func(ctx SpecContext) {
+			harness.Must(harness.RunWithInput(ctx, policy, "kubectl", "delete", "--filename=-"))
+		})
+		Eventually(ctx, func() error {
+			return harness.Client.Status().Update(ctx, harness.Must(used.Get(ctx)), client.DryRunAll)
+		}).Should(MatchError(ContainSubstring("frozen")))
+		writer := used.Attach(ctx, protocol.RoleWriter)
+		writer.Prompt(ctx, "mine")
+
+		By("changing its spec, for which a chat would discard a spare")
+		used.Edit(ctx, func(spec *v1alpha1.PiSessionSpec) { spec.TurnHistoryLimit = new(int32(5)) })
+		Expect(host.sessionOf(ctx, host.start()).Name).NotTo(Equal(used.Name))
+		Expect(used.Get(ctx)).To(And(HaveField("DeletionTimestamp", BeNil()), Satisfy((*v1alpha1.PiSession).IsSpare)))
 	})
 
 	It("gives way to a chat under a quota, is not taken after a change of template, and goes once its daemon has", func(ctx SpecContext) {
