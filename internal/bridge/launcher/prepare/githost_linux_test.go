@@ -3,6 +3,7 @@ package prepare
 import (
 	"bytes"
 	"encoding/base64"
+	"fmt"
 	"log/slog"
 	"net"
 	"net/http"
@@ -12,6 +13,7 @@ import (
 	"slices"
 	"strings"
 	"sync"
+	"syscall"
 	"testing"
 
 	"golang.org/x/crypto/ssh"
@@ -337,11 +339,15 @@ func TestKnownHostsAreReadAsOpenSSHReadsThem(t *testing.T) {
 	}
 }
 
+// deadAddress refuses connections. Its port stays bound, so that no other test's server gets it.
 func deadAddress(v *volume) string {
-	listener, err := net.Listen("tcp", "127.0.0.1:0")
+	socket, err := syscall.Socket(syscall.AF_INET, syscall.SOCK_STREAM|syscall.SOCK_CLOEXEC, 0)
 	v.check(err)
-	v.check(listener.Close())
-	return listener.Addr().String()
+	v.Cleanup(func() { _ = syscall.Close(socket) })
+	v.check(syscall.Bind(socket, &syscall.SockaddrInet4{Addr: [4]byte{127, 0, 0, 1}}))
+	bound, err := syscall.Getsockname(socket)
+	v.check(err)
+	return fmt.Sprint("127.0.0.1:", bound.(*syscall.SockaddrInet4).Port)
 }
 
 func TestAHostThatTakesNoConnectionNamesTheFieldThatOpensIt(t *testing.T) {
