@@ -5,6 +5,7 @@ import (
 	"time"
 
 	"github.com/pi-operator/pi-operator/api/v1alpha1"
+	"github.com/pi-operator/pi-operator/internal/effective"
 	"github.com/pi-operator/pi-operator/internal/kube"
 )
 
@@ -23,8 +24,7 @@ func KeepAwake(ctx context.Context, cluster *kube.Cluster, name string) {
 	// The screen belongs to the work.
 	quiet := *cluster
 	quiet.Progress = nil
-	// Work that is over in a moment asks for nothing.
-	for pause := halfOfWake(session); ; {
+	for pause := firstPause(session); ; {
 		select {
 		case <-ctx.Done():
 			return
@@ -40,6 +40,16 @@ func KeepAwake(ctx context.Context, cluster *kube.Cluster, name string) {
 			pause = halfOfWake(woken)
 		}
 	}
+}
+
+// firstPause lets short work ask for nothing, since a wake would keep the pod of a session that is closed next.
+func firstPause(session *v1alpha1.PiSession) time.Duration {
+	spec := effective.Spec(session)
+	expires := spec.Expiry != v1alpha1.Expiry{} || session.IsSpare()
+	if session.EffectiveState() == v1alpha1.SessionOpen && spec.IdleTimeout == nil && !expires {
+		return maxAwakeCheck
+	}
+	return halfOfWake(session)
 }
 
 func halfOfWake(session *v1alpha1.PiSession) time.Duration {
