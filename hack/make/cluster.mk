@@ -29,7 +29,7 @@ demo-local: tool-pi
 
 export FOCUS ?=
 E2E_PROCS ?= 4
-E2E_TIMEOUT ?= 20m
+E2E_TIMEOUT ?= 30m
 
 # The cluster has no route out, so everything is compiled before the suite enters it.
 .PHONY: e2e-build

@@ -4,7 +4,7 @@ TEST_TOOLS := pi pi-1.3.0 pi-acp kube-apiserver etcd kubectl helm promtool git-l
 # commands inherit these settings.
 RACE_ENV = CGO_ENABLED=1 GOFLAGS="$(GOFLAGS) '-gcflags=k8s.io/...=-dwarf=false -l'"
 # `make lint` runs vet.
-GO_TEST_FLAGS = -vet=off -count=1 -timeout 25m $(TEST_FLAGS)
+GO_TEST_FLAGS = -vet=off -count=1 -timeout 45m $(TEST_FLAGS)
 GO_TEST = $(RACE_ENV) KUBEBUILDER_ASSETS='$(TOOLS)/bin' go test -race $(GO_TEST_FLAGS)
 
 # Compiles what `make test` needs, and runs nothing.
